@@ -1,0 +1,1 @@
+"""Tell a change in your LLM product from a change in the judge that scores it."""

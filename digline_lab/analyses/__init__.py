@@ -1,0 +1,1 @@
+"""The questions an analyst asks of a history, each with its result."""

@@ -1,0 +1,207 @@
+"""Arrow columns as NumPy arrays and back, without a copy wherever Arrow allows it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+Ints = NDArray[np.integer[Any]]
+Floats = NDArray[np.floating[Any]]
+Bools = NDArray[np.bool_]
+NEVER = np.iinfo(np.int64).max  # a missing time sorts last
+
+
+def labels(indices: Ints, values: Sequence[str]) -> pa.DictionaryArray:
+    """Build a label column from codes; a negative code is null."""
+    missing = indices < 0
+    narrow = indices.astype(np.min_scalar_type(-len(values) - 1), copy=False)
+    return pa.DictionaryArray.from_arrays(
+        pa.array(narrow, mask=missing if missing.any() else None),
+        pa.array(values, pa.string()),
+        safe=False,
+    )
+
+
+def constant(value: str, length: int) -> pa.DictionaryArray:
+    """Build a label column that holds one value."""
+    return labels(np.zeros(length, np.int8), [value])
+
+
+def encode(column: pa.ChunkedArray) -> tuple[Ints, pa.Array]:
+    """Return a code for each row (-1 for null) and the values that the codes stand for."""
+    if pa.types.is_dictionary(column.type):
+        if column.num_chunks > 1:  # their joint dictionary may outgrow a narrow index
+            wide = pa.dictionary(pa.int32(), column.type.value_type)
+            column = column.cast(wide).unify_dictionaries()
+    else:
+        column = column.dictionary_encode()
+    if not column.num_chunks:
+        return np.zeros(0, np.int32), pa.array([], column.type.value_type)
+    indices = pa.chunked_array([chunk.indices for chunk in column.chunks])
+    return _filled(indices, -1), column.chunks[-1].dictionary
+
+
+def codes(table: pa.Table, name: str) -> tuple[Ints, list[Any]]:
+    """Encode a column, as `encode` does. An absent column is null throughout."""
+    if name not in table.column_names:
+        return np.broadcast_to(np.int8(-1), len(table)), []
+    indices, values = encode(table[name])
+    return indices, values.to_pylist()
+
+
+def among(table: pa.Table, name: str, *wanted: object) -> Bools:
+    """Mark the rows whose label is one of `wanted`; None stands for null."""
+    if name not in table.column_names:
+        return np.full(len(table), None in wanted)
+    indices, values = codes(table, name)
+    return np.array([value in wanted for value in [*values, None]])[indices]
+
+
+def distinct(table: pa.Table, name: str) -> list[Any]:
+    """Return the values that occur in a column, sorted, without null."""
+    indices, values = codes(table, name)
+    seen = np.zeros(len(values) + 1, bool)
+    if values:
+        seen[indices] = True
+    return sorted(values[code] for code in np.flatnonzero(seen[:-1]))
+
+
+def floats(table: pa.Table, name: str) -> Floats:
+    """Return a numeric or boolean column, with NaN for null."""
+    if name not in table.column_names:
+        return np.broadcast_to(np.nan, len(table))
+    return table[name].cast(pa.float64()).to_numpy()
+
+
+def times(table: pa.Table, name: str) -> Ints:
+    """Return a time column as microseconds since 1970, with NEVER for null."""
+    if name not in table.column_names:
+        return np.broadcast_to(np.int64(NEVER), len(table))
+    return _filled(table[name].cast(pa.int64()), NEVER)
+
+
+def present(table: pa.Table, name: str) -> Bools:
+    """Mark the rows where a column is not null."""
+    if name not in table.column_names:
+        return np.zeros(len(table), bool)
+    return table[name].is_valid().to_numpy()
+
+
+def _filled(column: pa.ChunkedArray, filler: int) -> Ints:
+    return (pc.fill_null(column, filler) if column.null_count else column).to_numpy()
+
+
+def put(table: pa.Table, name: str, column: Any) -> pa.Table:
+    """Return the table with a column replaced or added."""
+    if name in table.column_names:
+        return table.set_column(
+            table.column_names.index(name),
+            name,
+            [column] if isinstance(column, np.ndarray) else column,
+        )
+    return table.append_column(name, [column] if isinstance(column, np.ndarray) else column)
+
+
+def take(table: pa.Table, rows: Ints) -> pa.Table:
+    """Take rows batch by batch. Arrow's own `take` first copies each column into one piece."""
+    batches = table.to_batches()
+    if len(batches) <= 1 or not len(rows):
+        return table.take(rows) if len(rows) else table.slice(0, 0)
+    order = np.argsort(rows, kind="stable")
+    starts = np.cumsum([0, *map(len, batches)])
+    pieces = np.split(rows[order], np.searchsorted(rows[order], starts[1:-1]))
+    taken = pa.Table.from_batches(
+        batch.take(piece - start)
+        for batch, piece, start in zip(batches, pieces, starts, strict=False)
+        if len(piece)
+    )
+    return taken if (np.diff(rows) >= 0).all() else widen(taken).take(np.argsort(order))
+
+
+def keep(table: pa.Table, mask: Bools) -> pa.Table:
+    """Filter rows, sharing the batches that lose none."""
+    if mask.all():
+        return table
+    batches, start = [], 0
+    for batch in table.to_batches():
+        part = mask[start : start + len(batch)]
+        start += len(batch)
+        batches.append(batch if part.all() else batch.filter(part))
+    return pa.Table.from_batches(batches, table.schema)
+
+
+def widen(table: pa.Table) -> pa.Table:
+    """Give every label column an index wide enough for the labels of all its chunks."""
+    return table.cast(
+        pa.schema(
+            f.with_type(pa.dictionary(pa.int32(), f.type.value_type))
+            if pa.types.is_dictionary(f.type)
+            else f
+            for f in table.schema
+        )
+    )
+
+
+def plain(table: pa.Table) -> pa.Table:
+    """Decode every label column to its values."""
+    return table.cast(
+        pa.schema(
+            f.with_type(f.type.value_type) if pa.types.is_dictionary(f.type) else f
+            for f in table.schema
+        )
+    )
+
+
+def concat(tables: Sequence[pa.Table]) -> pa.Table:
+    """Stack tables whose columns differ. A column whose types do not agree becomes labels."""
+    if len(tables) == 1:
+        return tables[0]
+    types: dict[str, set[pa.DataType]] = {}
+    for table in tables:
+        for f in table.schema:
+            types.setdefault(f.name, set()).add(f.type)
+    clashing = {name for name, found in types.items() if not _agree(found)}
+    aligned = []
+    for table in tables:
+        for name in clashing.intersection(table.column_names):
+            table = put(table, name, table[name].cast(pa.string()).dictionary_encode())
+        aligned.append(table)
+    return pa.concat_tables(aligned, promote_options="permissive")
+
+
+def _agree(types: set[pa.DataType]) -> bool:
+    try:
+        pa.unify_schemas([pa.schema([("x", t)]) for t in types], promote_options="permissive")
+    except pa.ArrowException:
+        return False
+    return True
+
+
+def group(*keys: Ints) -> tuple[Ints, Ints]:
+    """Number the distinct combinations of codes (each from -1), in sorted order.
+
+    Returns each row's group, and one row of each group.
+    """
+    joint, size = np.zeros(len(keys[0]), np.int64), 1
+    for key in keys:
+        width = int(key.max(initial=-1)) + 2
+        if size * width > 2**62:
+            joint, examples = group(joint)
+            joint, size = joint.astype(np.int64), len(examples)
+        if width > 1:
+            joint *= width
+            joint += key
+            joint += 1
+            size *= width
+    if size > max(4 * len(joint), 2**16):
+        _, examples, groups = np.unique(joint, return_index=True, return_inverse=True)
+        return groups, examples
+    example = np.full(size, -1, np.int32)  # few enough combinations to count without sorting
+    example[joint[::-1]] = np.arange(len(joint) - 1, -1, -1, dtype=np.int32)
+    used = example >= 0
+    return (np.cumsum(used, dtype=np.int32) - 1)[joint], example[used]

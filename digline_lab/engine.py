@@ -1,0 +1,48 @@
+"""DuckDB connections, set up the same way everywhere."""
+
+from __future__ import annotations
+
+import os
+from functools import cache
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+
+def connect() -> duckdb.DuckDBPyConnection:
+    """Open a fresh in-memory database that works in UTC and installs no extension by itself."""
+    connection = duckdb.connect(
+        config={
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "python_enable_replacements": False,
+            "temp_directory": "",
+        }
+    )
+    connection.execute("set global TimeZone = 'UTC'; set enable_progress_bar = false")
+    return connection
+
+
+@cache
+def _database(process: int) -> duckdb.DuckDBPyConnection:
+    """Opening a database costs more than a small query, so each process keeps one."""
+    return connect()
+
+
+def cursor() -> duckdb.DuckDBPyConnection:
+    """Return a connection of its own to the database that the library's queries share."""
+    return _database(os.getpid()).cursor()
+
+
+def query(sql: str, parameters: Any = None, /, **tables: pa.Table) -> pa.Table:
+    """Run one of the library's queries over Arrow tables."""
+    with cursor() as connection:
+        for name, table in tables.items():
+            connection.register(name, table)
+        return connection.execute(sql, parameters).to_arrow_table()
+
+
+def quote(name: str) -> str:
+    """Quote a column name for SQL."""
+    return '"' + name.replace('"', '""') + '"'
