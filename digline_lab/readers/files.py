@@ -1,0 +1,174 @@
+"""The bytes of a file, wherever it is: on disk, behind https or in S3, plain or gzipped."""
+
+from __future__ import annotations
+
+import gzip
+import os
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import IO, Any, cast
+
+from digline_lab.errors import ReadError
+from digline_lab.readers import limits
+
+BLOCK = limits.MB
+TIMEOUT = 30.0  # seconds of silence from a server
+_GZIP = b"\x1f\x8b"
+
+
+def is_url(location: str) -> bool:
+    return location.lower().startswith(("https://", "http://", "s3://"))
+
+
+def without_secrets(location: str) -> str:
+    """Drop the password and the query of a URL, where signed links keep their keys."""
+    if not is_url(location):
+        return location
+    scheme, _, rest = location.partition("://")
+    if scheme.lower() != "s3":
+        rest = rest.partition("?")[0].partition("#")[0]
+    host, slash, path = rest.partition("/")
+    return f"{scheme}://{host.rpartition('@')[2]}{slash}{path}"
+
+
+def s3(location: str) -> tuple[Any, str]:
+    """Return the file system and the path of an ``s3://`` address, by the usual AWS settings."""
+    from pyarrow.fs import S3FileSystem
+
+    region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
+    endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+    path = location.partition("://")[2]
+    if endpoint:
+        return S3FileSystem(endpoint_override=endpoint, region=region or "us-east-1"), path
+    return S3FileSystem.from_uri(f"s3://{path.partition('/')[0]}")[0], path
+
+
+@dataclass(frozen=True)
+class File:
+    """A file to read. Every failure is a `ReadError` that starts with `name`.
+
+    Attributes
+    ----------
+    name
+        What messages and the receipt call it.
+    location
+        An absolute path, or an ``https://`` or ``s3://`` address.
+    copy
+        A local copy of a remote file, which saves fetching it again.
+    """
+
+    name: str
+    location: str
+    copy: str | None = None
+
+    def read_bytes(self, limit: int | None = None) -> bytes:
+        """Return the content, decompressed; refuse more than `limit` (the document limit)."""
+        limit = limit or limits.DOCUMENT_BYTES
+        with self.open(limit) as stream:
+            if not isinstance(stream, gzip.GzipFile):
+                if os.fstat(stream.fileno()).st_size > limit:
+                    raise limits.too_large(self.name, "the document", limit)
+                return stream.read()
+            # Measure first, so that refusing an oversized document takes no memory.
+            size = sum(map(len, self._blocks(stream, limit)))
+            stream.seek(0)
+            return stream.read(size)
+
+    def blocks(self) -> Iterator[bytes]:
+        """Yield the content, decompressed, a block at a time."""
+        with self.open() as stream:
+            yield from self._blocks(stream, limits.DECOMPRESSED_BYTES)
+
+    def head(self, size: int = 2**16) -> bytes:
+        """Return the first bytes of the content, decompressed."""
+        with self.open() as stream:
+            return stream.read(size)
+
+    @contextmanager
+    def open(self, limit: int | None = None) -> Iterator[IO[bytes]]:
+        """Open the content, decompressed, as a seekable stream. `limit` caps a download."""
+        with ExitStack() as stack:
+            path = self.copy or self.location
+            if is_url(path):
+                path = os.path.join(stack.enter_context(tempfile.TemporaryDirectory()), "download")
+                self.download(path, limit)
+            try:
+                if os.path.exists(path) and not os.path.isfile(path):
+                    raise ReadError(f"{self.name}: this is not a regular file.")
+                stream = stack.enter_context(open(path, "rb"))
+                packed = stream.peek(2).startswith(_GZIP)
+                yield cast(IO[bytes], gzip.GzipFile(fileobj=stream)) if packed else stream
+            except (gzip.BadGzipFile, EOFError, zlib.error):
+                raise ReadError(
+                    f"{self.name}: the gzip data is damaged or cut short. Copy the file again."
+                ) from None
+            except OSError as error:
+                raise ReadError(f"{self.name}: {error.strerror or error}.") from None
+
+    def download(self, path: str, limit: int | None = None) -> None:
+        """Copy a remote file to `path`."""
+        limit = limit or limits.DOWNLOAD_BYTES
+        blocks = self._from_s3() if self.location.lower().startswith("s3:") else self._from_web()
+        with open(path, "wb") as target:
+            for block in blocks:
+                target.write(block)
+                if target.tell() > limit:
+                    raise limits.too_large(self.name, "the download", limit)
+
+    def _blocks(self, stream: IO[bytes] | gzip.GzipFile, limit: int) -> Iterator[bytes]:
+        stored = os.fstat(stream.fileno()).st_size
+        limit, size = min(limit, limits.decompressed_limit(stored)), 0
+        while block := stream.read(BLOCK):
+            size += len(block)
+            if size > max(limit, stored):
+                raise limits.too_large(self.name, "the decompressed content", limit)
+            yield block
+
+    def _from_s3(self) -> Iterator[bytes]:
+        try:
+            system, path = s3(self.location)
+            with system.open_input_stream(path, compression=None) as stream:
+                while block := stream.read(BLOCK):
+                    yield block
+        except FileNotFoundError:
+            raise ReadError(f"{self.name}: S3 has no such bucket or key.") from None
+        except (OSError, ValueError) as error:
+            raise ReadError(
+                f"{self.name}: S3 did not deliver it ({error}). Check your AWS settings."
+            ) from None
+
+    def _from_web(self) -> Iterator[bytes]:
+        import httpx
+
+        def encrypted(request: httpx.Request) -> None:  # also sees each redirect
+            if request.url.scheme != "https" and request.url.host not in _THIS_MACHINE:
+                raise ReadError(f"{self.name}: plain http is not read. Use an https address.")
+
+        try:
+            with (
+                httpx.Client(
+                    follow_redirects=True,
+                    timeout=TIMEOUT,
+                    headers={"Accept-Encoding": "identity"},
+                    event_hooks={"request": [encrypted]},
+                ) as client,
+                client.stream("GET", self.location) as response,
+            ):
+                if not response.is_success:
+                    raise ReadError(
+                        f"{self.name}: the server answered {response.status_code} "
+                        f"{httpx.codes.get_reason_phrase(response.status_code)}. Check the address."
+                    )
+                # Raw, so that a gzipped answer is unpacked under the limits like any other file.
+                yield from response.iter_raw(BLOCK)
+        except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+            raise ReadError(
+                f"{self.name}: the download failed ({type(error).__name__}). "
+                "Check the address and the connection."
+            ) from None
+
+
+_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")

@@ -1,0 +1,48 @@
+"""The stated limits on what is read. Each is far above real use."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from digline_lab.errors import ReadError
+
+MB = 2**20
+DOCUMENT_BYTES = 512 * MB  # whatever is parsed whole: a JSON document, a log's member, a workbook
+LINE_BYTES = 16 * MB  # one row of JSON Lines or CSV
+NESTING = 200  # levels of JSON
+COLUMNS = 2_000
+DOWNLOAD_BYTES = 32 * 1024 * MB
+DECOMPRESSED_BYTES = 32 * 1024 * MB
+EXPANSION = 500  # decompressed bytes for each stored one; gzip itself stops near 1,030
+ALWAYS_DECOMPRESSED = 64 * MB
+
+
+def decompressed_limit(stored: int) -> int:
+    """Return how many bytes `stored` compressed ones may unpack to."""
+    return min(DECOMPRESSED_BYTES, max(ALWAYS_DECOMPRESSED, EXPANSION * stored))
+
+
+def too_large(place: str, what: str, limit: int) -> ReadError:
+    """Build the refusal of something past a limit in bytes."""
+    return ReadError(
+        f"{place}: {what} is over the limit of {limit / MB:,.0f} MB. "
+        "Check that this is the right file, or split it."
+    )
+
+
+def check_nesting(name: str, document: bytes) -> None:
+    """Refuse JSON that nests deeper than NESTING, before a parser recurses into it."""
+    marks = document.replace(b"\\\\", b"").replace(b'\\"', b"") if b"\\" in document else document
+    marks = marks.translate(None, bytes(set(range(256)) - set(b'[]{}"')))
+    depth, quoted = 0, 0
+    for start in range(0, len(marks), MB):
+        block = np.frombuffer(marks[start : start + MB], np.uint8)
+        quotes = np.cumsum(block == ord('"'), dtype=np.int32) + quoted
+        steps = np.where((block == ord("[")) | (block == ord("{")), 1, -1)
+        depths = np.cumsum(steps * ((quotes % 2 == 0) & (block != ord('"')))) + depth
+        if depths.max() > NESTING:
+            raise ReadError(
+                f"{name}: the JSON nests deeper than the limit of {NESTING} levels. "
+                "Check that this is the right file."
+            )
+        depth, quoted = int(depths[-1]), int(quotes[-1] % 2)
