@@ -1,0 +1,305 @@
+"""digline's stores and run documents."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from pathlib import Path, PurePath
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from digline_lab.columns import labels
+from digline_lab.errors import ReadError, listing
+from digline_lab.readers import digline_judges
+from digline_lab.readers.digline_runs import (
+    CALIBRATION,
+    EXCLUDED,
+    WHYS,
+    Document,
+    Run,
+    checks_of,
+    read_run,
+)
+from digline_lab.readers.documents import (
+    at_rows,
+    by_criterion,
+    decode,
+    file_of,
+    read_each,
+    without_empty,
+)
+from digline_lab.readers.files import File
+from digline_lab.schema import PURPOSES, TIME, Aside, ReadOptions, Source, Tables
+
+FORMAT = "digline"
+_INTERRUPTED = "an interrupted write"
+_KEY_TIME = re.compile(r"(\d{4}-\d\d-\d\dT\d\d)-(\d\d)-(\d\d)(?:-(\d{3,6})(?=Z?-))?")
+
+
+def recognises(head: bytes) -> bool:
+    """Tell a run document by its start. Keys are sorted, so `schema_version` may be far off."""
+    if not re.match(rb"(\xef\xbb\xbf)?\s*\{", head):
+        return False
+    return bool(
+        re.match(rb'[^{]*\{\s*"aggregate"\s*:\s*\[', head)
+        or (b'"case_id"' in head and b'"verdicts"' in head and b'"results"' in head)
+        or (b'"config_hash"' in head and re.search(rb'"(aggregate|artifacts)"\s*:\s*[\[{]', head))
+    )
+
+
+def store_files(store: Path) -> tuple[list[Path], list[Aside]]:
+    """Return the runs and baselines in a ``.digline`` folder, and the files that only look so."""
+    documents, aside = [], []
+    for path in sorted([*store.glob("*/runs/*/*.json"), *store.glob("*/baselines/*.json")]):
+        if path.name.startswith(".tmp-"):
+            aside.append(Aside(str(path), "left out", _INTERRUPTED))
+        else:
+            documents.append(path)
+    for path in sorted(store.glob("*/runs/*/.pending/*")):
+        aside.append(Aside(str(path), "left out", "the journal of an unfinished run"))
+    return documents, aside
+
+
+def read(files: Sequence[File], options: ReadOptions) -> Tables:
+    """Read run documents together, since replays, copies and judges refer across them."""
+    finished, aside = [], []
+    for file in files:
+        if PurePath(file.location).name.startswith(".tmp-"):
+            aside.append(Aside(file.name, "left out", _INTERRUPTED))
+        else:
+            finished.append(file)
+    runs, copies = _distinct(read_each(finished, read_run))
+    aside += copies
+    aside += [
+        Aside(run.file.name, "left out", "a suspended case", row, item)
+        for run in runs
+        for row, item in run.suspended
+    ]
+    if not runs:
+        return Tables(pa.table({"item_id": pa.array([], pa.string())}), {}, {}, aside=tuple(aside))
+    by_identity = {run.identity: run for run in runs}
+    keys = [_root_key(run, by_identity) for run in runs]
+    roots = [by_identity.get((*run.identity[:2], key)) for run, key in zip(runs, keys, strict=True)]
+    criteria = digline_judges.criteria(runs)
+    fingerprints, judges = digline_judges.judges(runs)
+    return Tables(
+        outputs=_outputs(runs, keys, roots),
+        scores=_scores(runs, keys, criteria, fingerprints),
+        judges=judges,
+        sources={
+            run.file.name: Source(FORMAT, run.file.location, {"criteria": criteria[run]})
+            for run in runs
+        },
+        aside=tuple(aside),
+        notes=_notes(runs, {key for key, root in zip(keys, roots, strict=True) if not root}),
+    )
+
+
+def _distinct(runs: list[Run]) -> tuple[list[Run], list[Aside]]:
+    """Keep the fullest document of each run, in order of time."""
+    kept: dict[tuple[str, str, str], Run] = {}
+    aside = []
+    for run in sorted(runs, key=lambda run: (_poverty(run), run.file.name)):
+        first = kept.setdefault(run.identity, run)
+        if first is run:
+            continue
+        if _poverty(run)[:3] == _poverty(first)[:3] and not _same_scores(run, first):
+            raise ReadError(
+                f"{first.file.name} and {run.file.name} are both run {run.key}, and their "
+                "scores differ. Leave out the one that was edited."
+            )
+        projected, redacted, baseline, *_ = _poverty(run)
+        what = "projected " if projected else "redacted " if redacted else ""
+        why = f"a {what}{'baseline' if baseline else 'copy'} of a run that is loaded"
+        aside.append(Aside(run.file.name, "duplicate", why))
+    return sorted(kept.values(), key=lambda run: (run.time, run.identity)), aside
+
+
+def _poverty(run: Run) -> tuple[bool, bool, bool, int]:
+    header = run.header
+    return header.projected, header.redacted, bool(header.promoted_at), -int(run.has_text.sum())
+
+
+def _same_scores(one: Run, other: Run) -> bool:
+    return np.array_equal(np.sort(one.value), np.sort(other.value), equal_nan=True)
+
+
+def _root_key(run: Run, runs: dict[tuple[str, str, str], Run]) -> str:
+    """Follow replays back to the run that produced the outputs."""
+    tenant, suite, key = run.identity
+    seen = set()
+    while (found := runs.get((tenant, suite, key))) and found.header.rejudged_from:
+        if key in seen:
+            raise ReadError(
+                f"{run.file.name}, rejudged_from: the replays name each other in a circle. "
+                "Restore the file or leave it out."
+            )
+        seen.add(key)
+        key = found.header.rejudged_from
+    return key
+
+
+def _key_time(replay: Run, key: str) -> datetime:
+    """Read the time, which digline takes in UTC, out of the key of a run that is not loaded."""
+    try:
+        return datetime.fromisoformat("{}:{}:{}.{:0<6}Z".format(*_KEY_TIME.findall(key)[0]))
+    except (IndexError, ValueError):
+        raise ReadError(
+            f"{replay.file.name}, rejudged_from: this is not a run's key, so the outputs have "
+            "no date. Restore the file or leave it out."
+        ) from None
+
+
+def _spread(values: Iterable[str | None], positions: Any) -> pa.DictionaryArray:
+    """Build a label column from one value for each run (or check) and each row's position."""
+    codes: dict[str, int] = {}
+    coded = [-1 if value is None else codes.setdefault(value, len(codes)) for value in values]
+    return labels(np.array(coded, np.int32)[positions], list(codes))
+
+
+def _joined(runs: list[Run], field: str) -> Any:
+    return np.concatenate([getattr(run, field) for run in runs])
+
+
+def _outputs(runs: list[Run], keys: list[str], roots: list[Run | None]) -> pa.Table:
+    run_of = np.repeat(np.arange(len(runs)), [len(run.items) for run in runs])
+    produced = [
+        root.time if root else _key_time(run, key)
+        for run, key, root in zip(runs, keys, roots, strict=True)
+    ]
+    columns = {
+        "item_id": pa.array([item for run in runs for item in run.items], pa.string()),
+        "tenant": _spread((run.header.tenant for run in runs), run_of),
+        "suite": _spread((run.header.suite for run in runs), run_of),
+        "run": _spread(keys, run_of),
+        "produced_at": pa.array(produced, TIME).take(run_of),
+        "scored_at": pa.array([run.time for run in runs], TIME).take(run_of),
+        "has_text": _joined(runs, "has_text"),
+        "source": _spread((run.file.name for run in runs), run_of),
+        "row": _joined(runs, "rows"),
+        "environment": _spread(
+            (root.header.environment if root else None for root in roots), run_of
+        ),
+    }
+    return without_empty(pa.table(columns), "item_id")
+
+
+def _scores(
+    runs: list[Run],
+    keys: list[str],
+    criteria: dict[Run, list[str]],
+    fingerprints: dict[tuple[Run, str], str],
+) -> dict[str, pa.Table]:
+    run_of = np.repeat(np.arange(len(runs)), [len(run.case) for run in runs])
+    output = _joined(runs, "case") + np.cumsum([0, *(len(run.items) for run in runs)])[run_of]
+    check = _joined(runs, "check") + np.cumsum([0, *(len(run.checks) for run in runs)])[run_of]
+    replay_of = [None if key == run.key else key for run, key in zip(runs, keys, strict=True)]
+    replayed = np.array([key is not None for key in replay_of])[run_of]
+    kind, passed = _joined(runs, "kinds")[output], _joined(runs, "passed")
+    purpose = np.select(
+        [kind == CALIBRATION, kind == EXCLUDED, replayed],
+        [PURPOSES.index(name) for name in ("calibration", "excluded", "rescore")],
+        PURPOSES.index("routine"),
+    )
+    bands, ranges = _joined(runs, "bands")[output], _joined(runs, "ranges")
+    table = pa.table(
+        {
+            "output_id": output.astype(np.int32),
+            "judge": _spread((fingerprints[run, c.id] for run in runs for c in run.checks), check),
+            "value": _nullable(_joined(runs, "value")),
+            "why": labels(_joined(runs, "why"), WHYS),
+            "passed": pa.array(passed > 0, mask=passed < 0),
+            "threshold": _nullable(_joined(runs, "threshold")),
+            "scored_at": pa.array([run.time for run in runs], TIME).take(run_of),
+            "purpose": labels(purpose, PURPOSES),
+            "repeat": _spread((run.key for run in runs), run_of),
+            "replay_of": _spread(replay_of, run_of),
+            "judge_samples": _nullable(ranges[:, 0]).cast(pa.int32()),
+            "judge_min": _nullable(ranges[:, 1]),
+            "judge_max": _nullable(ranges[:, 2]),
+            "band_low": _nullable(bands[:, 0]),
+            "band_high": _nullable(bands[:, 1]),
+            "source": _spread((run.file.name for run in runs), run_of),
+            "row": _joined(runs, "rows")[output],
+        }
+    )
+    return by_criterion(table, _spread((name for run in runs for name in criteria[run]), check))
+
+
+def _nullable(values: Any) -> pa.Array:
+    missing = np.isnan(values)
+    return pa.nulls(len(values), pa.float64()) if missing.all() else pa.array(values, mask=missing)
+
+
+def _notes(runs: list[Run], missing: set[str]) -> tuple[str, ...]:
+    notes = []
+    if missing:
+        notes.append(
+            f"Replays name runs that are not loaded ({listing(sorted(missing), 3)}), so their "
+            "outputs are dated by those keys. If such a run is itself a replay, load it too."
+        )
+    if projected := [run.file.name for run in runs if run.header.projected]:
+        notes.append(
+            f"Projected documents ({listing(projected, 3)}) hold tokens for cases, checks and "
+            "judges, which match only other projected documents."
+        )
+    return tuple(notes)
+
+
+class _Sample(msgspec.Struct):
+    output: str | None = None
+    input: str | None = None
+    kind: str | None = None
+    withheld: bool = False
+    oversize: bool = False
+    tool_calls: list[Any] | None = None
+
+
+class _CaseText(msgspec.Struct):
+    responses: list[_Sample] | None = None
+
+
+class _RunText(msgspec.Struct):
+    results: list[_CaseText]
+
+
+def fetch(source: Source, rows: Sequence[int]) -> list[dict[str, Any]]:
+    """Return the text of cases, by their position in the document, from 1.
+
+    `input` and `output` are the first recorded sample's, and `responses` lists them all.
+    `reasons` maps each criterion to its reason; `reason` is the first judged check's.
+    """
+    file = file_of(source)
+    content = file.read_bytes()
+    cases = decode(file.name, content, Document).results
+    texts = decode(file.name, content, _RunText).results
+    checks, positions = checks_of(cases)
+    names = source.options.get("criteria", ())
+    if len(names) != len(checks):
+        names = [check.name for check in checks]
+    starts = np.cumsum([0, *(len(case.verdicts) for case in cases)])
+    fetched = []
+    for case, text, start in at_rows(file, list(zip(cases, texts, starts, strict=False)), rows):
+        responses = [msgspec.structs.asdict(sample) for sample in text.responses or ()]
+        first = responses[0] if responses else {}
+        reasons = {
+            names[positions[at]]: decode(file.name, bytes(verdict.reason), object)
+            for at, verdict in sorted(
+                enumerate(case.verdicts, start), key=lambda e: not e[1].judged
+            )
+        }
+        fetched.append(
+            {
+                "item_id": case.case_id,
+                "input": first.get("input"),
+                "output": first.get("output"),
+                "reason": next(iter(reasons.values()), None),
+                "reasons": reasons,
+                "responses": responses,
+            }
+        )
+    return fetched
