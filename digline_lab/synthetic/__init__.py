@@ -1,0 +1,8 @@
+"""The synthetic data behind `dl.example`: no real product, customer or model had a part in it.
+
+``python -m digline_lab.synthetic FOLDER`` writes the sample files again.
+"""
+
+from digline_lab.synthetic.judges import JUDGES, grade
+
+__all__ = ["JUDGES", "grade"]
