@@ -3,23 +3,18 @@
 import json
 from collections import Counter
 from datetime import UTC, datetime
-from pathlib import Path
+from functools import partial
 
 import pytest
 
 from digline_lab.errors import ReadError
 from digline_lab.readers import digline
-from digline_lab.readers.files import File
-from digline_lab.schema import ReadOptions
+from tests.readers.documents_support import ROOT, read_with, rows
 
-ROOT = Path(__file__).parents[2]
+read = partial(read_with, digline)
 DATA = ROOT / "tests/data/digline"
 LARKSPUR = ROOT / "data/samples/larkspur/.digline"
 EXPECTED = json.loads((DATA / "expected.json").read_text())
-
-
-def read(*paths):
-    return digline.read([File(str(path), str(path)) for path in paths], ReadOptions())
 
 
 def larkspur(day):
@@ -32,11 +27,6 @@ def edges(day):
 
 def schema(number):
     return min(DATA.glob(f"schemas/{number}*/.digline/*/runs/*/*.json"))
-
-
-def rows(tables, criterion):
-    outputs = tables.outputs.to_pylist()
-    return [outputs[row["output_id"]] | row for row in tables.scores[criterion].to_pylist()]
 
 
 def timeline(tables, criterion):
