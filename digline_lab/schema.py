@@ -6,7 +6,7 @@ the one listed; `History.outputs` and `History.scores` present the full, uniform
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -63,6 +63,8 @@ SCORE_COLUMNS = {
 # "canary" and "calibration" are frozen answers that watch the judge. "excluded" is kept for the
 # record and enters no analysis: digline's reviewed cases, and its canaries, which watch the product.
 PURPOSES = ("routine", "rescore", "review", "canary", "calibration", "excluded")
+SIDE_PURPOSES = PURPOSES[1:]
+CLUSTER = "_cluster"  # a column of merged outputs, where items recur: one code per item_id
 KINDS = ("model", "code", "human")
 OFF_SCALE = "off scale"
 
@@ -137,6 +139,7 @@ class Tables:
     aside: tuple[Aside, ...] = ()
     notes: tuple[str, ...] = ()  # for the receipt
     verdict_criteria: frozenset[str] = frozenset()  # given in words (pass, win): scale 0 to 1
+    duplicates: tuple[pa.Table, ...] = ()  # scores that merging found twice, with their criterion
 
 
 @dataclass(frozen=True)
@@ -148,4 +151,4 @@ class ReadOptions:
     tz: str = "UTC"  # of times that state no offset
     encoding: str = "utf-8"
     dayfirst: bool | None = None
-    sheet: str | None = None
+    sheet: str | Sequence[str] | None = None

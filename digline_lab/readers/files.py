@@ -6,7 +6,7 @@ import gzip
 import os
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import IO, Any, cast
@@ -16,6 +16,8 @@ from digline_lab.readers import limits
 
 BLOCK = limits.MB
 TIMEOUT = 30.0  # seconds of silence from a server
+_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
+_FAULTS_SHOWN = 20
 _GZIP = b"\x1f\x8b"
 
 
@@ -32,6 +34,16 @@ def without_secrets(location: str) -> str:
         rest = rest.partition("?")[0].partition("#")[0]
     host, slash, path = rest.partition("/")
     return f"{scheme}://{host.rpartition('@')[2]}{slash}{path}"
+
+
+def raise_together(faults: Sequence[str]) -> None:
+    """Raise one error for the messages of all bad files, if there are any."""
+    if len(faults) > 1:
+        rest = ["and more"] if len(faults) > _FAULTS_SHOWN else []
+        lines = ["Several files cannot be read:", *faults[:_FAULTS_SHOWN], *rest]
+        raise ReadError("\n- ".join(lines))
+    if faults:
+        raise ReadError(faults[0])
 
 
 def s3(location: str) -> tuple[Any, str]:
@@ -86,6 +98,10 @@ class File:
         """Return the first bytes of the content, decompressed."""
         with self.open() as stream:
             return stream.read(size)
+
+    def is_gzipped(self) -> bool:
+        with self.open() as stream:
+            return isinstance(stream, gzip.GzipFile)
 
     @contextmanager
     def open(self, limit: int | None = None) -> Iterator[IO[bytes]]:
@@ -169,6 +185,3 @@ class File:
                 f"{self.name}: the download failed ({type(error).__name__}). "
                 "Check the address and the connection."
             ) from None
-
-
-_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")

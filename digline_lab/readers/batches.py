@@ -1,0 +1,225 @@
+"""Reduce a raw batch to what is worth keeping: our columns, compactly, and no long text."""
+
+from __future__ import annotations
+
+import ast
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from digline_lab.readers import cells, dates, layout
+from digline_lab.readers.raw import ROW, UNTYPED, Fault, check_columns
+from digline_lab.schema import OUTPUT_COLUMNS, SCORE_COLUMNS, TIME, ReadOptions
+
+LONG_TEXT = 200  # a column whose cells average more bytes than this is text, and no stratum
+DEPTH = 3  # levels of nested objects that become columns, as in criteria.polite.verdict
+_TYPES = OUTPUT_COLUMNS | SCORE_COLUMNS
+TIMES = tuple(name for name, kind in _TYPES.items() if kind == TIME)
+NUMBERS = (
+    *(name for name, kind in _TYPES.items() if cells.is_number(kind) and name in layout.ROLES),
+    *("scale_low", "scale_high"),
+)
+Column = tuple[str, pa.Array, bool]  # name, cells, and whether their type is unknown
+
+
+@dataclass
+class Batch:
+    """Some rows of a table, with each column under the name of its part."""
+
+    rows: pa.Array
+    headers: list[str]
+    roles: dict[str, pa.Array] = field(default_factory=dict)
+    criteria: dict[str, pa.Array] = field(default_factory=dict)
+    judges: dict[str, pa.Array] = field(default_factory=dict)
+    strata: dict[str, pa.Array] = field(default_factory=dict)
+    untyped: set[str] = field(default_factory=set)
+    long: set[str] = field(default_factory=set)
+    has_texts: bool = False
+
+
+def shrink(raw: pa.Table, options: ReadOptions, *, scored: bool = True) -> Batch:
+    """Do all that can be done to a batch without seeing the rest of its table."""
+    rows = _array(raw[ROW])
+    columns = list(_spread(raw, options))
+    check_columns(len(columns))
+    batch = Batch(rows, [name for name, _, _ in columns])
+    if scored:
+        parts = layout.arrange(batch.headers, options)
+        layout.require(parts, batch.headers, options)
+    else:
+        parts = layout.arrange_plain(batch.headers)
+    batch.has_texts = any(role in parts.roles for role in layout.TEXT)
+    for role, positions in parts.roles.items():
+        if role in layout.TEXT and role != "output":
+            continue
+        array, untyped = _joined(columns, positions, rows)
+        if role == "output":
+            batch.roles["has_text"] = array.is_valid()
+            batch.roles["digest"] = cells.digests(cells.as_text(array))
+        elif role in layout.PROVENANCE and cells.is_number(array.type):
+            batch.roles[role] = array
+        elif role != "why" or not _is_long(array):
+            batch.roles[role] = _for_role(role, array, untyped, options)
+        if untyped:
+            batch.untyped.add(role)
+    for found, kept in ((parts.criteria, batch.criteria), (parts.judges, batch.judges)):
+        for name, positions in found.items():
+            kept[name] = _as_scores(_joined(columns, positions, rows)[0])
+    for name, positions in parts.strata.items():
+        array, untyped = _joined(columns, positions, rows)
+        array = _as_stratum(array)
+        if _is_long(array):
+            batch.long.add(name)
+        else:
+            batch.strata[name] = array
+        if untyped:
+            batch.untyped.add(name)
+    return batch
+
+
+def texts(raw: pa.Table, options: ReadOptions) -> pa.Table:
+    """Return the id and the text columns of a raw batch, with ROW."""
+    rows = _array(raw[ROW])
+    columns = list(_spread(raw, options))
+    roles = layout.arrange([name for name, _, _ in columns], options).roles
+    found = {ROW: rows}
+    for role in ("item_id", "input", "output", "reason"):
+        if role in roles:
+            array, untyped = _joined(columns, roles[role], rows)
+            if role == "item_id":
+                array = _for_role(role, array, untyped, options)
+            found[role] = array if cells.is_text(array.type) else cells.as_text(array)
+    return pa.table(found)
+
+
+def _array(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def _spread(raw: pa.Table, options: ReadOptions) -> Iterator[Column]:
+    """Yield the columns, with a nested object's fields as ``parent.field``."""
+    whole, criteria = layout.whole_keys(options), layout.criteria_key(options)
+
+    def spread(name: str, array: pa.Array, untyped: bool, depth: int) -> Iterator[Column]:
+        key = layout.header_key(name)
+        if pa.types.is_struct(array.type) and key not in whole and depth < DEPTH:
+            prefix = "criteria" if key == criteria else name
+            for child, values in zip(array.type, array.flatten(), strict=True):
+                unknown = child.metadata == UNTYPED
+                yield from spread(f"{prefix}.{child.name}", values, unknown, depth + 1)
+        elif key == criteria and (unpacked := _unpack(name, array, raw[ROW])) is not None:
+            yield from unpacked
+        elif depth > 1 or not name.lower().startswith(f"{criteria}."):
+            yield name, array, untyped
+        else:
+            yield "criteria" + name[len(criteria) :], array, untyped
+
+    for column, values in zip(raw.schema, raw.columns, strict=True):
+        if column.name != ROW:
+            yield from spread(column.name, _array(values), column.metadata == UNTYPED, 1)
+
+
+def _unpack(name: str, array: pa.Array, rows: pa.ChunkedArray) -> list[Column] | None:
+    """Spread criteria that were written into one cell. None if no cell holds an object."""
+    labels = cells.as_labels(array, cells.without_nothing)
+    spelled = labels.dictionary.to_pylist()
+    if spelled and not any(text.startswith(("{", "[")) for text in spelled):
+        return None
+    verdicts: dict[str, list[str | None]] = {}
+    for code, text in enumerate(spelled):
+        try:
+            for key, verdict in _entries(text):
+                column = verdicts.get(key) or verdicts.setdefault(key, [None] * len(spelled))
+                column[code] = None if verdict is None else str(verdict)
+                check_columns(len(verdicts))
+        except (ValueError, TypeError, SyntaxError, LookupError, RecursionError, MemoryError):
+            raise Fault(
+                f'{name!r} should be an object of verdicts, such as {{"polite": "pass"}}.',
+                row=rows[pc.index(labels.indices, code).as_py()].as_py(),
+            ) from None
+    return [
+        (f"criteria.{key}", pa.array(column, pa.string()).take(labels.indices), True)
+        for key, column in verdicts.items()
+    ]
+
+
+def _entries(text: str) -> Iterator[tuple[str, Any]]:
+    try:
+        found = json.loads(text)
+    except ValueError:
+        found = ast.literal_eval(text)  # how pandas writes a dict to CSV
+    if isinstance(found, list):
+        found = {entry.get("name") or entry["criterion"]: entry for entry in map(dict, found)}
+    for key, verdict in dict(found).items():
+        if isinstance(verdict, Mapping):
+            yield from ((f"{key}.{part}", value) for part, value in verdict.items())
+        else:
+            yield str(key), verdict
+
+
+def _joined(columns: list[Column], positions: list[int], rows: pa.Array) -> tuple[pa.Array, bool]:
+    """Merge the spellings of one header, which must agree wherever both have a value."""
+    name, array, untyped = columns[positions[0]]
+    for position in positions[1:]:
+        other_name, other, _ = columns[position]
+        array, other = cells.tidy(cells.as_text(array)), cells.tidy(cells.as_text(other))
+        clash = pc.index(pc.not_equal(array, other), True).as_py()
+        if clash >= 0:
+            raise Fault(
+                f"the columns {name!r} and {other_name!r} have one name and different values. "
+                "Rename one.",
+                row=rows[clash].as_py(),
+            )
+        array = pc.coalesce(array, other)
+    return array, untyped
+
+
+def _for_role(role: str, array: pa.Array, untyped: bool, options: ReadOptions) -> pa.Array:
+    if role in TIMES:
+        return dates.quickly(array, options.tz)
+    if role in ("score", "passed", *NUMBERS):
+        return _as_scores(array)
+    steps: list[Any] = [] if role in ("item_id", "judge", "criterion") else [cells.without_nothing]
+    if untyped and role != "judge":
+        steps.append(partial(cells.without_point, only_if_all=True))
+    if role not in ("item_id", "output_ref"):
+        return cells.as_labels(array, *steps)
+    array = cells.tidy(cells.as_text(array))
+    for step in steps:
+        array = step(array)
+    return array
+
+
+def _as_scores(array: pa.Array) -> pa.Array:
+    """Keep exact numbers as they are. A float32 goes by its spelling, so 0.7 stays 0.7."""
+    if not (pa.types.is_integer(array.type) or array.type == pa.float64()):
+        return cells.as_labels(array)
+    try:
+        return array.cast(pa.int8())
+    except pa.ArrowInvalid:
+        return array.cast(pa.float64(), safe=False)
+
+
+def _as_stratum(array: pa.Array) -> pa.Array:
+    kind = array.type
+    if pa.types.is_dictionary(kind) and not cells.is_text(kind.value_type):
+        return _as_stratum(array.dictionary_decode())
+    if pa.types.is_floating(kind):
+        array = array.cast(pa.float64())
+        return pc.if_else(np.isnan(array.to_numpy(zero_copy_only=False)), None, array)
+    if pa.types.is_integer(kind) or kind == pa.bool_():
+        return array
+    return cells.as_labels(array)
+
+
+def _is_long(array: pa.Array) -> bool:
+    values = array.dictionary if pa.types.is_dictionary(array.type) else array
+    if values.type not in (pa.string(), pa.large_string()):
+        return False
+    return (pc.mean(pc.binary_length(values)).as_py() or 0) > LONG_TEXT

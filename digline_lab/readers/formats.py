@@ -1,0 +1,71 @@
+"""Tell a file's format, by its name and its first bytes."""
+
+from __future__ import annotations
+
+import codecs
+import os
+import re
+
+from digline_lab.errors import ReadError
+from digline_lab.readers import digline, inspect_logs, promptfoo
+from digline_lab.readers.files import without_secrets
+from digline_lab.readers.finding import Found
+
+TOOLS = {module.FORMAT: module for module in (digline, inspect_logs, promptfoo)}
+_BY_SUFFIX = {
+    **dict.fromkeys((".jsonl", ".ndjson", ".jsonlines"), "jsonl"),
+    **dict.fromkeys((".csv", ".tsv", ".tab", ".psv"), "csv"),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"), "xlsx"),
+    **dict.fromkeys((".parquet", ".pq", ".parq"), "parquet"),
+    ".json": "json",
+    ".eval": inspect_logs.FORMAT,
+}
+_UNTELLING = ("", ".txt", ".log", ".out", ".dat")  # these may hold rows or anything else
+_PACKED = (".zip", ".zst", ".bz2", ".xz", ".tar", ".tgz", ".7z", ".lz4", ".snappy")
+_NOT_READ = (".feather", ".arrow", ".avro", ".orc")
+
+
+def _suffixes(found: Found) -> tuple[str, str]:
+    """Return the last two suffixes, without ``.gz``."""
+    stem, last = os.path.splitext(without_secrets(found.file.location).lower().removesuffix(".gz"))
+    return os.path.splitext(stem)[1], last
+
+
+def may_be_data(found: Found) -> bool:
+    """Tell by its name whether a file is worth opening."""
+    inner, suffix = _suffixes(found)
+    # scores.jsonl.zst is surely data, which must not go missing quietly.
+    packed = suffix in _PACKED and inner in _BY_SUFFIX
+    return found.named or packed or suffix in _BY_SUFFIX or suffix in _UNTELLING
+
+
+def identify(found: Found) -> str | None:
+    """Return a file's format, or None if it lies in a folder and is plainly not data."""
+    file = found.file
+    if found.in_store:
+        return digline.FORMAT
+    if not may_be_data(found):
+        return None
+    suffix = _suffixes(found)[1]
+    if suffix in _PACKED + _NOT_READ:
+        raise ReadError(
+            f"{file.name}: {suffix} files are not read. Unpack it, or save it as JSON Lines, CSV "
+            "or Parquet; gzip is fine."
+        )
+    stated = _BY_SUFFIX.get(suffix)
+    head = file.head()
+    text = head.removeprefix(codecs.BOM_UTF8).lstrip()
+    if head.startswith(b"PAR1") and stated != "csv":
+        return "parquet"
+    if stated == inspect_logs.FORMAT or head.startswith(b"PK\x03\x04"):
+        is_log = stated == inspect_logs.FORMAT or inspect_logs.recognises(head)
+        return inspect_logs.FORMAT if is_log else "xlsx"
+    if stated in ("csv", "xlsx", "parquet"):
+        return stated
+    if re.match(rb"\{[^\r\n]*\}\s*[\r\n]\s*\{", text):
+        return "jsonl"
+    if stated == "jsonl":
+        return "json" if re.match(rb"\[|\{\s*[\r\n]", text) else "jsonl"
+    if stated or text.startswith((b'{"', b"{\n", b"{\r")) or re.match(rb"\[\s*\{", text):
+        return next((name for name, tool in TOOLS.items() if tool.recognises(head)), "json")
+    return "csv" if found.named or re.search(rb"(?i)^.*item.?id.*[,;\t|]", text[:999]) else None

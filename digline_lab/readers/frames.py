@@ -1,0 +1,130 @@
+"""Tables that carry their own types: Parquet files, DataFrames and Arrow tables."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from digline_lab.readers import cells, layout
+from digline_lab.readers.files import File
+from digline_lab.readers.raw import (
+    UNTYPED,
+    Each,
+    Fault,
+    batch_rows,
+    check_columns,
+    check_rows,
+    numbered,
+)
+from digline_lab.schema import ReadOptions
+
+
+def read_parquet(file: File, options: ReadOptions, each: Each) -> list[Any]:
+    """Read a Parquet file a batch at a time."""
+    import pyarrow.parquet as pq
+
+    results, first = [], 1
+    try:
+        with pq.ParquetFile(file.copy or file.location, pre_buffer=False) as parquet:
+            meta = parquet.metadata
+            check_rows(meta.num_rows)
+            check_columns(meta.num_columns)
+            stored = sum(meta.row_group(i).total_byte_size for i in range(meta.num_row_groups))
+            size = batch_rows(stored / max(meta.num_rows, 1))
+            for batch in parquet.iter_batches(size, use_threads=meta.num_rows > 10_000):
+                batch.validate(full=meta.num_rows <= 10_000)
+                results.append(each(numbered(_plain(pa.Table.from_batches([batch])), first)))
+                first += len(batch)
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        raise Fault(
+            f"it is not a readable Parquet file ({type(error).__name__}). It may be damaged, "
+            "or still being written."
+        ) from None
+    return results
+
+
+def is_table(source: Any) -> bool:
+    return _is_frame(source) or hasattr(source, "__arrow_c_stream__")
+
+
+def _is_frame(source: Any) -> bool:
+    return "pandas" in sys.modules and isinstance(source, sys.modules["pandas"].DataFrame)
+
+
+def raw_batches(source: Any) -> list[pa.Table]:
+    """Return the batches of a DataFrame, of anything that exports Arrow, or of a list of dicts."""
+    if isinstance(source, list):
+        names = dict.fromkeys(key for row in source for key in row)
+        table = _from_columns([(name, [row.get(name) for row in source]) for name in names])
+    elif _is_frame(source):
+        levels = [name for name in source.index.names if name is not None and name not in source]
+        table = _from_columns(
+            [*((name, source.index.get_level_values(name)) for name in levels), *source.items()]
+        )
+    else:
+        table = _plain(pa.table(source))
+    check_columns(table.num_columns)
+    size = batch_rows(table.get_total_buffer_size() / max(len(table), 1))
+    return [numbered(table.slice(start, size), start + 1) for start in range(0, len(table), size)]
+
+
+def _from_columns(columns: Sequence[tuple[Any, Any]]) -> pa.Table:
+    fields, arrays = [], []
+    for name, values in columns:
+        name = ".".join(filter(None, map(str, name))) if isinstance(name, tuple) else str(name)
+        array, untyped = _from_values(values, name)
+        fields.append(pa.field(name, array.type, metadata=UNTYPED if untyped else None))
+        arrays.append(array)
+    return pa.Table.from_arrays(arrays, schema=pa.schema(fields))
+
+
+def _from_values(values: Any, name: str) -> tuple[pa.Array, bool]:
+    """Convert a column. One of mixed types becomes text, as it would be in a file."""
+    if str(getattr(values, "dtype", "")).startswith(("period", "interval")):
+        values = values.astype("str")
+    try:
+        array = pa.array(values, from_pandas=True)
+        # A struct would give every object the keys of all, and so change its text.
+        if not (pa.types.is_nested(array.type) and name in (*layout.TEXT, "judge_parts")):
+            return _plain_column(array, None), False
+    except (pa.ArrowException, OverflowError, TypeError, ValueError):
+        pass
+    return pa.array([spell(value) for value in values], pa.string()), True
+
+
+def spell(value: Any) -> str | None:
+    """Write one Python value as a file would hold it."""
+    if isinstance(value, str):
+        return value.encode(errors="replace").decode()
+    if isinstance(value, float):
+        return None if value != value else str(int(value) if value.is_integer() else value)
+    if isinstance(value, Mapping | list | tuple):
+        return spell(json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str))
+    return None if value is None or str(value) in ("<NA>", "NaT") else str(value)
+
+
+def _plain(table: pa.Table) -> pa.Table:
+    pairs = zip(table.schema, table.columns, strict=True)
+    return pa.table([_plain_column(c, f.metadata) for f, c in pairs], names=table.column_names)
+
+
+def _plain_column(column: Any, metadata: Mapping[bytes, bytes] | None) -> Any:
+    """Spell pandas' periods, which Arrow stores as counts from 1970."""
+    kind, metadata = column.type, metadata or {}
+    if pa.types.is_dictionary(kind) and not cells.is_text(kind.value_type):
+        return _plain_column(column.cast(kind.value_type), metadata)
+    if getattr(kind, "extension_name", None) == "pandas.period":
+        frequency, column = kind.freq, column.cast(pa.int64())
+    elif metadata.get(b"ARROW:extension:name") == b"pandas.period":
+        frequency = json.loads(metadata[b"ARROW:extension:metadata"])["freq"]
+    else:
+        return column
+    import pandas as pd
+
+    counts = column.drop_null().unique()
+    spelled = pd.PeriodIndex.from_ordinals(counts.to_numpy(), freq=frequency).astype("str")
+    return pa.array(spelled).take(pa.compute.index_in(column, counts))

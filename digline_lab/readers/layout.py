@@ -1,0 +1,255 @@
+"""Which of a table's columns plays which part, from their names alone."""
+
+from __future__ import annotations
+
+import json
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+from digline_lab.errors import ArgumentError, listing
+from digline_lab.readers.raw import Fault
+from digline_lab.schema import OUTPUT_COLUMNS, SCORE_COLUMNS, ReadOptions
+
+# Columns that describe how a score came about. They travel with it and are never strata.
+PROVENANCE = (
+    "rescore_of",
+    "text_sha",
+    "input_tokens",
+    "output_tokens",
+    "format_version",
+    "night",
+)
+TEXT = ("input", "output", "reason", "reply")
+ABOUT_JUDGE = ("kind", "judge_name", "judge_parts", "scale_low", "scale_high")
+_INTERNAL = ("source", "row", "output_id", "has_text", "value")
+ROLES = (
+    *(name for name in OUTPUT_COLUMNS | SCORE_COLUMNS if name not in _INTERNAL),
+    *("score", "criterion", "status"),
+    *TEXT,
+    *ABOUT_JUDGE,
+    *PROVENANCE,
+)
+_WIDE = ("criteria", "judges")
+_VERDICT_FIELDS = ("score", "value", "verdict", "result", "passed", "pass", "status")
+_CRITERION = re.compile(r"criteria\s*[.:/]\s*(.+)", re.I | re.S)
+_VERSION = re.compile(r"(?:score[\W_]*)?(v\d[\d.]*|[0-9a-f]{12})(?:[\W_]*score)?", re.I)
+_LIKELY = {
+    "item_id": r"id$|^id|^(item|case|sample|example|key|test)",
+    "score": r"score|grade$|rating|verdict|result|label|value|correct|pass|points",
+    "judge": r"judge|grader|rater|evaluator|scorer|fingerprint|annotator|reviewer|version|model",
+}
+
+
+@lru_cache(maxsize=4096)
+def header_key(name: str) -> str:
+    """Reduce a name to what stays the same in any case or spacing: ``Item ID`` is ``itemid``."""
+    folded = unicodedata.normalize("NFKC", name).casefold()
+    return re.sub(r"[\s_\-\ufeff\u200b]", "", folded) or folded
+
+
+_ROLE_BY_KEY = {header_key(role): role for role in (*ROLES, *_WIDE)} | {"pass": "passed"}
+
+
+@dataclass
+class Layout:
+    """Positions of columns. Several under one name are spellings of the same header."""
+
+    roles: dict[str, list[int]] = field(default_factory=dict)
+    criteria: dict[str, list[int]] = field(default_factory=dict)
+    judges: dict[str, list[int]] = field(default_factory=dict)  # a wide table's score columns
+    strata: dict[str, list[int]] = field(default_factory=dict)
+
+
+def check_mapping(columns: Any) -> None:
+    """Refuse a `columns=` argument of the wrong shape."""
+
+    def valid(theirs: Any) -> bool:
+        if isinstance(theirs, Mapping):
+            theirs = [*theirs, *theirs.values()]
+        if isinstance(theirs, list | tuple):
+            return all(isinstance(name, str) for name in theirs)
+        return theirs is None or isinstance(theirs, str)
+
+    if not isinstance(columns, Mapping) or not all(
+        isinstance(ours, str) and valid(theirs) for ours, theirs in columns.items()
+    ):
+        raise ArgumentError('columns maps our names to yours, as in columns={"score": "grade"}.')
+
+
+def mentioned(columns: Mapping[str, Any]) -> list[str]:
+    """Return every name on either side of a `columns=` argument."""
+    return [name for ours, theirs in columns.items() for name in (ours, *_as_dict(theirs).values())]
+
+
+def unused(columns: Mapping[str, Any], headers: Sequence[str]) -> list[str]:
+    """Return the names in a `columns=` argument that match none of `headers`."""
+    keys = set(map(header_key, headers))
+    keys |= {"criteria"} if any(map(_CRITERION.fullmatch, headers)) else set()
+    missing = []
+    for ours, theirs in columns.items():
+        either_way = isinstance(theirs, str) and (theirs in ROLES or ours not in ROLES)
+        if not (either_way and header_key(ours) in keys):
+            missing += [name for name in _as_dict(theirs).values() if header_key(name) not in keys]
+    return missing
+
+
+def arrange_plain(names: Sequence[str]) -> Layout:
+    """Lay out a table without scores: all but the columns that name an output are strata."""
+    others = dict.fromkeys(set(ROLES) - {*OUTPUT_COLUMNS, "design"})
+    named = "itemid" in map(header_key, names)
+    columns = others | ({} if named else {"item_id": "case_id"})
+    return arrange(names, ReadOptions(columns=columns, judge="any"))
+
+
+def known_keys(options: ReadOptions) -> set[str]:
+    """Return the keys by which a row of headers can be recognised."""
+    return {"caseid", *_ROLE_BY_KEY, *map(header_key, mentioned(options.columns))}
+
+
+def whole_keys(options: ReadOptions) -> set[str]:
+    """Return the keys of the columns whose nested values are text, and are not spread out."""
+    keys = set(map(header_key, (*TEXT, "judge_parts")))
+    for ours, theirs in options.columns.items():
+        if isinstance(theirs, str) and keys & (pair := {header_key(ours), header_key(theirs)}):
+            keys |= pair
+    return keys
+
+
+def criteria_key(options: ReadOptions) -> str:
+    """Return the key of the column that holds each row's criteria."""
+    theirs = options.columns.get("criteria")
+    return header_key(theirs) if isinstance(theirs, str) else "criteria"
+
+
+def arrange(names: Sequence[str], options: ReadOptions) -> Layout:
+    """Give each column its part: first as `options.columns` says, then by its name."""
+    layout = Layout()
+    taken, closed = _apply(options.columns, names, layout)
+    spelling: dict[str, str] = {}
+    for position, name in enumerate(names):
+        role = _ROLE_BY_KEY.get(header_key(name))
+        if position in taken or re.fullmatch(r"Unnamed: 0|__index_level_\d+__", name):
+            continue
+        if role in ROLES and role not in closed:
+            layout.roles.setdefault(role, []).append(position)
+        elif match := _CRITERION.fullmatch(name.strip()):
+            layout.criteria.setdefault(match[1], []).append(position)
+        else:
+            name = spelling.setdefault(header_key(name), name.strip() or f"column {position + 1}")
+            layout.strata.setdefault(name, []).append(position)
+    _pick_verdict_fields(layout.criteria)
+    if "design" in layout.roles and "weight" in spelling:
+        del layout.strata[spelling["weight"]]  # it follows from the design
+    if not ("score" in layout.roles or layout.judges or "judge" in layout.roles or options.judge):
+        for name in list(layout.strata):
+            if match := _VERSION.fullmatch(name):
+                layout.judges[match[1]] = layout.strata.pop(name)
+    if not ("score" in layout.roles or layout.judges) and "passed" in layout.roles:
+        layout.roles["score"] = layout.roles.pop("passed")
+    return layout
+
+
+def _as_dict(theirs: Any) -> dict[str, str]:
+    if isinstance(theirs, Mapping):
+        return dict(theirs)
+    return {name: name for name in ([theirs] if isinstance(theirs, str) else theirs or ())}
+
+
+def _apply(
+    columns: Mapping[str, Any], names: Sequence[str], layout: Layout
+) -> tuple[set[int], set[str]]:
+    """Place the mapped columns. Returns their positions, and the roles that are now settled."""
+    taken: set[int] = set()
+    closed: set[str] = set()
+
+    def find(name: str) -> list[int]:
+        return [i for i, found in enumerate(names) if found == name] or [
+            i for i, found in enumerate(names) if header_key(found) == header_key(name)
+        ]
+
+    def place(group: dict[str, list[int]], ours: str, theirs: str) -> bool:
+        if found := find(theirs):
+            group[ours] = found
+            taken.update(found)
+        return bool(found)
+
+    for ours, theirs in columns.items():
+        if isinstance(theirs, str):
+            is_role, names_role = ours in ROLES, theirs in ROLES
+            if (names_role and not is_role) or (
+                is_role == names_role and find(ours) and not find(theirs)
+            ):
+                ours, theirs = theirs, ours
+        if theirs is None:
+            closed.add(ours)
+        elif not isinstance(theirs, str):
+            if ours not in (*_WIDE, "score", "judge"):
+                raise ArgumentError(
+                    f"columns gives several columns for {ours!r}. Only 'criteria' and 'judges' "
+                    "take a list or a mapping."
+                )
+            group = layout.judges if ours.startswith("judge") else layout.criteria
+            for label, name in _as_dict(theirs).items():
+                place(group, label, name)
+        elif ours in _WIDE:
+            place(getattr(layout, ours), theirs, theirs)
+        elif place(layout.roles if ours in ROLES else layout.strata, ours, theirs):
+            closed.add(ours)
+    return taken, closed
+
+
+def _pick_verdict_fields(criteria: dict[str, list[int]]) -> None:
+    """Where a criterion is an object, such as ``{"verdict": ..., "reason": ...}``, keep one."""
+    for wanted in _VERDICT_FIELDS:
+        for name in [name for name in criteria if name.endswith(f".{wanted}")]:
+            criterion, positions = name.rpartition(".")[0], criteria.get(name, [])
+            for sibling in [other for other in criteria if other.startswith(f"{criterion}.")]:
+                del criteria[sibling]
+            if positions:
+                criteria.setdefault(criterion, []).extend(positions)
+
+
+def require(layout: Layout, names: Sequence[str], options: ReadOptions) -> None:
+    """Refuse a table without ids, scores or a judge, and show a call that would work."""
+    has = {
+        "item_id": "item_id" in layout.roles,
+        "score": "score" in layout.roles or layout.criteria or layout.judges,
+        "judge": "judge" in layout.roles or layout.judges or options.judge is not None,
+    }
+    missing = [role for role, found in has.items() if not found]
+    if not missing:
+        if layout.judges and "judge" in layout.roles:
+            raise Fault(
+                "it has a 'judge' column as well as a column for each judge. "
+                'Add "judge": None to columns= to make that one a stratum.'
+            )
+        return
+    mapping, spare = dict(options.columns), list(layout.strata)
+    scores = [name for name in spare if re.search(_LIKELY["score"], header_key(name))]
+    for role in missing:
+        likely = [name for name in spare if re.search(_LIKELY[role], header_key(name))]
+        mapping[role] = likely[0] if likely else "grader" if role == "judge" else "your column"
+        spare = [name for name in spare if name != mapping[role]]
+    advice = f"Name yours with columns={_literal(mapping)}."
+    if "score" in missing:
+        several = _literal(scores[:4] if len(scores) > 1 else spare[-2:] or ["a", "b"])
+        advice += (
+            f' With a column for each criterion use columns={{"criteria": {several}}}; '
+            f'with one for each judge, columns={{"judges": {several}}}.'
+        )
+    if "judge" in missing:
+        advice += (
+            ' If one judge scored every row, say judge="v4"; if the judge changed on a known '
+            'date, say boundaries={"2026-10-01": "v5"}.'
+        )
+    lacks = " and no ".join(map(repr, missing))
+    raise Fault(f"there is no {lacks} column among {listing(names, 12)}. {advice}")
+
+
+def _literal(value: Any) -> str:
+
+    return json.dumps(value, ensure_ascii=False).replace(": null", ": None")

@@ -1,0 +1,356 @@
+"""From the batches of one table, in any format, to `Tables`."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from digline_lab import columns as col
+from digline_lab.errors import listing
+from digline_lab.readers import cells, dates, layout, scoring
+from digline_lab.readers.batches import NUMBERS, TIMES, Batch
+from digline_lab.readers.raw import Fault
+from digline_lab.readers.verdicts import ERRORS, MEANING, Form, Scores, read_scores
+from digline_lab.schema import (
+    KINDS,
+    OUTPUT_COLUMNS,
+    PURPOSES,
+    SCORE_COLUMNS,
+    Aside,
+    JudgeVersion,
+    ReadOptions,
+    Tables,
+)
+
+Columns = dict[str, Any]
+# Takes the ROW column; returns the `source` and `row` columns.
+Locate = Callable[[pa.ChunkedArray], tuple[Any, Any]]
+
+_VOCABULARY = {
+    "kind": {kind: kind for kind in KINDS}
+    | {"llm": "model", "ai": "model", "person": "human", "rule": "code"},
+    "purpose": {purpose: purpose for purpose in PURPOSES}
+    | {"rescored": "rescore", "rescoring": "rescore", "reviewed": "review"},
+}
+_RUN_ENDINGS = ("ok", "success", "succeeded", "completed", "done", "scored")
+
+
+@dataclass
+class _Table:
+    """The whole columns of a table, by part."""
+
+    rows: pa.ChunkedArray
+    roles: Columns
+    criteria: Columns
+    judges: Columns
+    strata: Columns
+    notes: list[str] = field(default_factory=list)
+
+    def kept(self, mask: col.Bools) -> _Table:
+        def part(columns: Columns) -> Columns:
+            return {name: column.filter(mask) for name, column in columns.items()}
+
+        groups = map(part, (self.roles, self.criteria, self.judges, self.strata))
+        return _Table(self.rows.filter(mask), *groups, self.notes)  # type: ignore[call-arg]
+
+
+def normalise(batches: Sequence[Batch], locate: Locate, options: ReadOptions) -> Tables:
+    """Build the tables. There is one output for each row that has an id."""
+    table = _stack(batches, options)
+    table, aside = _with_ids(table, locate)
+    roles = table.roles
+    for name in NUMBERS:
+        if name in roles:
+            roles[name] = _numbers(roles[name], name, table.rows)
+    if "digest" in roles:  # a digest that the rows state is of the text as it first was
+        stated, computed = roles.get("output_digest"), roles.pop("digest")
+        roles["output_digest"] = computed if stated is None else pc.coalesce(stated, computed)
+    for name, words in _VOCABULARY.items():
+        _standardise(table, name, words)
+    failed = _status(table)
+
+    def read(columns: Columns) -> dict[str, Scores]:
+        return {name: read_scores(column, name, table.rows) for name, column in columns.items()}
+
+    given = scoring.Given(
+        main=read({"score": roles.pop("score")})["score"] if "score" in roles else None,
+        criteria=read(table.criteria),
+        by_judge=read(table.judges),
+        failed=failed,
+    )
+    roles["source"], roles["row"] = locate(table.rows)
+    if not given.by_judge:
+        roles["judge"] = _judge_column(table, given, options)
+    judges = {name: _plain_judge(name) for name in given.by_judge} or _judges(table)
+    present = pa.table({n: c for n, c in roles.items() if c.null_count < len(c) or not len(c)})
+    outputs = present.select([name for name in OUTPUT_COLUMNS if name in present.column_names])
+    for name, column in table.strata.items():
+        free = _free(name, outputs.column_names)
+        if free != name:
+            table.notes.append(
+                f"the column {name!r} is the stratum {free!r}, as its name is taken."
+            )
+        outputs = outputs.append_column(free, column)
+    carried = (*SCORE_COLUMNS, *layout.PROVENANCE, "criterion")
+    shared = present.select([name for name in carried if name in present.column_names])
+    found = scoring.score_tables(shared, given, scoring.occasions(roles), table.notes)
+    for name in found.verdict_judges:
+        judges[name] = replace(judges[name], scale=judges[name].scale or (0.0, 1.0))
+    return Tables(
+        outputs,
+        found.tables,
+        judges,
+        aside=aside,
+        notes=tuple(table.notes),
+        verdict_criteria=found.verdict_criteria,
+    )
+
+
+def plain_table(batches: Sequence[Batch], options: ReadOptions) -> pa.Table:
+    """Stack the batches of a table without scores."""
+    table = _stack(batches, options)
+    if "output_digest" in table.roles:
+        digests = table.roles["output_digest"]
+        table.roles["output_digest"] = _numbers(digests, "output_digest", table.rows)
+    return pa.table(table.roles | table.strata)
+
+
+def _free(name: str, taken: list[str]) -> str:
+    reserved = {other.lower() for other in (*OUTPUT_COLUMNS, "output_id", *taken)}
+    while name.lower() in reserved:
+        name += "_"
+    return name
+
+
+def _stack(batches: Sequence[Batch], options: ReadOptions) -> _Table:
+    rows = pa.chunked_array([batch.rows for batch in batches])
+    long = set().union(*(batch.long for batch in batches))
+    untyped = set().union(*(batch.untyped for batch in batches))
+    stacked: dict[str, Columns] = {}
+    for part in ("roles", "criteria", "judges", "strata"):
+        groups = [getattr(batch, part) for batch in batches]
+        columns = stacked[part] = {}
+        for name in dict.fromkeys(name for group in groups for name in group):
+            kind = next(group[name].type for group in groups if name in group)
+            chunks = [
+                group[name] if name in group else pa.nulls(len(batch.rows), kind)
+                for group, batch in zip(groups, batches, strict=True)
+            ]
+            if part == "roles" and name in TIMES:
+                columns[name] = dates.read_times(chunks, name, rows, options)
+            elif part != "strata" or name not in long:
+                columns[name] = _chunked(chunks)
+                if name in untyped and (part == "strata" or name in layout.PROVENANCE):
+                    columns[name] = _typed(columns[name])
+    table = _Table(rows, stacked["roles"], stacked["criteria"], stacked["judges"], {})
+    table.strata = {n: c for n, c in stacked["strata"].items() if c.null_count < len(c)}
+    if long:
+        table.notes.append(
+            f"long text is no stratum, so {listing(sorted(long))} was not kept. If it is what "
+            f'the judge read, say columns={{"output": "{min(long)}"}}.'
+        )
+    return table
+
+
+def _chunked(chunks: list[pa.Array]) -> pa.ChunkedArray:
+    if len({chunk.type for chunk in chunks}) == 1:
+        return pa.chunked_array(chunks)
+    return col.concat([pa.table({"x": chunk}) for chunk in chunks])["x"]
+
+
+def _typed(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Give a column of labels the type that they spell, as a typed format would have."""
+    if not pa.types.is_dictionary(column.type):
+        return column
+    codes, labels = col.encode(column)
+    values = cells.typed(labels)
+    return column if values is None else pa.chunked_array([values.take(_indices(codes))])
+
+
+def _indices(codes: col.Ints) -> pa.Array:
+    return pa.array(codes, mask=codes < 0)
+
+
+def _with_ids(table: _Table, locate: Locate) -> tuple[_Table, tuple[Aside, ...]]:
+    """Set aside rows that have neither an id nor a score. A score without an id is a fault."""
+    ids = table.roles["item_id"]
+    if not ids.null_count:
+        return table, ()
+    nameless = ids.is_null().to_numpy()
+    rest = table.kept(nameless)
+    for column in (rest.roles.get("score"), *rest.criteria.values(), *rest.judges.values()):
+        if column is not None and (first := pc.index(column.is_valid(), True).as_py()) >= 0:
+            raise Fault(
+                "this score has no item_id. Give it one, or delete the row.",
+                row=rest.rows[first].as_py(),
+            )
+    sources, rows = locate(rest.rows)
+    aside = [
+        Aside(source, "left out", "no item_id and no score", row)
+        for source, row in zip(sources.to_pylist(), rows.to_pylist(), strict=True)
+    ]
+    return table.kept(~nameless), tuple(aside)
+
+
+def _numbers(column: pa.ChunkedArray, name: str, rows: pa.ChunkedArray) -> Any:
+    kind = (OUTPUT_COLUMNS | SCORE_COLUMNS).get(name, pa.float64())
+    found = read_scores(column, name, rows)
+    wrong = (found.forms != Form.NUMBER) & ~np.isin(found.forms, (Form.BLANK, Form.MISSING))
+    if pa.types.is_integer(kind):
+        largest = 2.0 ** (kind.bit_width - 1)
+        wrong |= (found.values % 1 > 0) | (np.abs(found.values) >= largest)
+    if wrong[found.codes].any():
+        raise Fault(
+            f"{name!r} should be a {'whole ' * pa.types.is_integer(kind)}number. If the column "
+            f'means something else, say columns={{"{name}": None}} to keep it as a stratum.',
+            row=rows[int(wrong[found.codes].argmax())].as_py(),
+        )
+    values = pa.array(found.values, from_pandas=True).cast(kind, safe=False)
+    return pa.chunked_array([values.take(_indices(found.codes))])
+
+
+def _used(column: pa.ChunkedArray) -> tuple[col.Ints, list[str | None]]:
+    """Encode labels, with None for one that no row has."""
+    codes, labels = col.encode(column)
+    seen = np.zeros(len(labels) + 1, bool)
+    seen[codes] = True
+    return codes, [
+        label if used else None for label, used in zip(labels.to_pylist(), seen, strict=False)
+    ]
+
+
+def _standardise(table: _Table, name: str, words: dict[str, str]) -> None:
+    """Spell a column in our words. One that has none of them is the user's own stratum."""
+    if name not in table.roles:
+        return
+    codes, labels = _used(column := table.roles.pop(name))
+    ours = sorted(set(words.values()))
+    meant = [words.get(layout.header_key(label or "")) for label in labels]
+    foreign = [code for code, label in enumerate(labels) if label and not meant[code]]
+    if not foreign:
+        recoded = np.array([*(ours.index(word) if word else -1 for word in meant), -1], np.int8)
+        table.roles[name] = pa.chunked_array([col.labels(recoded[codes], ours)])
+    elif any(meant):
+        raise Fault(
+            f"{name!r} has {listing([labels[foreign[0]]])}, which is none of {listing(ours)}. "
+            f'Correct it, or say columns={{"{name}": None}} to keep the column as a stratum.',
+            row=table.rows[int(np.argmax(codes == foreign[0]))].as_py(),
+        )
+    else:
+        table.strata[name] = column
+        table.notes.append(f"{name!r} is read as a stratum, as it has none of {listing(ours)}.")
+
+
+def _status(table: _Table) -> col.Bools | None:
+    """Settle the `passed` column, and mark the rows whose status says that scoring failed."""
+    roles, failed = table.roles, None
+    if "status" in roles:
+        codes, labels = _used(status := roles.pop("status"))
+        words = [(label or "").lower() for label in labels]
+        ended = any(word in _RUN_ENDINGS for word in words)  # then "failed" is no verdict
+        if all(word in MEANING or word in _RUN_ENDINGS for word in words):
+            broken = (*ERRORS, "failed") if ended else ERRORS
+            failed = np.array([*(word in broken for word in words), False])[codes]
+        if failed is None or ended or "passed" in roles:
+            table.strata["status"] = status
+        else:
+            roles["passed"] = status
+    if "passed" in roles:
+        found = read_scores(column := roles.pop("passed"), "passed", table.rows)
+        known = np.isin(found.values, (0, 1))
+        if (known | np.isin(found.forms, (Form.BLANK, Form.MISSING, Form.ERROR))).all():
+            passed = pa.array(found.values == 1, mask=~known).take(_indices(found.codes))
+            roles["passed"] = pa.chunked_array([passed])
+        else:
+            table.strata["passed"] = column
+            table.notes.append("'passed' is read as a stratum, as it is not all pass or fail.")
+    return failed
+
+
+def _judge_column(table: _Table, given: scoring.Given, options: ReadOptions) -> Any:
+    column = table.roles.get("judge")
+    if column is None:
+        return col.constant(str(options.judge), len(table.rows))
+    if not column.null_count:
+        return column
+    codes, labels = col.encode(column)
+    names, unnamed = labels.to_pylist(), codes < 0
+    if options.judge is not None:
+        names += [options.judge] * (options.judge not in names)
+        return col.labels(np.where(unnamed, np.int32(names.index(options.judge)), codes), names)
+    scored = unnamed & given.scored()
+    if scored.any() or not names:
+        raise Fault(
+            'this row names no judge. Fill it in, or say judge="v4" for the rows that name none.',
+            row=table.rows[int(scored.argmax())].as_py(),
+        )
+    table.notes.append(
+        f"{unnamed.sum():,} rows with no judge and no score count as unscored by the judge that "
+        "scored most of their period."
+    )
+    marks = [codes == code for code in range(len(names))]
+    usual = scoring.usual_judge(marks, names, scoring.occasions(table.roles))
+    return col.labels(np.where(unnamed, usual, codes), names)
+
+
+def _plain_judge(name: str) -> JudgeVersion:
+    return JudgeVersion(name, kind="human" if name.lower() in ("human", "humans") else "model")
+
+
+def _judges(table: _Table) -> dict[str, JudgeVersion]:
+    """Describe each judge, in order of appearance, from the columns about it."""
+    column = table.roles["judge"]
+    about = {name: table.roles.pop(name) for name in layout.ABOUT_JUDGE if name in table.roles}
+    if not about:
+        chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
+        names = (n for c in chunks for n in c.dictionary.take(c.indices.unique()).to_pylist())
+        return {name: _plain_judge(name) for name in dict.fromkeys(names)}
+    described = pa.table({"judge": column, **about})
+    _, examples = col.group(*(col.encode(values)[0] for values in described.columns))
+    examples = np.sort(examples)
+    facts: dict[str, dict[str, Any]] = {}
+    for index, row in zip(examples, col.take(described, examples).to_pylist(), strict=True):
+        judge, place = row.pop("judge"), table.rows[int(index)].as_py()
+        known = facts.setdefault(judge, {})
+        if row.get("judge_parts") is not None:
+            row["judge_parts"] = _parts(row["judge_parts"], place)
+        for name, value in row.items():
+            # Two names for one fingerprint are harmless; the first stands.
+            if (
+                value is not None
+                and known.setdefault(name, value) != value
+                and name != "judge_name"
+            ):
+                raise Fault(
+                    f"judge {listing([judge])} has another {name!r} here than on an earlier row. "
+                    "Give each version of a judge a name of its own.",
+                    row=place,
+                )
+    return {
+        judge: JudgeVersion(
+            judge,
+            name=known.get("judge_name"),
+            kind=known.get("kind", _plain_judge(judge).kind),
+            parts=known.get("judge_parts", {}),
+            scale=(known["scale_low"], known["scale_high"])
+            if known.keys() >= {"scale_low", "scale_high"}
+            else None,
+        )
+        for judge, known in facts.items()
+    }
+
+
+def _parts(text: str, row: int) -> dict[str, Any]:
+    try:
+        parts = json.loads(text)
+    except (ValueError, RecursionError):
+        parts = None
+    if not isinstance(parts, dict):
+        raise Fault("'judge_parts' should be a JSON object.", row=row)
+    return parts

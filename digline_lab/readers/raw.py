@@ -1,0 +1,65 @@
+"""What every table format hands over: batches of its own columns, with each row's place."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from digline_lab.errors import Error
+from digline_lab.readers import limits
+
+ROW = "\0row"  # the last column of a batch; no header can spell it
+UNTYPED = {b"untyped": b"1"}  # marks a text column that may spell numbers or booleans
+Each = Callable[[pa.Table], object]  # is given every batch; a format returns the results
+
+
+class Fault(Error):
+    """What is wrong with a table. Whoever knows its source turns it into a `ReadError`."""
+
+    def __init__(self, cause: str, *, row: int | None = None, line: int | None = None) -> None:
+        super().__init__(cause)
+        self.row, self.line = row, line
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """Lines of a file that are no rows of its table. A format lists them among its results."""
+
+    why: str
+    row: int
+    count: int = 1
+
+
+def numbered(table: pa.Table, first: int) -> pa.Table:
+    """Add the ROW column, counting from `first`."""
+    check_rows(first + len(table) - 1)
+    return table.append_column(ROW, [np.arange(first, first + len(table), dtype=np.int32)])
+
+
+def batch_rows(row_bytes: float) -> int:
+    """Choose a batch size that keeps long texts from piling up in memory."""
+    return int(min(2**18, max(1, 48 * limits.MB // max(row_bytes, 1))))
+
+
+def check_rows(count: int) -> None:
+    if count > limits.ROWS:
+        raise Fault(f"it has more rows than the limit of {limits.ROWS:,}. Split it.")
+
+
+def check_columns(count: int) -> None:
+    if count > limits.COLUMNS:
+        raise Fault(
+            f"it has more columns than the limit of {limits.COLUMNS:,}. "
+            "Give it one row for each scored output."
+        )
+
+
+def long_line(line: int | None) -> Fault:
+    return Fault(
+        f"a row is longer than the limit of {limits.LINE_BYTES // limits.MB} MB. "
+        "Check that this is the right file, with one row on each line.",
+        line=line,
+    )

@@ -1,0 +1,126 @@
+"""Excel workbooks. Calamine parses; every cell arrives as text."""
+
+from __future__ import annotations
+
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from digline_lab.errors import Error, listing
+from digline_lab.readers import grids, limits
+from digline_lab.readers.files import File
+from digline_lab.readers.frames import spell
+from digline_lab.readers.raw import Each, Fault
+from digline_lab.schema import ReadOptions
+
+_BATCH = 2**16
+_CELL = re.compile(rb"""<(?:\w+:)?c\s[^>]*?\br=["']([A-Za-z]+)(\d+)["'][^>]*(?<!/)>""")
+
+
+def choose(file: File, options: ReadOptions) -> list[str]:
+    """Return the sheets to read: those asked for, or else the one that holds scores."""
+    with _workbook(file) as book:
+        names = book.sheet_names
+        if options.sheet is not None:
+            asked = [options.sheet] if isinstance(options.sheet, str) else list(options.sheet)
+            if missing := [name for name in asked if name not in names]:
+                raise Fault(f"it has no sheet {listing(missing)}, only {listing(names)}.")
+            return list(dict.fromkeys(asked))
+        if len(names) == 1:
+            return names
+        ranks = {name: grids.find_header(_top(book, name), options)[1] for name in names}
+    likely = [name for name, (known, _) in ranks.items() if known]
+    if len(likely) > 1:
+        raise Fault(
+            f"the sheets {listing(likely)} could each hold scores. "
+            f"Say sheet={likely[0]!r} for one, or sheet={likely!r} for all."
+        )
+    return likely or [max(ranks, key=ranks.__getitem__)]
+
+
+def read(file: File, options: ReadOptions, each: Each) -> list[Any]:
+    """Read the sheet that `options` names. A row's place is its number in the sheet."""
+    with _workbook(file) as book:
+        sheet = book.get_sheet_by_name(options.sheet)
+        rows = sheet.to_python(skip_empty_area=False)
+    if not rows:
+        return []
+    top = [[_text(cell) or "" for cell in row] for row in rows[: grids.SEARCHED]]
+    position, _ = grids.find_header(top, options)
+    results: list[Any] = grids.above(top[:position])
+    for start in range(position + 1, len(rows), _BATCH):
+        batch = rows[start : start + _BATCH]
+        columns = [pa.array(map(_text, cells), pa.string()) for cells in zip(*batch, strict=True)]
+        places = np.arange(start + 1, start + 1 + len(batch))
+        results += grids.emit(top[position], columns, places, each)
+    return results
+
+
+def _top(book: Any, name: str) -> list[list[str]]:
+    rows = book.get_sheet_by_name(name).to_python(nrows=grids.SEARCHED)
+    return [[_text(cell) or "" for cell in row] for row in islice(rows, grids.SEARCHED)]
+
+
+def _text(cell: Any) -> str | None:
+    if isinstance(cell, str):
+        return cell or None
+    return cell.isoformat(" ") if isinstance(cell, datetime) else spell(cell)
+
+
+@contextmanager
+def _workbook(file: File) -> Iterator[Any]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    content = file.read_bytes()
+    try:
+        _check_size(file, content)
+        with CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
+            yield book
+    except Error:
+        raise
+    except BaseException as error:
+        damage = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
+        # A panic in Calamine's Rust is no Exception, and its class cannot be imported.
+        if not isinstance(error, damage) and type(error).__name__ != "PanicException":
+            raise
+        raise Fault(
+            "it is not a readable .xlsx workbook. It may be damaged, protected by a password or "
+            "in the older .xls format: open it and save it again as .xlsx."
+        ) from None
+
+
+def _check_size(file: File, content: bytes) -> None:
+    """Calamine holds a sheet as a full rectangle, however few of its cells are filled."""
+    limit = min(limits.DOCUMENT_BYTES, limits.decompressed_limit(len(content)))
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        if sum(member.file_size for member in archive.infolist()) > limit:
+            raise limits.too_large(file.name, "the decompressed workbook", limit)
+        for member in archive.infolist():
+            width = height = 0
+            with archive.open(member) as stream:
+                tail = b""
+                while block := stream.read(limits.MB):  # also verifies the stated size
+                    found = _CELL.findall(tail + block)
+                    tail = block[-200:]
+                    if found:
+                        letters, numbers = zip(*found, strict=True)
+                        width = max(width, *map(_column_number, set(letters)))
+                        height = max(height, *map(int, set(numbers)))
+            if width * height > limits.CELLS:
+                raise Fault(
+                    f"a sheet spans {height:,} rows and {width:,} columns, over the limit of "
+                    f"{limits.CELLS:,} cells. Delete stray cells, or save it as CSV."
+                )
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**i for i, letter in enumerate(reversed(letters.upper()[:9])))

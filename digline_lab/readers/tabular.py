@@ -1,0 +1,229 @@
+"""Read tables of scored rows, whatever their format, and fetch their text again."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from digline_lab import columns as col
+from digline_lab.errors import ReadError
+from digline_lab.readers import delimited, frames, json_rows, layout, plaintext, sheets
+from digline_lab.readers.batches import Batch, shrink, texts
+from digline_lab.readers.files import File
+from digline_lab.readers.finding import untagged
+from digline_lab.readers.normalise import normalise, plain_table
+from digline_lab.readers.raw import ROW, Each, Fault, LeftOut
+from digline_lab.schema import Aside, ReadOptions, Source, Tables
+
+FORMATS: dict[str, Callable[[File, ReadOptions, Each], list[Any]]] = {
+    "jsonl": json_rows.read_lines,
+    "json": json_rows.read_document,
+    "csv": delimited.read,
+    "xlsx": sheets.read,
+    "parquet": frames.read_parquet,
+}
+MEMORY = "memory"
+FETCHED = ("item_id", "input", "output", "reason")
+
+
+@dataclass(frozen=True)
+class Part:
+    """One table in a file."""
+
+    file: File
+    format: str
+    partitions: tuple[tuple[str, str], ...] = ()
+    sheet: str | None = None
+    rows: Any = None  # of a small file, already in memory: its lines, or its raw batches
+
+    def options(self, options: ReadOptions) -> ReadOptions:
+        return replace(options, sheet=self.sheet) if self.sheet else options
+
+
+@contextmanager
+def placed(part: Part, options: ReadOptions, *, exact: bool = True) -> Iterator[None]:
+    """Turn what goes wrong inside into a `ReadError` that names the file and the place."""
+    try:
+        yield
+    except json_rows.NoRows:
+        raise
+    except Fault as fault:
+        line, place = fault.line, ""
+        if exact and fault.row and part.format == "jsonl":
+            line = json_rows.line_of(part.file, options, fault.row)
+        if line or fault.row:
+            unit = "line" if line or part.format == "csv" else "row"
+            place = f", {unit} {line or fault.row}"
+        raise ReadError(f"{part.file.name}{place}: {fault}") from None
+    except OSError as error:
+        raise ReadError(f"{part.file.name}: {error.strerror or 'it cannot be read'}.") from None
+    except (pa.ArrowException, duckdb.Error, UnicodeError) as error:
+        # Their messages quote cells.
+        raise ReadError(
+            f"{part.file.name}: a column has values that cannot be read ({type(error).__name__}). "
+            "Keep to text, numbers, booleans and times."
+        ) from None
+
+
+def preload(part: Part, options: ReadOptions) -> tuple[Part, object]:
+    """Read a small file into memory. Parts with an equal key can be normalised as one."""
+    if part.format == "jsonl":
+        lines = json_rows.lines(part.file, options)
+        return replace(part, rows=lines), (json_rows.keys(lines), part.partitions)
+    results = FORMATS[part.format](part.file, part.options(options), lambda raw: raw)
+    schemas = tuple(dict.fromkeys(r.schema for r in results if isinstance(r, pa.Table)))
+    return replace(part, rows=results), (part.format, schemas, part.partitions)
+
+
+def held_bytes(part: Part) -> int:
+    """Return the memory that a preloaded part takes."""
+    if part.format == "jsonl":
+        return sum(map(len, part.rows))
+    return sum(raw.get_total_buffer_size() for raw in part.rows if isinstance(raw, pa.Table))
+
+
+def read(
+    parts: Sequence[Part], options: ReadOptions, advance: Callable[[int], None]
+) -> tuple[Tables | list[Aside], list[str]]:
+    """Read one table, or several small ones that are alike. Also returns their headers."""
+    first = parts[0]
+
+    def each(raw: pa.Table) -> Batch:
+        advance(len(raw))
+        return shrink(_with_partitions(raw, first.partitions), options)
+
+    # Rows are numbered through all parts: those of part i lie above starts[i].
+    starts = np.zeros(len(parts), np.int64)
+    if first.rows is None:
+        results = FORMATS[first.format](first.file, first.options(options), each)
+    elif first.format == "jsonl":
+        starts[1:] = np.cumsum([len(part.rows) for part in parts[:-1]])
+        text = (b"\n".join(part.rows) + b"\n" for part in parts if part.rows)
+        with plaintext.on_disk(text) as path:
+            try:
+                results = json_rows.read_path(path, options, each)
+            except Fault as fault:  # its lines are rows, as the blank ones are gone
+                raise Fault(str(fault), row=fault.row or fault.line) from None
+    else:
+        results = _together(parts, starts, each)
+    aside = [
+        Aside(part.file.name, "left out", item.why, item.row, count=item.count)
+        for part in parts
+        for item in (results if part.rows is None else part.rows)
+        if isinstance(item, LeftOut)
+    ]
+    batches = [result for result in results if isinstance(result, Batch) and len(result.rows)]
+    names = [part.file.name for part in parts]
+    if not batches:
+        return [*aside, *(Aside(name, "left out", "it has no rows") for name in names)], []
+    stored = {"columns": dict(options.columns), "encoding": options.encoding}
+    sources = {
+        part.file.name: Source(part.format, part.file.location, stored | {"sheet": part.sheet})
+        for part in parts
+    }
+    return _finish(batches, sources, starts, options, aside), _headers(batches)
+
+
+def _together(parts: Sequence[Part], starts: col.Ints, each: Each) -> list[Any]:
+    raws, rows, end = [], [], 0
+    for index, part in enumerate(parts):
+        starts[index] = end
+        for raw in part.rows:
+            if isinstance(raw, pa.Table) and len(raw):
+                raws.append(raw)
+                rows.append(raw[ROW].to_numpy() + int(starts[index]))
+                end = int(rows[-1][-1])
+    return [each(col.put(pa.concat_tables(raws), ROW, np.concatenate(rows)))] if raws else []
+
+
+def _with_partitions(raw: pa.Table, partitions: Sequence[tuple[str, str]]) -> pa.Table:
+    for name, value in partitions:
+        known = set(map(layout.header_key, raw.column_names))
+        if layout.header_key(name) not in known and value != "__HIVE_DEFAULT_PARTITION__":
+            raw = raw.append_column(name, col.constant(value, len(raw)))
+    return raw
+
+
+def _headers(batches: Sequence[Batch]) -> list[str]:
+    return list(dict.fromkeys(header for batch in batches for header in batch.headers))
+
+
+def _finish(
+    batches: Sequence[Batch],
+    sources: dict[str, Source],
+    starts: col.Ints,
+    options: ReadOptions,
+    aside: Sequence[Aside] = (),
+) -> Tables:
+    names = list(sources)
+
+    def locate(rows: pa.ChunkedArray) -> tuple[Any, Any]:
+        if len(names) == 1:
+            return col.constant(names[0], len(rows)), rows
+        through = rows.to_numpy()
+        index = np.searchsorted(starts, through) - 1
+        return col.labels(index, names), pa.array((through - starts[index]).astype(np.int32))
+
+    tables = normalise(batches, locate, options)
+    where = untagged(names[0]) + (f" and {len(names) - 1:,} more" if len(names) > 1 else "")
+    notes = tuple(f"In {where}, {note}" for note in tables.notes)
+    return replace(tables, sources=sources, aside=(*aside, *tables.aside), notes=notes)
+
+
+def read_memory(source: Any, options: ReadOptions) -> tuple[Tables | list[Aside], list[str]]:
+    """Read a DataFrame, an Arrow table or a list of dicts. Also returns its headers."""
+    name = f"{'rows' if isinstance(source, list) else type(source).__name__} {uuid.uuid4().hex[:8]}"
+    with placed(Part(File(name.rpartition(" ")[0], ""), MEMORY), options):
+        raws = frames.raw_batches(source)
+        if not raws:
+            return [Aside(name, "left out", "it has no rows")], []
+        batches = [shrink(raw, options) for raw in raws]
+        text = None
+        if any(batch.has_texts for batch in batches):
+            text = pa.concat_tables(texts(raw, options) for raw in raws).drop_columns(ROW)
+        sources = {name: Source(MEMORY, text=text)}
+        return _finish(batches, sources, np.zeros(1, int), options), _headers(batches)
+
+
+def read_plain(part: Part, options: ReadOptions) -> pa.Table:
+    """Read a table without scores. One in memory is the part's `rows`."""
+    each = partial(shrink, options=options, scored=False)
+    with placed(part, options):
+        if part.format == MEMORY:
+            results = list(map(each, frames.raw_batches(part.rows)))
+        else:
+            results = FORMATS[part.format](part.file, part.options(options), each)
+        if not (batches := [result for result in results if isinstance(result, Batch)]):
+            raise Fault("it has no rows.")
+        return plain_table(batches, options)
+
+
+def fetch(source: Source, file: File, rows: Sequence[int]) -> list[dict[str, Any]]:
+    """Read the id and the text of some rows again, in one pass."""
+    found: dict[int, dict[str, Any]] = {}
+    wanted = pa.array(sorted(set(map(int, rows))), pa.int32())
+    if source.format == MEMORY:
+        if source.text is not None:
+            inside = [row for row in wanted.to_pylist() if 0 < row <= len(source.text)]
+            picked = col.take(source.text, np.array(inside, int) - 1)
+            found = dict(zip(inside, picked.to_pylist(), strict=True))
+    else:
+        options = ReadOptions(**source.options)
+
+        def each(raw: pa.Table) -> list[dict[str, Any]]:
+            mask = pc.is_in(raw[ROW], wanted)
+            return texts(raw, options).filter(mask).to_pylist() if pc.any(mask).as_py() else []
+
+        with placed(Part(file, source.format), options):
+            results = FORMATS[source.format](file, options, each)
+        found = {row[ROW]: row for part in results if isinstance(part, list) for row in part}
+    return [{name: found.get(int(row), {}).get(name) for name in FETCHED} for row in rows]

@@ -1,0 +1,117 @@
+"""Scores as people and programs write them: numbers, words, or the lack of either."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from digline_lab.columns import Floats, Ints, encode
+from digline_lab.errors import listing
+from digline_lab.readers import cells
+from digline_lab.readers.raw import Fault
+
+
+class Form(IntEnum):
+    """How a score was written."""
+
+    NUMBER = 0
+    VERDICT = 1  # pass or fail
+    PAIRWISE = 2  # win, tie or loss
+    BLANK = 3
+    MISSING = 4  # says that there is none
+    ERROR = 5
+    UNREADABLE = 6
+
+
+WHY = {
+    Form.BLANK: "missing",
+    Form.MISSING: "missing",
+    Form.ERROR: "error",
+    Form.UNREADABLE: "not a score",
+}
+ERRORS = ("error", "errored", "err", "timeout", "timed out", "exception")
+_WORDS = {
+    (1.0, Form.VERDICT): "pass|passed|p|true|t|yes|y|correct|\u2713|\u2714|\u2705",
+    (0.0, Form.VERDICT): "fail|failed|f|false|no|n|incorrect|\u2717|\u2718|\u274c",
+    (1.0, Form.PAIRWISE): "win|won",
+    (0.5, Form.PAIRWISE): "tie|tied|draw",
+    (0.0, Form.PAIRWISE): "loss|lose|lost",
+    (np.nan, Form.MISSING): "|".join((*cells.NOTHING, "skip", "skipped", "unscored", "missing")),
+    (np.nan, Form.ERROR): "|".join((*ERRORS, "#div/0!", "#value!", "#ref!", "#num!", "#name?")),
+}
+MEANING = {word: meaning for meaning, words in _WORDS.items() for word in words.split("|")}
+_SPELLINGS = pa.array(list(MEANING))
+_VALUES = np.array([*(value for value, _ in MEANING.values()), np.nan])
+_FORMS = np.array([*(form for _, form in MEANING.values()), Form.UNREADABLE], np.int8)
+_NUMBER = (
+    r"^(?P<digits>[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?)"
+    r"\s*(?P<unit>%|(?:/|out of)\s*\d+)?$"
+)
+
+
+@dataclass(frozen=True)
+class Scores:
+    """A column of scores: `codes` point into the distinct `values` and their `forms`."""
+
+    codes: Ints
+    values: Floats  # NaN where there is no score
+    forms: Ints
+    spelled: pa.Array  # what each code stands for; the last code, a blank, has no entry
+
+    def examples(self, form: Form) -> str:
+        """Quote a few values of one form. Longer ones could be a judge's or an output's text."""
+        found = self.spelled.filter(self.forms[:-1] == form).slice(0, 100).to_pylist()
+        short = sorted(str(value) for value in found if len(str(value)) <= 16)
+        return f" ({listing(short, 4)})" if short else ""
+
+
+def read_scores(column: pa.ChunkedArray, name: str, rows: pa.ChunkedArray) -> Scores:
+    """Interpret a column of labels or numbers. Each distinct value is looked at once."""
+    codes, spelled = encode(column)
+    if cells.is_number(spelled.type):
+        values = spelled.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        forms = np.where(np.isnan(values), Form.BLANK, Form.NUMBER).astype(np.int8)
+    else:
+        values, forms, unclear = _from_text(spelled)
+        if unclear is not None:
+            raise Fault(
+                f"{name!r} has {listing([spelled[unclear]])}, which beside its other values could "
+                "mean two numbers. Write them all one way, without thousands separators or units.",
+                row=rows[int(np.argmax(codes == unclear))].as_py(),
+            )
+    forms[np.isinf(values)] = Form.UNREADABLE
+    values = np.append(np.where(np.isinf(values), np.nan, values), np.nan)
+    return Scores(codes, values, np.append(forms, np.int8(Form.BLANK)), spelled)
+
+
+def _from_text(text: pa.Array) -> tuple[Floats, Ints, int | None]:
+    """Return each text's value and form, and the position of one that is ambiguous."""
+    if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+        text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "\u2212", "-")
+    text = pc.utf8_rtrim(pc.utf8_lower(text), ".")
+    word = pc.index_in(text, _SPELLINGS).fill_null(-1).to_numpy()
+    values, forms = _VALUES[word], _FORMS[word]
+    others = np.flatnonzero(word < 0)
+    if not len(others):
+        return values, forms, None
+    try:
+        values[others], forms[others] = text.take(others).cast(pa.float64()), Form.NUMBER
+        return values, forms, None
+    except pa.ArrowInvalid:
+        parts = pc.extract_regex(text, _NUMBER)
+    found = np.flatnonzero(parts.is_valid())
+    digits, unit = parts.take(found).flatten()
+    values[found] = pc.replace_substring(digits, ",", ".").cast(pa.float64())
+    forms[found] = Form.NUMBER
+    # 1,234 is a decimal among small scores; among hundreds it might not be.
+    unclear = np.asarray(pc.match_substring_regex(digits, r"^-?[1-9]\d{0,2},\d{3}$"))
+    unclear = unclear & (np.abs(values[found]) >= 100).any()
+    unit = pc.replace_substring_regex(unit, r"(/|out of)\s*", "/")
+    percent = np.asarray(pc.equal(unit, "%"))
+    if len(set(unit.unique().to_pylist()) - {""}) > 1 or 0 < percent.sum() < len(found):
+        unclear = np.asarray(pc.not_equal(unit, ""))
+    return values, forms, int(found[unclear.argmax()]) if unclear.any() else None
