@@ -33,6 +33,7 @@ from digline_lab.readers.documents import (
     without_empty,
 )
 from digline_lab.readers.files import File
+from digline_lab.readers.finding import untagged
 from digline_lab.schema import PURPOSES, TIME, Aside, ReadOptions, Source, Tables
 
 FORMAT = "digline"
@@ -54,11 +55,13 @@ def recognises(head: bytes) -> bool:
 def store_files(store: Path) -> tuple[list[Path], list[Aside]]:
     """Return the runs and baselines in a ``.digline`` folder, and the files that only look so."""
     documents, aside = [], []
-    for path in sorted([*store.glob("*/runs/*/*.json"), *store.glob("*/baselines/*.json")]):
+    for path in sorted([*store.glob("*/runs/*/*"), *store.glob("*/baselines/*")]):
         if path.name.startswith(".tmp-"):
             aside.append(Aside(str(path), "left out", _INTERRUPTED))
-        else:
+        elif path.name.endswith((".json", ".json.gz")) and not path.name.startswith("."):
             documents.append(path)
+        elif path.name != ".pending":
+            aside.append(Aside(str(path), "left out", "not a run document"))
     for path in sorted(store.glob("*/runs/*/.pending/*")):
         aside.append(Aside(str(path), "left out", "the journal of an unfinished run"))
     return documents, aside
@@ -242,7 +245,7 @@ def _notes(runs: list[Run], missing: set[str]) -> tuple[str, ...]:
             f"Replays name runs that are not loaded ({listing(sorted(missing), 3)}), so their "
             "outputs are dated by those keys. If such a run is itself a replay, load it too."
         )
-    if projected := [run.file.name for run in runs if run.header.projected]:
+    if projected := [untagged(run.file.name) for run in runs if run.header.projected]:
         notes.append(
             f"Projected documents ({listing(projected, 3)}) hold tokens for cases, checks and "
             "judges, which match only other projected documents."

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import count, groupby
 from typing import Any
@@ -18,6 +18,7 @@ OPTIONAL_SETTINGS = ("base_url", "max_tokens", "temperature")  # left out of a d
 # Recorded only by later releases or by some providers, so absence says nothing.
 REPORTED = ("resolved_model", "score_prompt_digest", "claim_prompt_digest")
 BACKEND_ID = "fingerprint"  # moves whenever the provider redeploys
+_Entry = tuple[Run, JudgeVersion]
 
 
 def criteria(runs: Sequence[Run]) -> dict[Run, list[str]]:
@@ -45,7 +46,7 @@ def judges(runs: Sequence[Run]) -> tuple[dict[tuple[Run, str], str], dict[str, J
     """Return the fingerprint for each run and check id, and the versions they stand for."""
     judged = {id_ for run in runs for id_ in run.judged}
     code = {check.id for run in runs if _marks_judged(run) for check in run.checks} - judged
-    timelines: dict[tuple[str, ...], list[tuple[Run, JudgeVersion]]] = defaultdict(list)
+    timelines: dict[tuple[str, ...], list[_Entry]] = defaultdict(list)
     for run in runs:
         ids = dict.fromkeys(check.id for check in run.checks)
         parts, gaps = _configuration(run, alone=len(ids.keys() - code) == 1)
@@ -109,11 +110,11 @@ def _version(parts: dict[str, Any], gaps: tuple[str, ...], kind: str) -> JudgeVe
     return JudgeVersion(digest(_set(parts)), kind=kind, parts=parts, gaps=gaps, scale=(0.0, 1.0))
 
 
-def _set(parts: Any) -> dict[str, Any]:
+def _set(parts: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in parts.items() if value is not None}
 
 
-def _bridged(timeline: list[tuple[Run, JudgeVersion]]) -> list[tuple[Run, JudgeVersion]]:
+def _bridged(timeline: list[_Entry]) -> list[_Entry]:
     """Keep a series whole where runs only record less than their neighbours in time.
 
     Upgrading digline or redacting a run changes what is written, not the judge. Such runs take
@@ -121,26 +122,30 @@ def _bridged(timeline: list[tuple[Run, JudgeVersion]]) -> list[tuple[Run, JudgeV
     that both fit they could be either, so they stay a version of their own.
     """
     stretches = [list(same) for _, same in groupby(timeline, lambda e: e[1].fingerprint)]
-    versions = [stretch[0][1] for stretch in stretches]
-    for at in sorted(range(len(versions)), key=lambda at: -len(_set(versions[at].parts))):
-        run, own = stretches[at][0]
-        neighbours = versions[max(at - 1, 0) : at] + versions[at + 1 : at + 2]
-        fuller = {other.fingerprint: other for other in neighbours if _fits(run, own, other)}
+    for at in sorted(range(len(stretches)), key=lambda at: -len(_set(stretches[at][0][1].parts))):
+        stretch = stretches[at]
+        meetings = [(stretch[0], before[-1]) for before in stretches[max(at - 1, 0) : at]]
+        meetings += [(stretch[-1], after[0]) for after in stretches[at + 1 : at + 2]]
+        fuller = {there[1].fingerprint: there[1] for here, there in meetings if _fits(here, there)}
         if len(fuller) == 1:
-            (other,) = fuller.values()
-            unknown = ", ".join(sorted(_set(other.parts).keys() - own.parts.keys()))
-            unmarked = tuple(gap for gap in own.gaps if gap in other.gaps)
-            versions[at] = replace(other, gaps=(*unmarked, f"{unknown} in some of its runs"))
-            stretches[at] = [(run, versions[at]) for run, _ in stretches[at]]
+            own, (other,) = stretch[0][1], fuller.values()
+            unknown = sorted(_set(other.parts).keys() - own.parts.keys())
+            what = "its model and settings" if "identities" in unknown else ", ".join(unknown)
+            shared = (gap for gap in own.gaps if gap in other.gaps)
+            joined = replace(other, gaps=(*shared, f"{what} in some of its runs"))
+            stretches[at] = [(run, joined) for run, _ in stretch]
     return [entry for stretch in stretches for entry in stretch]
 
 
-def _fits(run: Run, own: JudgeVersion, other: JudgeVersion) -> bool:
-    """Whether `other` agrees with all that `run` records, and adds only what it could not."""
-    if any(other.parts.get(key) != value for key, value in own.parts.items()):
-        return False
+def _fits(here: _Entry, there: _Entry) -> bool:
+    """Whether a neighbour agrees with all that a run records, and adds only what it could not."""
+    (run, own), (neighbour, other) = here, there
     added = _set(other.parts).keys() - own.parts.keys()
+    if not added or any(other.parts.get(key) != value for key, value in own.parts.items()):
+        return False
     config = run.header.judge_config
-    if config and config.identities:
-        return bool(added) and added <= {*REPORTED, *config.withheld}
-    return bool(added) and not run.release  # a release that names itself would have recorded it
+    if not (config and config.identities):
+        return not run.release  # a release that names itself would have recorded the judge
+    if len(run.judged) > len(neighbour.judged) > 0:
+        return True  # a further check hides every setting in which it differs
+    return added <= {*REPORTED, *config.withheld}

@@ -15,30 +15,35 @@ import pyarrow as pa
 
 from digline_lab.errors import ReadError
 from digline_lab.readers import limits
-from digline_lab.readers.files import File
+from digline_lab.readers.files import File, raise_together
 from digline_lab.schema import Source
 
 T = TypeVar("T")
 PRODUCT_FAILED = "the product gave no output"
 JUDGE_FAILED = "the judge gave no score"
-_FAULTS_SHOWN = 10
 
 
 def decode(name: str, content: bytes, shape: type[T]) -> T:
     """Decode JSON into `shape`, skipping the fields that it does not name."""
     content = content.removeprefix(codecs.BOM_UTF8)
     try:
-        try:
-            return msgspec.json.decode(content, type=shape)
-        except msgspec.ValidationError:
-            raise
-        except (msgspec.DecodeError, UnicodeError, RecursionError):
-            return msgspec.json.decode(_strict(name, content), type=shape)
+        for attempt in (bytes, _without_nan_scores):
+            try:
+                return msgspec.json.decode(attempt(content), type=shape)
+            except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+                if isinstance(error, msgspec.ValidationError):
+                    raise
+        return msgspec.json.decode(_strict(name, content), type=shape)
     except msgspec.DecodeError as error:
         cause, _, place = str(error).partition(" - at ")
         place = place.strip("`").removeprefix("$.") or "top level"
         cause = re.split(" ['\"]", cause)[0]  # a quoted value may be anyone's text
         raise ReadError(f"{name}, {place}: {cause}. Restore the file or leave it out.") from None
+
+
+def _without_nan_scores(content: bytes) -> bytes:
+    """Mend Inspect's unparsed grades, far sooner than `_strict`. No string can hold this text."""
+    return re.sub(rb'"value": ?NaN', b'"value":null', content)
 
 
 def _strict(name: str, content: bytes) -> bytes:
@@ -65,12 +70,7 @@ def read_each(files: Sequence[File], read: Callable[[File], T]) -> list[T]:
             results.append(read(file))
         except ReadError as error:
             faults.append(str(error))
-    if len(faults) > 1:
-        rest = len(faults) - _FAULTS_SHOWN
-        lines = [*faults[:_FAULTS_SHOWN], *([f"and {rest:,} more"] if rest > 0 else [])]
-        raise ReadError("\n- ".join([f"{len(faults):,} files cannot be read:", *lines]))
-    if faults:
-        raise ReadError(faults[0])
+    raise_together(faults)
     return results
 
 

@@ -18,6 +18,7 @@ from digline_lab.readers.files import File
 
 ZIP = b"PK\x03\x04"
 _ZSTD = 93  # a compression method that zipfile reads only from Python 3.14
+_CODEC = pa.Codec("zstd")
 _HEADERS = ("header.json", "_journal/start.json")  # an unfinished log has only the second
 
 
@@ -129,19 +130,12 @@ class Log(Struct):
 def read_log(file: File) -> tuple[Log, Iterator[Sample]]:
     """Return a log's header, and its samples one at a time."""
     if file.head(len(ZIP)) != ZIP:
-        log = decode(file.name, _without_nan(file.read_bytes()), Log)
+        log = decode(file.name, file.read_bytes(), Log)
         samples, log.samples = log.samples or [], None
         return log, iter(samples)
     members = _members(file)
     log = decode(*next(members), Log)
-    return log, (decode(name, _without_nan(content), Sample) for name, content in members)
-
-
-def _without_nan(content: bytes) -> bytes:
-    """Spare an unparsed grade the slow way through `decode`. No JSON string can hold this text."""
-    for space in (b"", b" ") if b"NaN" in content else ():
-        content = content.replace(b'"value":%bNaN' % space, b'"value":null')
-    return content
+    return log, (decode(name, content, Sample) for name, content in members)
 
 
 def _members(file: File) -> Iterator[tuple[str, bytes]]:
@@ -186,7 +180,7 @@ def _unpack(archive: zipfile.ZipFile, stream: IO[bytes], entry: zipfile.ZipInfo)
             return member.read(entry.file_size)
     stream.seek(entry.header_offset + 26)  # the lengths of the name and the extra field
     stream.seek(sum(struct.unpack("<HH", stream.read(4))), 1)
-    content = pa.decompress(stream.read(entry.compress_size), entry.file_size, "zstd", asbytes=True)
+    content = _CODEC.decompress(stream.read(entry.compress_size), entry.file_size, asbytes=True)
     if entry.compress_type != _ZSTD or zlib.crc32(content) != entry.CRC:
         raise zipfile.BadZipFile
     return content

@@ -239,7 +239,7 @@ def _notes(run: _Run) -> Iterable[str]:
     if (run.log.eval.config.epochs_reducer or ["mean"]) != ["mean"]:
         yield f"{run.file.name}: epochs are averaged here, and the log reduces them another way."
     if run.edited:
-        yield f"{run.file.name}: {run.edited:,} scores were edited in the log, and count as edited."
+        yield f"{run.file.name}: scores edited in the log count as edited ({run.edited:,})."
 
 
 def fetch(source: Source, rows: Sequence[int]) -> list[dict[str, Any]]:

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from digline_lab.readers.documents import by_criterion, without_empty
 from digline_lab.readers.files import without_secrets
+from digline_lab.readers.finding import untagged
 from digline_lab.schema import (
     LABEL,
     OUTPUT_COLUMNS,
@@ -60,7 +61,7 @@ class Gathered:
             self.judges,
             self.sources,
             tuple(self.aside),
-            tuple(dict.fromkeys(self.notes)),
+            tuple(dict.fromkeys(map(untagged, self.notes))),
         )
 
 

@@ -253,8 +253,8 @@ def _gather(
         )
     if cached := sum(bool(result.response and result.response.cached) for result in results):
         gathered.notes.append(
-            f"{file.name}: {cached:,} outputs came from promptfoo's cache, and are older than "
-            "the evaluation that dates them."
+            f"{file.name}: outputs from promptfoo's cache ({cached:,}) are older than the "
+            "evaluation that dates them."
         )
     return checks
 

@@ -12,7 +12,6 @@ from digline_lab.synthetic.judges import JUDGES, grade
 from digline_lab.synthetic.support import PLAN_LIMITS, exchange
 
 Row = dict[str, Any]
-RESCORED_AT = datetime(2026, 11, 14, 9, tzinfo=UTC)
 _OFFSETS = {PLAN_LIMITS: 0.61, "how-to": 0.02, "billing": 0.02}
 # quarter -> topic -> outputs, and their mean under v5. Plan questions surge in Q2, which v4 shows
 # as a fall in quality.
@@ -59,9 +58,12 @@ def routine(seed: int = 0) -> list[Row]:
     return rows
 
 
-def rescored(rows: Iterable[Row], at: datetime = RESCORED_AT) -> list[Row]:
+def rescored(rows: Iterable[Row], at: datetime) -> list[Row]:
     """Score routine rows again under v5."""
-    return [{"item_id": row["item_id"]} | _scored(row, "v5", at, "rescore") for row in rows]
+    return [
+        {key: row[key] for key in ("item_id", "produced_at")} | _scored(row, "v5", at, "rescore")
+        for row in rows
+    ]
 
 
 def _scored(output: Row, judge: str, at: datetime, purpose: str) -> Row:

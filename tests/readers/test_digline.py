@@ -221,6 +221,18 @@ def test_setting_a_temperature_is_a_change(edited):
     ]
 
 
+def test_a_further_check_that_hides_a_setting_breaks_no_series(edited):
+    def add_check(document):
+        del document["judge_config"]["values"]["max_tokens"]
+        for case in document["results"][:40]:
+            case["verdicts"].append(case["verdicts"][0] | {"assertion": "b", "assertion_id": "b"})
+
+    tables = read(larkspur("07"), edited(larkspur("08"), add_check))
+    assert timeline(tables, "answer_quality") == [0, 0]
+    judge = tables.judges[rows(tables, "answer_quality")[0]["judge"]]
+    assert judge.gaps == ("max_tokens in some of its runs",)
+
+
 def test_fetch_gives_every_sample_and_reason():
     (source,) = read(edges("01")).sources.values()
     plain, oversize, raised = digline.fetch(source, [1, 8, 9])

@@ -105,7 +105,7 @@ def test_tests_of_one_description_and_assertions_of_one_metric_stay_apart(later)
 
 def test_cached_outputs_are_noted(later):
     tables = read(later(lambda results: results[0]["response"].update(cached=True)))
-    assert "1 outputs came from promptfoo's cache" in tables.notes[-1]
+    assert "promptfoo's cache (1)" in tables.notes[-1]
 
 
 def test_fetch():
