@@ -1,1 +1,43 @@
 """Tell a change in your LLM product from a change in the judge that scores it."""
+
+from digline_lab.analyses.changes import judge_changes
+from digline_lab.analyses.compare import compare
+from digline_lab.analyses.offsets import offsets, stability
+from digline_lab.analyses.planning import plan
+from digline_lab.analyses.repeatability import judge_range
+from digline_lab.analyses.restate import restate
+from digline_lab.analyses.sampling import rescore_set
+from digline_lab.analyses.series import series
+from digline_lab.analyses.transitions import transitions
+from digline_lab.errors import (
+    AmbiguousError,
+    ArgumentError,
+    Error,
+    NotComparableError,
+    ReadError,
+)
+from digline_lab.examples import example
+from digline_lab.fingerprints import fingerprint
+from digline_lab.history import History, load
+
+__all__ = [
+    "AmbiguousError",
+    "ArgumentError",
+    "Error",
+    "History",
+    "NotComparableError",
+    "ReadError",
+    "compare",
+    "example",
+    "fingerprint",
+    "judge_changes",
+    "judge_range",
+    "load",
+    "offsets",
+    "plan",
+    "rescore_set",
+    "restate",
+    "series",
+    "stability",
+    "transitions",
+]

@@ -107,6 +107,17 @@ def put(table: pa.Table, name: str, column: Any) -> pa.Table:
     return table.append_column(name, [column] if isinstance(column, np.ndarray) else column)
 
 
+def relabel(table: pa.Table, name: str, rows: Ints, value: str) -> pa.Table:
+    """Return the table with a label set on some rows."""
+    if not len(rows):
+        return table
+    indices, values = codes(table, name)
+    values = values if value in values else [*values, value]
+    indices = indices.astype(np.int32)
+    indices[rows] = values.index(value)
+    return put(table, name, labels(indices, values))
+
+
 def take(table: pa.Table, rows: Ints) -> pa.Table:
     """Take rows batch by batch. Arrow's own `take` first copies each column into one piece."""
     batches = table.to_batches()
@@ -182,12 +193,13 @@ def _agree(types: set[pa.DataType]) -> bool:
     return True
 
 
-def group(*keys: Ints) -> tuple[Ints, Ints]:
+def group(*keys: Ints | Bools) -> tuple[Ints, Ints]:
     """Number the distinct combinations of codes (each from -1), in sorted order.
 
-    Returns each row's group, and one row of each group.
+    Returns each row's group, and the first row of each group.
     """
-    joint, size = np.zeros(len(keys[0]), np.int64), 1
+    joint: Any = np.zeros(len(keys[0]), np.int64)
+    size = 1
     for key in keys:
         width = int(key.max(initial=-1)) + 2
         if size * width > 2**62:

@@ -40,7 +40,7 @@ def query(sql: str, parameters: Any = None, /, **tables: pa.Table) -> pa.Table:
     with cursor() as connection:
         for name, table in tables.items():
             connection.register(name, table)
-        return connection.execute(sql, parameters).to_arrow_table()
+        return connection.sql(sql, params=parameters).to_arrow_table()
 
 
 def quote(name: str) -> str:

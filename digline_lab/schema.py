@@ -61,7 +61,7 @@ SCORE_COLUMNS = {
 }
 
 # "canary" and "calibration" are frozen answers that watch the judge. "excluded" is kept for the
-# record and enters no analysis: digline's reviewed cases, and its canaries, which watch the product.
+# record and enters no analysis: digline's reviewed cases, and its canaries of the product.
 PURPOSES = ("routine", "rescore", "review", "canary", "calibration", "excluded")
 SIDE_PURPOSES = PURPOSES[1:]
 CLUSTER = "_cluster"  # a column of merged outputs, where items recur: one code per item_id

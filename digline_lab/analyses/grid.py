@@ -1,0 +1,93 @@
+"""The reduction that sampling and restating share: outputs counted per cell."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from digline_lab import columns
+from digline_lab.columns import Bools, Floats, Ints
+from digline_lab.history.panel import Panel, Readings, average
+from digline_lab.history.strata import Strata
+from digline_lab.stats.bridge import Cells, Pairs, bands
+
+UNSCORED = -1  # the band of outputs that their routine judge left unscored
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A panel's outputs by period, routine judge, stratum and band of the routine score.
+
+    `cell` has an entry per position of the panel; the other arrays have one per cell.
+    """
+
+    panel: Panel
+    strata: Strata
+    cell: Ints
+    period: Ints
+    judge: Ints
+    stratum: Ints
+    band: Ints
+    size: Ints
+    total: Floats
+
+    @classmethod
+    def of(cls, panel: Panel, strata: Strata) -> Grid:
+        return panel.kept(("grid", strata.names), lambda: cls._count(panel, strata))
+
+    @classmethod
+    def _count(cls, panel: Panel, strata: Strata) -> Grid:
+        cell, found, start = np.empty(len(panel.value), np.int32), [], 0
+        for period, judge in np.argwhere(panel.coverage).tolist():
+            rows = panel.rows(period, judge)
+            value, stratum = panel.value[rows], strata.code[rows]
+            unscored = np.isnan(value)
+            if unscored.any():
+                value = np.where(unscored, panel.scale(judge)[0], value)
+            band = bands(value, panel.scale(judge))
+            band[unscored] = UNSCORED
+            local, first = columns.group(stratum, band)
+            cell[rows] = local + start
+            start += len(first)
+            same = np.ones(len(first), int)
+            counts = np.bincount(local), np.bincount(local, value)
+            found.append((period * same, judge * same, stratum[first], band[first], *counts))
+        return cls(panel, strata, cell, *map(np.concatenate, zip(*found, strict=True)))
+
+    def count(self, positions: Ints, weights: Floats | None = None) -> Floats:
+        """Count some outputs, or sum their weights, per cell."""
+        return np.bincount(self.cell[positions], weights, len(self.size)).astype(float)
+
+    def cells(self, chosen: Bools | Ints) -> Cells:
+        """Describe whole cells to the estimator."""
+        size = self.size[chosen].astype(float)
+        return Cells(
+            self.period[chosen],
+            self.stratum[chosen],
+            self.band[chosen],
+            self.total[chosen] / size,
+            size,
+        )
+
+    def cells_of(self, positions: Ints) -> tuple[Cells, Ints]:
+        """Describe some outputs to the estimator; also return each one's entry among them."""
+        entry, first = columns.group(self.cell[positions])
+        cell = self.cell[positions[first]]
+        old = average(entry, self.panel.value[positions], len(first))
+        size = np.bincount(entry).astype(float)
+        return Cells(self.period[cell], self.stratum[cell], self.band[cell], old, size), entry
+
+    def paired(self, old: int, new: int) -> Readings:
+        """Return `new`'s scores of the outputs that `old` scored routinely."""
+        second = self.panel.second(new)
+        both = ~np.isnan(second.value) & ~np.isnan(self.panel.value[second.position])
+        return second.where(both & (self.panel.judge[second.position] == old))
+
+    def population(self, old: int, paired: Readings, new: Floats) -> tuple[Cells, Pairs]:
+        """Describe everything that `old` scored, and the re-scored among it."""
+        theirs = (self.judge == old) & (self.band != UNSCORED)
+        at, clusters = paired.position, self.panel.cluster
+        entry = (np.cumsum(theirs) - 1)[self.cell[at]]
+        cluster = None if clusters is None else clusters[at]
+        return self.cells(theirs), Pairs(entry, self.panel.value[at], new, cluster)

@@ -1,0 +1,242 @@
+"""`plan`: what a re-score set would buy, before any money is spent."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_left
+from dataclasses import dataclass, replace
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from digline_lab.analyses.allocating import Pool, whole_number
+from digline_lab.analyses.common import Options, prepare
+from digline_lab.columns import Floats, Ints
+from digline_lab.errors import ArgumentError
+from digline_lab.history import History
+from digline_lab.history.strata import By
+from digline_lab.results import Pictured, Units, count
+from digline_lab.stats.allocation import expected_half_width
+from digline_lab.stats.intervals import mean_interval
+
+_AFFORDABLE = 25  # a full re-score is worth advising up to this many times the set's calls
+_WORTHWHILE = 0.8  # and if it leaves the product's interval at most this share of its width
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Plan(Pictured):
+    """One row per period with outputs left to re-score.
+
+    `width` is the expected width of ``rescore_low`` to ``rescore_high`` after `calls` further
+    calls. `slide_width` adds the sampling of traffic, and `full_width` is what remains of that
+    after all `full_calls`.
+
+    Attributes
+    ----------
+    n, calls, cost
+        The size of the set, the further calls that it takes, and their price (None if not given).
+    width
+        The widest period's.
+    in_full
+        The periods that are a better buy re-scored in full.
+    curve
+        `n`, `width` and `cost` over a range of sizes.
+    """
+
+    n: int
+    calls: int
+    cost: float | None
+    width: float
+    in_full: tuple[str, ...]
+    curve: pd.DataFrame
+    units: Units
+
+    def shown(self) -> pd.DataFrame:
+        rows = self.table
+        shown = rows[["period", "outputs", "calls"]].copy()
+        for column, name in (
+            ("width", "re-score error"),
+            ("slide_width", "on the slide"),
+            ("full_width", "if in full"),
+        ):
+            shown[name] = ["±" + self.units.change(width / 2, "") for width in rows[column]]
+        if self.cost is not None:
+            shown[["cost", "cost in full"]] = rows[["cost", "full_cost"]].map(_dollars).to_numpy()
+        return shown
+
+
+def plan(
+    history: History,
+    n: int | None = None,
+    *,
+    width: float | None = None,
+    cost_per_call: float | None = None,
+    by: By = None,
+    to: Any = None,
+    confidence: float = 0.95,
+    **options: Unpack[Options],
+) -> Plan:
+    """Forecast the intervals and the cost of a `rescore_set` with the same `n`, `by` and `to`.
+
+    Before any re-score the forecast assumes a typical judge change; after a first wave it goes by
+    the movement seen.
+
+    Parameters
+    ----------
+    n
+        The size of the set; 400 by default.
+    width
+        Instead of `n`: find the smallest set whose re-score interval is at most this wide, from
+        end to end, in every period.
+    cost_per_call
+        The price of one judge call, in dollars.
+    **options
+        See `Options`.
+
+    Examples
+    --------
+    >>> import digline_lab as dl
+    >>> dl.plan(dl.example("before"), n=400, by="topic", cost_per_call=0.0022).in_full
+    ('2026Q3',)
+    """
+    history, panel = prepare(history, confidence, options)
+    if n is not None and width is not None:
+        raise ArgumentError("Give n or width, not both.")
+    for name, value in (("width", width), ("cost_per_call", cost_per_call)):
+        if value is not None and not (isinstance(value, int | float) and 0 <= value < math.inf):
+            raise ArgumentError(f"{name} must be a number, 0 or more; got {value!r}.")
+    pool = Pool.of(history, panel, to, by)
+    units = panel.units(panel.newest if pool.to is None else pool.to)
+    forecast, most = _Forecast(pool, units, confidence), pool.spent + int(pool.free.sum())
+    if width is not None:
+        n = bisect_left(
+            range(most), True, lo=pool.spent, key=lambda k: forecast.at(k)[1].max() <= width
+        )
+    else:
+        n = max(min(whole_number("n", 400 if n is None else n, 1), most), pool.spent)
+    counts, widths = forecast.at(n)
+    price = math.nan if cost_per_call is None else cost_per_call
+
+    def traffic() -> Floats:
+        found = []
+        for period in range(len(panel.periods)):
+            sample = panel.sample(judge := panel.reporter(period), panel.positions(period, judge))
+            interval = mean_interval(sample, confidence)
+            found.append(
+                (interval.high - interval.low) / np.ptp(sample.scale) * np.ptp(units.scale)
+            )
+        return np.nan_to_num(found)
+
+    full = panel.kept(("traffic", units, confidence), traffic)
+    calls, free = (np.bincount(pool.grid.period, c).astype(int) for c in (counts, pool.free))
+    table = pd.DataFrame(
+        {
+            "period": [period.label for period in panel.periods],
+            "outputs": np.diff(panel.starts),
+            "calls": calls,
+            "cost": calls * price,
+            "width": widths,
+            "slide_width": np.hypot(widths, full),
+            "full_calls": free,
+            "full_cost": free * price,
+            "full_width": full,
+        }
+    )
+    in_full, notes = _advice(table, units)
+    if pool.free.any() and not any(route for _, route in pool.routes()):
+        notes.append(
+            "Nothing is re-scored yet, so this assumes a typical judge change. "
+            "Plan again after a first wave."
+        )
+    sizes = np.unique(
+        np.geomspace(max(n / 4, pool.spent, 1), max(min(n * 8, most), 1), 8).round().astype(int)
+    )
+    spend = n - pool.spent
+    cost = None if cost_per_call is None else spend * price
+    finding = (
+        f"{count(spend, 'further call' if pool.spent else 'call')}{_bracketed(spend * price)} "
+        f"should put each period within ±{units.change(widths.max() / 2, '')} of a full re-score."
+        if pool.free.any()
+        else f"Nothing to plan: {pool.name} has scored every output."
+    )
+    curve = pd.DataFrame(
+        {
+            "n": sizes,
+            "width": [forecast.at(k)[1].max() for k in sizes],
+            "cost": (sizes - pool.spent) * price,
+        }
+    )
+    table = table[free > 0].reset_index(drop=True)
+    return Plan(
+        finding,
+        table,
+        (*notes, *panel.notes),
+        n,
+        spend,
+        cost,
+        float(widths.max()),
+        in_full,
+        curve,
+        units,
+    )
+
+
+class _Forecast:
+    """The allocation and each period's expected width, for any size of set."""
+
+    def __init__(self, pool: Pool, units: Units, confidence: float) -> None:
+        self.pool, self.units, self.confidence = pool, units, confidence
+        self.routes = pool.routes()
+
+    def at(self, n: int) -> tuple[Ints, Floats]:
+        pool, grid = self.pool, self.pool.grid
+        counts = pool.allocate(int(n), np.random.default_rng(0))
+        variance, sizes = np.zeros(len(grid.panel.periods)), np.diff(grid.panel.starts)
+        for theirs, route in self.routes:
+            cells = grid.cells(theirs)
+            if not len(cells.size):
+                continue
+            if route is None:  # only the places of the old scores within their scale carry over
+                old = grid.panel.scale(int(grid.judge[theirs][0]))
+                cells = replace(cells, old=np.interp(cells.old, old, self.units.scale))
+            planned = (pool.taken + counts)[theirs].astype(float)
+            bridge = route.bridge if route else None
+            half = expected_half_width(cells, planned, bridge, self.units.scale, self.confidence)
+            share = np.bincount(cells.period, cells.size) / sizes[: len(half)]
+            variance[: len(half)] += np.nan_to_num(half * share) ** 2
+        return counts, 2 * np.sqrt(variance)
+
+
+def _advice(table: pd.DataFrame, units: Units) -> tuple[tuple[str, ...], list[str]]:
+    """Name the periods that are a better buy in full, and say why."""
+    open_ = table[table["full_calls"] > table["calls"]]
+    half = open_[open_["calls"] * 2 >= open_["full_calls"]]
+    advised, notes = half["period"].tolist(), []
+    if advised:
+        extra = half["full_calls"].sum() - half["calls"].sum()
+        notes.append(
+            f"The set takes most of {count(len(advised), 'period')}: re-score "
+            f"{'it' if len(advised) == 1 else 'them'} in full for {count(extra, 'more call')}."
+        )
+    if len(open_) and open_["period"].iloc[-1] not in advised:
+        last = open_.iloc[-1]
+        following = table.loc[min(open_.index[-1] + 1, len(table) - 1), "full_width"]
+        sampled, full = (math.hypot(last[c], following) / 2 for c in ("slide_width", "full_width"))
+        affordable = last["full_calls"] <= _AFFORDABLE * max(table["calls"].sum(), 400)
+        if affordable and full <= _WORTHWHILE * sampled:
+            advised.append(last["period"])
+            notes.append(
+                f"Re-scoring {last['period']} in full is the better buy for the next comparison: "
+                f"{count(last['full_calls'], 'call')}{_bracketed(last['full_cost'])} narrow the "
+                f"product's change from ±{units.change(sampled, '')} to ±{units.change(full, '')}."
+            )
+    return tuple(advised), notes
+
+
+def _dollars(amount: float) -> str:
+    return f"${amount:,.2f}"
+
+
+def _bracketed(cost: float) -> str:
+    return "" if math.isnan(cost) else f" ({_dollars(cost)})"

@@ -1,0 +1,78 @@
+"""`judge_range`: how far a judge disagrees with itself on the same answer."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from digline_lab import columns
+from digline_lab.analyses.common import prepare
+from digline_lab.columns import Ints
+from digline_lab.errors import ArgumentError
+from digline_lab.history import History
+from digline_lab.history.criteria import Criterion
+from digline_lab.results import Result, count
+
+
+def judge_range(
+    history: History, *, criterion: str | None = None, confidence: float = 0.95
+) -> Result:
+    """Report each judge's widest range over repeated judgements of one stored answer.
+
+    The range is a lower bound, since stored answers are not a sample of what a live run
+    produces. It always stands beside the calibration result, because a judge that has lost its
+    scale repeats itself perfectly. It says nothing of the product's own noise.
+
+    Examples
+    --------
+    >>> import digline_lab as dl
+    >>> found = dl.judge_range(dl.example("digline"), criterion="answer_quality")
+    >>> found.to_pandas().judgements.tolist()
+    [3]
+    """
+    history, panel = prepare(history, confidence, {"criterion": criterion})
+    scores = history.criterion(criterion)
+    spread = columns.floats(scores.block, "judge_max") - columns.floats(scores.block, "judge_min")
+    measured = ~np.isnan(spread)
+    if not measured.any():
+        raise ArgumentError(
+            f"No answer was judged more than once on {scores.name!r}. Use judge_samples= in "
+            "rescore(), or digline rejudge --judge-samples."
+        )
+    rows = []
+    for judge in np.unique(scores.judge[measured]):
+        theirs = np.flatnonzero(measured & (scores.judge == judge))
+        widest = theirs[[spread[theirs].argmax()]]
+        row = columns.take(scores.block, widest).to_pylist()[0]
+        rows.append(
+            {
+                "judge": scores.judges[judge].label,
+                "answers": len(theirs),
+                "judgements": row.get("judge_samples"),
+                "range_at_least": round(float(spread[widest[0]]), 9),
+                "lowest": row["judge_min"],
+                "highest": row["judge_max"],
+                "item_id": panel.outputs["item_id"][row["output_id"]].as_py(),
+                "calibration": _calibration(scores, judge, theirs),
+            }
+        )
+    last: dict[str, Any] = rows[-1]
+    finding = (
+        f"Judging the same answer again, {last['judge']} ranged over {last['range_at_least']:g}, "
+        f"a lower bound on its range in production; {last['calibration']}."
+    )
+    note = "This is the judge's spread on fixed answers, never the product's noise."
+    return Result(finding, pd.DataFrame(rows), (note, *panel.notes))
+
+
+def _calibration(scores: Criterion, judge: int, measured: Ints) -> str:
+    """The result of the judge's calibration cases: those of the same replay, where it has any."""
+    low, high = (columns.floats(scores.block, name) for name in ("band_low", "band_high"))
+    cases = np.flatnonzero(~np.isnan(low) & (scores.judge == judge))
+    cases = np.intersect1d(cases, measured) if np.isin(cases, measured).any() else cases
+    if not len(cases):
+        return "there is no calibration case, and a judge that has lost its scale looks repeatable"
+    inside = int(((scores.value[cases] >= low[cases]) & (scores.value[cases] <= high[cases])).sum())
+    return f"{inside} of {count(len(cases), 'calibration case')} scored inside the declared band"

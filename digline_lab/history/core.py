@@ -1,0 +1,265 @@
+"""`History`: outputs, scores and judges, and the ways to narrow or extend them."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from digline_lab import columns, engine
+from digline_lab.columns import Ints
+from digline_lab.errors import AmbiguousError, ArgumentError, listing
+from digline_lab.history import editing, layout, merging, panel, storage
+from digline_lab.history.criteria import Criterion, find_judge
+from digline_lab.history.panel import Panel
+from digline_lab.history.receipt import Receipt, account
+from digline_lab.history.settings import Boundary, Settings
+from digline_lab.history.strata import By, Strata, names_of, stratify, stratum_columns
+from digline_lab.history.texts import fetch_texts
+from digline_lab.periods import Calendar, Period, dates, mark_partial
+from digline_lab.results import count, joined
+from digline_lab.schema import DEFAULT_CRITERION, JudgeVersion, Tables
+
+_MEASURES = ("mean", "pass_rate", "win_rate")
+
+
+class History:
+    """Outputs, their scores and the judges that gave them. Made by `load`; it never changes."""
+
+    def __init__(self, tables: Tables, settings: Settings) -> None:
+        self.tables, self.settings = tables, settings
+        self._criteria: dict[str, Criterion] = {}
+        self._panels: dict[tuple[str, str, float | None], Panel] = {}
+        self._calendars: dict[Calendar, History] = {}
+
+    @cached_property
+    def outputs(self) -> pa.Table:
+        """One row per thing that the product produced, with its period and strata."""
+        return layout.outputs(self.tables.outputs, *self.dating)
+
+    @cached_property
+    def scores(self) -> pa.Table:
+        """One row per output, criterion, judge and repeat. `value` is null when unscored."""
+        return layout.scores(self.tables.outputs, [self.criterion(c) for c in self.criteria])
+
+    @cached_property
+    def judges(self) -> pa.Table:
+        """One row per judge version, oldest first within each criterion."""
+        return layout.judges([self.criterion(name) for name in self.criteria])
+
+    @cached_property
+    def receipt(self) -> Receipt:
+        """What was read, and what became of every score."""
+        return account(self.tables, [self.criterion(c) for c in self.criteria], self.dating[1])
+
+    @property
+    def criteria(self) -> list[str]:
+        return sorted(self.tables.scores, key=lambda name: (name != DEFAULT_CRITERION, name))
+
+    @property
+    def periods(self) -> list[str]:
+        return [period.label for period in self.dating[1]]
+
+    @property
+    def stratum_columns(self) -> list[str]:
+        return stratum_columns(self.tables.outputs)
+
+    def sql(self, query: str, parameters: Any = None) -> pd.DataFrame:
+        """Query ``outputs``, ``scores`` and ``judges`` with DuckDB. Bind values as ``?``.
+
+        Examples
+        --------
+        >>> import digline_lab as dl
+        >>> dl.example().sql("select count(*) as n from outputs where period = ?", ["2026Q3"]).n[0]
+        np.int64(4100)
+        """
+        with engine.connect() as connection:
+            for name in ("outputs", "scores", "judges"):
+                if name in query.lower():
+                    connection.register(name, getattr(self, name))
+            try:
+                return connection.execute(query, parameters).df()
+            except duckdb.Error as error:
+                raise ArgumentError(f"DuckDB refused the query: {error}") from None
+
+    def filter(self, where: Mapping[str, Any] | None = None, /, **values: Any) -> History:
+        """Keep what has one of the given values: ``filter(suite="support", topic=["a", "b"])``.
+
+        Any column of `outputs` can be named, and so can ``criterion`` and ``judge``. Pass a
+        mapping for names that are no Python identifiers.
+        """
+        wanted = {
+            name: list(value)
+            if isinstance(value, Iterable) and not isinstance(value, str)
+            else [value]
+            for name, value in {**(where or {}), **values}.items()
+        }
+        return History(editing.narrow(self, wanted), self.settings)
+
+    def with_strata(self, table: Any) -> History:
+        """Add strata from a table or file with ``item_id`` (or ``case_id``) and further columns.
+
+        Columns named ``tenant``, ``suite`` or ``run`` narrow the match.
+        """
+        return History(editing.join_strata(self.tables, table), self.settings)
+
+    def add(self, source: Any, *, drawn: Any = None, scale: Any = None, **options: Any) -> History:
+        """Add scores made elsewhere. One on an output that is already scored is a re-score.
+
+        Parameters
+        ----------
+        source
+            Anything that `load` reads, with `load`'s options for reading it.
+        drawn
+            The `rescore_set` that was scored, or the file it was exported to. It tells how the
+            outputs were chosen, and is not needed if the rows kept its ``design`` column.
+        scale
+            The scale of the added scores, if it is not the history's.
+        """
+        return History(*editing.extend(self, source, drawn, scale, options))
+
+    def with_period(self, period: str | None = None, *, tz: str | None = None) -> History:
+        """Change the length of the periods (``Q``, ``M``, ``W``, ``D``, ``Y``, ``Q-JAN``) or
+        their time zone."""
+        held = self.settings.calendar
+        calendar = Calendar(period or held.length, tz or held.tz)
+        if calendar == held:
+            return self
+        if calendar not in self._calendars:
+            merging.refuse_unclear_recurrence(self.tables, calendar)
+            self._calendars[calendar] = self._with(calendar=calendar)
+        return self._calendars[calendar]
+
+    def with_names(self, names: Mapping[str, str]) -> History:
+        """Name judges: ``{fingerprint: "v4"}``. Two versions cannot share a name."""
+        judges = self.versions()
+        chosen = {judges[find_judge(judges, key)].fingerprint: str(n) for key, n in names.items()}
+        return self._with(names={**self.settings.names, **chosen})
+
+    def with_boundary(
+        self, date: Any, *, name: str | None = None, criterion: str | None = None
+    ) -> History:
+        """Declare that the judge changed on a date, although the rows do not show it."""
+        criterion = criterion and self.criterion(criterion).name
+        boundary = Boundary.on(date, name, criterion, self.settings.calendar.tz)
+        return self._with(boundaries=(*self.settings.boundaries, boundary))
+
+    def with_same_judge(self, judge: str, *others: str) -> History:
+        """Declare that `others` are `judge` under another fingerprint, and join their series."""
+        judges = self.versions()
+        first, *rest = (judges[find_judge(judges, j)].fingerprint for j in (judge, *others))
+        same = {a: first if b in rest else b for a, b in self.settings.same.items()}
+        return self._with(same=same | {other: first for other in rest if other != first})
+
+    def _with(self, **changes: Any) -> History:
+        return History(self.tables, replace(self.settings, **changes)).checked()
+
+    def checked(self) -> History:
+        """Refuse a name that two versions of one criterion's judge share."""
+        given = [self.settings.names.get(f, j.label) for f, j in self.tables.judges.items()]
+        given += [n for f, n in self.settings.names.items() if f not in self.tables.judges]
+        for name in self.criteria if len(set(given)) < len(given) else ():
+            seen: dict[str, str] = {}
+            for judge in self.criterion(name).judges:
+                if seen.setdefault(judge.label, judge.fingerprint) != judge.fingerprint:
+                    raise ArgumentError(
+                        f"{judge.label!r} would name two judges, {seen[judge.label]} and "
+                        f"{judge.fingerprint}. A changed judge takes a new name; if they are one "
+                        "judge, say so with with_same_judge()."
+                    )
+        return self
+
+    def save(self, folder: str | Path) -> Path:
+        """Write the history as Parquet, all or nothing, for `load` to open. Text is not copied."""
+        return storage.save(self.tables, self.settings, Path(folder))
+
+    def texts(self, output_ids: Sequence[int] | Ints) -> pd.DataFrame:
+        """Fetch the ``input`` and ``output`` text of some outputs from their sources."""
+        return fetch_texts(self.tables, np.asarray(output_ids, int))
+
+    # What analyses build on.
+
+    @cached_property
+    def dating(self) -> tuple[Ints, list[Period]]:
+        """Each output's period (-1 if undated), and the periods in order."""
+        period, periods = self.settings.calendar.assign(self.tables.outputs)
+        return period, mark_partial(periods, dates(self.tables.outputs), time.time_ns() // 1000)
+
+    def versions(self) -> list[JudgeVersion]:
+        """Return the judge versions of all criteria."""
+        found = (judge for name in self.criteria for judge in self.criterion(name).judges)
+        return list({judge.fingerprint: judge for judge in reversed(list(found))}.values())[::-1]
+
+    def criterion(self, name: str | None = None) -> Criterion:
+        """Return a criterion's scores: by default ``score``, or the only one there is."""
+        if name is None and DEFAULT_CRITERION not in self.tables.scores and len(self.criteria) > 1:
+            raise AmbiguousError(
+                f"There are several criteria: {listing(self.criteria, 20)}. "
+                f"Choose one, as criterion={self.criteria[0]!r}."
+            )
+        name = self.criteria[0] if name is None else name
+        if name not in self.tables.scores:
+            raise ArgumentError(
+                f"No criterion is called {name!r}. There are {listing(self.criteria, 20)}."
+            )
+        if name not in self._criteria:
+            self._criteria[name] = Criterion.of(self.tables, name, self.settings, self.dating[0])
+        return self._criteria[name]
+
+    @cached_property
+    def suites(self) -> list[dict[str, str | None]]:
+        """The tenants and suites present, each as keywords for `filter`."""
+        keys = {key: columns.codes(self.tables.outputs, key) for key in ("tenant", "suite")}
+        keys = {key: found for key, found in keys.items() if found[1]}
+        rows = columns.group(*(code for code, _ in keys.values()))[1] if keys else [0]
+        found = [
+            {k: [*names, None][code[row]] for k, (code, names) in keys.items()} for row in rows
+        ]
+        return sorted(found, key=json.dumps)
+
+    def panel(
+        self, criterion: str | None = None, measure: str = "mean", pass_at: float | None = None
+    ) -> Panel:
+        """Return one criterion of the one suite, reduced to a value per output and judge."""
+        if measure not in _MEASURES:
+            raise ArgumentError(f"measure is one of {listing(_MEASURES)}; got {measure!r}.")
+        if pass_at is not None and not isinstance(pass_at, int | float | np.number):
+            raise ArgumentError(f"pass_at is the lowest passing score; got {pass_at!r}.")
+        if len(self.suites) > 1:
+            calls = [", ".join(f"{k}={v!r}" for k, v in suite.items()) for suite in self.suites]
+            raise AmbiguousError(
+                "An analysis takes one tenant and suite. Choose with "
+                f"{joined([f'filter({call})' for call in calls], 12).replace(') and ', ') or ')}."
+            )
+        scores = self.criterion(criterion)
+        key = scores.name, "pass_rate" if pass_at is not None else measure, pass_at
+        if key not in self._panels:
+            self._panels[key] = panel.build(
+                scores, self.tables.outputs, self.dating[1], self.settings.calendar, *key[1:]
+            )
+        return self._panels[key]
+
+    def strata(self, panel: Panel, by: By) -> Strata:
+        """Group a panel's outputs by columns, or by the routine verdicts on other criteria."""
+        names = names_of(by)
+        criteria = {c: partial(self.panel, c) for c in self.criteria if c != panel.criterion}
+        return panel.kept(("strata", names), lambda: stratify(panel, names, criteria))
+
+    def __repr__(self) -> str:
+        periods, judges = self.periods, [judge.label for judge in self.versions()]
+        span = periods[0] if len(periods) == 1 else f"{periods[0]} to {periods[-1]}"
+        return (
+            f"History of {count(len(self.tables.outputs), 'output')}, {span}\n"
+            f"  judges:   {joined(judges, 8)}\n"
+            f"  criteria: {joined(self.criteria, 8)}\n"
+            f"  strata:   {joined(self.stratum_columns, 8) or 'none'}"
+        )

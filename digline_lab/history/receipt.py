@@ -1,0 +1,162 @@
+"""The receipt: what became of everything that was read."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from digline_lab import columns
+from digline_lab.columns import Ints
+from digline_lab.errors import ArgumentError, listing
+from digline_lab.history.criteria import Criterion
+from digline_lab.periods import UNDATED, Period
+from digline_lab.results import Result, count, joined
+from digline_lab.schema import OFF_SCALE, Tables
+
+STATUSES = ("used", "duplicate", "unscored", OFF_SCALE, "unmatched", "left out")
+_USED, _DUPLICATE, _UNSCORED, _OFF_SCALE, _UNMATCHED, _LEFT_OUT = range(len(STATUSES))
+_PLACE = ["source", "criterion", "period", "judge"]
+_REASONS = {
+    "duplicate": "the same score was read before",
+    "unmatched": "a second look at an output with no routine score",
+}
+
+
+@dataclass(frozen=True)
+class _Scores:
+    """Scores of one criterion, each with its judge and status."""
+
+    criterion: str
+    block: pa.Table
+    judge: Ints
+    judges: list[str]
+    period: Ints
+    status: Ints
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Receipt(Result):
+    """Scores by file, criterion, period and judge: used, duplicate, unscored, off scale,
+    unmatched (a re-score of an output that has no routine score) or left out."""
+
+    _tables: Tables
+    _scores: list[_Scores]
+    _periods: list[str]
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """The number of scores with each status."""
+        return {status: int(self.table[status].sum()) for status in STATUSES}
+
+    def shown(self) -> pd.DataFrame:
+        place = _PLACE if len(self.table) <= 12 else _PLACE[1:]
+        place = place if len(self.table.groupby(place)) <= 24 else ["criterion", "judge"]
+        found = [status for status, n in self.counts.items() if n or status == "used"]
+        return self.table.groupby(place, sort=False)[found].sum().reset_index()
+
+    def rows(self, status: str | None = None) -> pd.DataFrame:
+        """List the scores with a status, by file and row; by default all that were not used."""
+        if status not in (None, *STATUSES):
+            raise ArgumentError(f"status is one of {listing(STATUSES)}; got {status!r}.")
+        wanted = [status] if status else list(STATUSES[1:])
+        found = [self._listed(scores, wanted) for scores in self._scores]
+        aside = [vars(aside) for aside in self._tables.aside if aside.status in wanted]
+        names = ["source", "row", "item_id", *_PLACE[1:], "value", "status", "why"]
+        table = pd.concat([*found, pd.DataFrame(aside)], ignore_index=True)
+        return table.reindex(columns=names).astype({"row": "Int64"})
+
+    def _listed(self, scores: _Scores, wanted: list[str]) -> pd.DataFrame:
+        rows = np.flatnonzero(np.isin(scores.status, [STATUSES.index(s) for s in wanted]))
+        block = columns.plain(columns.take(scores.block, rows))
+        table = block.to_pandas().reindex(columns=["source", "row", "value", "why", "purpose"])
+        ids = columns.take(self._tables.outputs.select(["item_id"]), block["output_id"].to_numpy())
+        status = pd.Series(np.array(STATUSES)[scores.status[rows]])
+        period = np.array(self._periods)[scores.period[rows]]
+        left_out = np.where(period == UNDATED, "no date", "a canary or reviewed case")
+        why = status.map(_REASONS | {OFF_SCALE: OFF_SCALE}).fillna(table["why"].astype("str"))
+        return table.assign(
+            item_id=ids[0].to_pandas(),
+            criterion=scores.criterion,
+            period=period,
+            judge=np.array(scores.judges)[scores.judge[rows]],
+            status=status,
+            why=why.mask(status == "left out", left_out),
+        )
+
+
+def account(tables: Tables, criteria: Sequence[Criterion], periods: Sequence[Period]) -> Receipt:
+    """Draw up the receipt."""
+    labels = [*(period.label for period in periods), UNDATED]
+    scores = [_classify(criterion) for criterion in criteria]
+    for block in tables.duplicates:
+        if len(block) and (name := block["criterion"][0].as_py()) in tables.scores:
+            judge, fingerprints = columns.codes(block, "judge")
+            known = {j.fingerprint: j.label for criterion in criteria for j in criterion.judges}
+            names = [known.get(fingerprint, fingerprint) for fingerprint in fingerprints]
+            period = criteria[0].period[block["output_id"].to_numpy()]
+            scores.append(
+                _Scores(name, block, judge, names, period, np.full(len(block), _DUPLICATE))
+            )
+    table = pd.concat([_tally(part, labels) for part in scores])
+    table = table.groupby(_PLACE, sort=False, as_index=False).sum()
+    totals = {status: int(table[status].sum()) for status in STATUSES}
+    fates = joined([f"{n:,} {status}" for status, n in totals.items() if n])
+    finding = (
+        f"Read {count(sum(totals.values()), 'score')} of {count(len(tables.outputs), 'output')} "
+        f"from {count(table['source'].nunique(), 'source')}: {fates}."
+    )
+    notes = [*tables.notes, *(note for criterion in criteria for note in _notes(criterion, tables))]
+    aside: Counter[tuple[str, str]] = Counter()
+    for item in tables.aside:
+        aside[item.status, item.why] += item.count
+    notes += [f"{status.capitalize()} ({n:,}): {why}." for (status, why), n in aside.items()]
+    if tables.aside or totals["used"] < sum(totals.values()):
+        notes.append(".rows() lists what was not used, by file and row.")
+    return Receipt(finding, table, tuple(notes), tables, scores, labels)
+
+
+def _classify(criterion: Criterion) -> _Scores:
+    block, period = criterion.block, criterion.period[criterion.output]
+    status = np.isnan(criterion.value) * np.int8(_UNSCORED)
+    status[criterion.off_scale] = _OFF_SCALE
+    reported = np.zeros(len(criterion.period), bool)
+    reported[criterion.output[criterion.routine]] = True
+    watching = columns.among(block, "purpose", "canary", "calibration")
+    status[~reported[criterion.output] & ~watching] = _UNMATCHED
+    status[columns.among(block, "purpose", "excluded") | ((period < 0) & ~watching)] = _LEFT_OUT
+    names = [judge.label for judge in criterion.judges]
+    return _Scores(criterion.name, block, criterion.judge, names, period, status)
+
+
+def _tally(scores: _Scores, periods: list[str]) -> pd.DataFrame:
+    source, sources = columns.codes(scores.block, "source")
+    cell, rows = columns.group(source, scores.period, scores.judge)
+    counts = np.bincount(cell * len(STATUSES) + scores.status, minlength=len(rows) * len(STATUSES))
+    place = {
+        "source": np.array([*sources, ""])[source[rows]],
+        "criterion": scores.criterion,
+        "period": np.array(periods)[scores.period[rows]],
+        "judge": np.array(scores.judges)[scores.judge[rows]],
+    }
+    return pd.DataFrame(place | dict(zip(STATUSES, counts.reshape(len(rows), -1).T, strict=True)))
+
+
+def _notes(criterion: Criterion, tables: Tables) -> list[str]:
+    notes = []
+    if criterion.scale_inferred:
+        notes.append(f"The scale of {criterion.name!r} was inferred as {criterion.ranges}.")
+    if len(criterion.off_scale):
+        rows = criterion.off_scale[:5]
+        ids = columns.take(tables.outputs.select(["item_id"]), criterion.output[rows])[
+            0
+        ].to_pylist()
+        values = columns.floats(criterion.block, "value")[rows]
+        named = ", ".join(f"{item!r} ({value:g})" for item, value in zip(ids, values, strict=True))
+        more = " and others" if len(criterion.off_scale) > len(rows) else ""
+        notes.append(f"Off the scale of {criterion.name!r}, {criterion.ranges}: {named}{more}.")
+    return notes

@@ -1,0 +1,123 @@
+"""Split configured judges into the versions that really scored.
+
+One configuration is several versions when another model answered behind it, when its pairwise
+anchor was replaced, or across a boundary that the analyst declared.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from digline_lab import columns
+from digline_lab.columns import NEVER, Ints
+from digline_lab.fingerprints import digest
+from digline_lab.history.settings import Boundary, Settings
+from digline_lab.periods import dates
+from digline_lab.schema import UNNAMED_JUDGE, JudgeVersion, Tables
+
+
+def versions(tables: Tables, criterion: str, settings: Settings) -> tuple[Ints, list[JudgeVersion]]:
+    """Return each score's judge version, as a position in the list returned beside it."""
+    block = tables.scores[criterion]
+    codes, fingerprints = columns.codes(block, "judge")
+    used = {fingerprints[code] for code in np.flatnonzero(np.bincount(codes))}
+    judges = [judge for fingerprint, judge in tables.judges.items() if fingerprint in used]
+    place = {judge.fingerprint: i for i, judge in enumerate(judges)}
+    judge = np.array([place.get(f, -1) for f in fingerprints], np.int16)[codes]
+
+    def named(version: JudgeVersion) -> JudgeVersion:
+        return replace(version, name=settings.names.get(version.fingerprint, version.name))
+
+    judges = [named(version) for version in judges]
+    for part in ("resolved_model", "anchor"):
+        _split_by(block, part, judge, judges, named)
+    boundaries = [b for b in settings.boundaries if b.criterion in (None, criterion)]
+    if boundaries:
+        when = columns.times(block, "scored_at")
+        when = np.where(
+            when == NEVER, _dates(tables.outputs, settings)[block["output_id"].to_numpy()], when
+        )
+        _split_at(sorted(boundaries, key=lambda b: b.at), when, judge, judges, named, settings)
+    place = {version.fingerprint: i for i, version in enumerate(judges)}
+    if same := {place[a]: place[b] for a, b in settings.same.items() if {a, b} <= place.keys()}:
+        judge = np.array([same.get(i, i) for i in range(len(judges))], np.int16)[judge]
+    return judge, judges
+
+
+def _dates(outputs: pa.Table, settings: Settings) -> Ints:
+    """Date each output, by the start of its period where nothing more exact is known."""
+    period, periods = settings.calendar.assign(outputs)
+    starts = np.array([*(NEVER if p.start is None else p.start for p in periods), NEVER])
+    exact = dates(outputs)
+    return np.where(exact == NEVER, starts[period], exact)
+
+
+def _split_by(
+    block: pa.Table,
+    part: str,
+    judge: Ints,
+    judges: list[JudgeVersion],
+    named: Callable[[JudgeVersion], JudgeVersion],
+) -> None:
+    """The value that a judge is first seen with, and rows that state none, keep its fingerprint."""
+    codes, values = columns.codes(block, part)
+    if not values or not len(rows := np.flatnonzero(codes >= 0)):
+        return
+    groups, examples = columns.group(judge[rows], codes[rows])
+    since = np.full(len(examples), NEVER)
+    np.minimum.at(since, groups, columns.times(block, "scored_at")[rows])
+    became, configured = judge[rows[examples]].copy(), list(judges)
+    stated = [values[code] for code in codes[rows[examples]]]
+    seen = set()
+    for g in sorted(range(len(examples)), key=lambda g: (since[g], stated[g])):
+        base = configured[became[g]]
+        parts = {**base.parts, part: stated[g]}
+        if base.fingerprint not in seen:
+            seen.add(base.fingerprint)
+            judges[became[g]] = replace(base, parts=parts)
+            continue
+        fingerprint = digest({"judge": base.fingerprint, part: stated[g]})
+        version = replace(base, fingerprint=fingerprint, parts=parts)
+        became[g] = len(judges)
+        judges.append(named(replace(version, name=f"{base.label} ({stated[g]})")))
+    judge[rows] = became[groups]
+
+
+def _split_at(
+    boundaries: list[Boundary],
+    when: Ints,
+    judge: Ints,
+    judges: list[JudgeVersion],
+    named: Callable[[JudgeVersion], JudgeVersion],
+    settings: Settings,
+) -> None:
+    """A boundary splits each model judge that scored on both sides of it."""
+    moments = pd.to_datetime([b.at for b in boundaries], unit="us", utc=True)
+    days = moments.tz_convert(settings.calendar.tz).strftime("%Y-%m-%d")
+    era = np.searchsorted([b.at for b in boundaries], when, side="right") * (when != NEVER)
+    groups, examples = columns.group(judge, era)
+    became, previous = judge[examples].copy(), -1
+    for g, row in enumerate(examples):
+        base, first, previous = judges[judge[row]], judge[row] != previous, judge[row]
+        unnamed = base.fingerprint == UNNAMED_JUDGE
+        if base.kind != "model" or (first and not (unnamed and era[row])):
+            continue
+        boundary, day = boundaries[era[row] - 1], days[era[row] - 1]
+        taken = any(version.name == boundary.name for version in judges)
+        version = replace(
+            base,
+            fingerprint=digest({"judge": base.fingerprint, "from": boundary.at}),
+            name=boundary.name if boundary.name and not taken else f"{base.label} from {day}",
+            parts={**base.parts, "declared_from": day},
+        )
+        became[g] = len(judges)
+        judges.append(named(version))
+    for i, version in enumerate(judges):
+        if version.fingerprint == UNNAMED_JUDGE and not version.name:
+            judges[i] = replace(version, name=f"before {days[0]}")
+    judge[:] = became[groups]
