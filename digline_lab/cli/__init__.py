@@ -1,0 +1,41 @@
+"""The ``digline-lab`` command.
+
+A subcommand is a module with ``register(commands)``, which adds a parser and sets its ``run`` to
+a function from the parsed arguments to an exit status.
+"""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from digline_lab.cli import report
+from digline_lab.errors import Error
+
+_COMMANDS = [
+    report.register,
+]
+FAILED = 2  # as for a usage error, which leaves 1 to mean a finding, such as an alert
+_INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command line, and return the exit status."""
+    parser = argparse.ArgumentParser(
+        prog="digline-lab",
+        description="Tell a change in your LLM product from a change in the judge that scores it.",
+    )
+    parser.add_argument("--version", action="version", version=version("digline-lab"))
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for register in _COMMANDS:
+        register(commands)
+    arguments = parser.parse_args(argv)
+    try:
+        return arguments.run(arguments) or 0
+    except Error as error:
+        print(f"digline-lab: {error}", file=sys.stderr)
+        return FAILED
+    except KeyboardInterrupt:
+        return _INTERRUPTED

@@ -1,0 +1,63 @@
+"""The arguments that say what to load, shared by the subcommands."""
+
+from __future__ import annotations
+
+import argparse
+from typing import Any
+
+from digline_lab.history import History, load
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add SOURCE and the options of `load`, `with_strata` and `filter`."""
+    parser.add_argument(
+        "sources", nargs="+", metavar="SOURCE", help="a file, folder, glob, URL or saved history"
+    )
+    add = parser.add_argument_group("loading").add_argument
+    add("--scale", nargs=2, type=float, metavar=("LOW", "HIGH"), help="the range of the scores")
+    add("--period", help="Q, M, W, D, Y, or Q-JAN for a fiscal year that ends in January")
+    add("--tz", help="the time zone of the periods (default: UTC)")
+    add("--judge", help="the judge of rows that name none")
+    add("--encoding", help="of text files (default: utf-8)")
+    add("--dayfirst", action=argparse.BooleanOptionalAction, help="read 03/04/2026 as 3 April")
+    add("--sheet", action="append", help="a sheet of a workbook")
+    add("--strata", metavar="FILE", help="a table of item_id and further columns")
+    for flag, form, purpose in (
+        ("--name", "FINGERPRINT=NAME", "name a judge"),
+        ("--column", "FIELD=HEADER", "read a field, such as item_id, from another column"),
+        ("--boundary", "DATE=NAME", "declare a change of judge that the rows do not show"),
+        ("--filter", "COLUMN=VALUE", "keep some outputs, as suite=support"),
+    ):
+        add(flag, action="append", type=pair, metavar=form, help=f"{purpose}; may be repeated")
+
+
+def pair(text: str) -> tuple[str, str]:
+    """Read ``KEY=VALUE``."""
+    key, sign, value = text.partition("=")
+    if not (key and sign):
+        raise argparse.ArgumentTypeError(f"{text!r} lacks a name and '='")
+    return key, value
+
+
+def history(arguments: argparse.Namespace) -> History:
+    """Load what `add_arguments` described."""
+    options = given(arguments, "scale", "period", "tz", "judge", "encoding", "dayfirst", "sheet")
+    for option, pairs in (
+        ("names", arguments.name),
+        ("columns", arguments.column),
+        ("boundaries", arguments.boundary),
+    ):
+        if pairs:
+            options[option] = dict(pairs)
+    loaded = load(arguments.sources, **options)
+    if arguments.strata:
+        loaded = loaded.with_strata(arguments.strata)
+    wanted: dict[str, list[str]] = {}
+    for column, value in arguments.filter or ():
+        wanted.setdefault(column, []).append(value)
+    return loaded.filter(wanted) if wanted else loaded
+
+
+def given(arguments: argparse.Namespace, *names: str) -> dict[str, Any]:
+    """Return the options that were given, so that the library's defaults hold for the rest."""
+    return {name: value for name in names if (value := getattr(arguments, name)) is not None}
