@@ -125,7 +125,7 @@ class Restated:
                 at = np.concatenate([guess.at, guess.carried])
                 stratum, count = route.grid.strata.code[self.positions[at]], len(route.grid.strata)
                 sizes = np.bincount(stratum, minlength=count).astype(float)
-                shares = np.bincount(stratum, weight[at], count)
+                shares = np.bincount(stratum, weight[at], count).astype(float)
                 total += route.onward_error(self.period, sizes, shares, confidence)
             if guess.blind.any():
                 at = guess.at[guess.blind[guess.entry]]

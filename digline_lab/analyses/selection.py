@@ -10,7 +10,7 @@ from scipy import special
 
 from digline_lab import columns
 from digline_lab.analyses.grid import Grid
-from digline_lab.columns import NEVER, Ints
+from digline_lab.columns import NEVER, Floats, Ints
 from digline_lab.errors import ArgumentError, ReadError
 from digline_lab.history import History
 from digline_lab.history.panel import Panel
@@ -167,7 +167,7 @@ class _Check:
         return _chi_square(observed, expected, expected - np.bincount(level, rate * rate))
 
 
-def _chi_square(observed: Ints, expected: columns.Floats, variance: columns.Floats) -> float:
+def _chi_square(observed: Ints, expected: Ints | Floats, variance: Ints | Floats) -> float:
     """Pearson's test for a sample without replacement, pooling the levels too rare to test."""
     rare = variance < 3
     gap = np.append((observed - expected)[~rare], (observed - expected)[rare].sum())

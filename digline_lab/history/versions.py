@@ -83,9 +83,17 @@ def _split_by(
             continue
         fingerprint = digest({"judge": base.fingerprint, part: stated[g]})
         version = replace(base, fingerprint=fingerprint, parts=parts)
-        became[g] = len(judges)
-        judges.append(named(replace(version, name=f"{base.label} ({stated[g]})")))
+        became[g] = _enter(judges, named(replace(version, name=f"{base.label} ({stated[g]})")))
     judge[rows] = became[groups]
+
+
+def _enter(judges: list[JudgeVersion], version: JudgeVersion) -> int:
+    """Return a version's place, which rows that call it by name or fingerprint may have made."""
+    for i, known in enumerate(judges):
+        if known.fingerprint in (version.fingerprint, version.name):
+            return i
+    judges.append(version)
+    return len(judges) - 1
 
 
 def _split_at(
@@ -101,22 +109,23 @@ def _split_at(
     days = moments.tz_convert(settings.calendar.tz).strftime("%Y-%m-%d")
     era = np.searchsorted([b.at for b in boundaries], when, side="right") * (when != NEVER)
     groups, examples = columns.group(judge, era)
-    became, previous = judge[examples].copy(), -1
+    became, previous, names = judge[examples].copy(), -1, {b.name for b in boundaries}
     for g, row in enumerate(examples):
         base, first, previous = judges[judge[row]], judge[row] != previous, judge[row]
         unnamed = base.fingerprint == UNNAMED_JUDGE
-        if base.kind != "model" or (first and not (unnamed and era[row])):
+        settled = base.kind != "model" or "declared_from" in base.parts or base.label in names
+        if settled or (first and not (unnamed and era[row])):
             continue
         boundary, day = boundaries[era[row] - 1], days[era[row] - 1]
-        taken = any(version.name == boundary.name for version in judges)
+        fingerprint = digest({"judge": base.fingerprint, "from": boundary.at})
+        taken = any(j.name == boundary.name and j.fingerprint != fingerprint for j in judges)
         version = replace(
             base,
-            fingerprint=digest({"judge": base.fingerprint, "from": boundary.at}),
+            fingerprint=fingerprint,
             name=boundary.name if boundary.name and not taken else f"{base.label} from {day}",
             parts={**base.parts, "declared_from": day},
         )
-        became[g] = len(judges)
-        judges.append(named(version))
+        became[g] = _enter(judges, named(version))
     for i, version in enumerate(judges):
         if version.fingerprint == UNNAMED_JUDGE and not version.name:
             judges[i] = replace(version, name=f"before {days[0]}")
