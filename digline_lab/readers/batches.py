@@ -80,6 +80,15 @@ def shrink(raw: pa.Table, options: ReadOptions, *, scored: bool = True) -> Batch
             batch.strata[name] = array
         if untyped:
             batch.untyped.add(name)
+    # Copies let go of the parser's whole batch, and of a DataFrame that may yet be edited.
+    # The system's allocator wastes less than Arrow's on blocks that are here to stay.
+    for kept in (batch.roles, batch.criteria, batch.judges, batch.strata):
+        kept.update(
+            {
+                name: pa.concat_arrays([array], pa.system_memory_pool())
+                for name, array in kept.items()
+            }
+        )
     return batch
 
 
@@ -106,23 +115,23 @@ def _spread(raw: pa.Table, options: ReadOptions) -> Iterator[Column]:
     """Yield the columns, with a nested object's fields as ``parent.field``."""
     whole, criteria = layout.whole_keys(options), layout.criteria_key(options)
 
-    def spread(name: str, array: pa.Array, untyped: bool, depth: int) -> Iterator[Column]:
+    def fields(kinds: Any, arrays: Any, prefix: str, depth: int) -> list[tuple[Column, int]]:
+        pairs = zip(kinds, arrays, strict=True)
+        return [((prefix + f.name, a, f.metadata == UNTYPED), depth) for f, a in pairs][::-1]
+
+    waiting = fields(raw.schema, map(_array, raw.columns), "", 1)
+    while waiting:
+        (name, array, untyped), depth = waiting.pop()
         key = layout.header_key(name)
         if pa.types.is_struct(array.type) and key not in whole and depth < DEPTH:
-            prefix = "criteria" if key == criteria else name
-            for child, values in zip(array.type, array.flatten(), strict=True):
-                unknown = child.metadata == UNTYPED
-                yield from spread(f"{prefix}.{child.name}", values, unknown, depth + 1)
+            prefix = "criteria." if key == criteria else f"{name}."
+            waiting += fields(array.type, array.flatten(), prefix, depth + 1)
         elif key == criteria and (unpacked := _unpack(name, array, raw[ROW])) is not None:
             yield from unpacked
-        elif depth > 1 or not name.lower().startswith(f"{criteria}."):
+        elif layout.header_key(name.partition(".")[0]) == criteria and "." in name:
+            yield f"criteria.{name.partition('.')[2]}", array, untyped
+        elif name != ROW:
             yield name, array, untyped
-        else:
-            yield "criteria" + name[len(criteria) :], array, untyped
-
-    for column, values in zip(raw.schema, raw.columns, strict=True):
-        if column.name != ROW:
-            yield from spread(column.name, _array(values), column.metadata == UNTYPED, 1)
 
 
 def _unpack(name: str, array: pa.Array, rows: pa.ChunkedArray) -> list[Column] | None:

@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from digline_lab import engine
+from digline_lab import columns, engine
+from digline_lab.columns import Ints
 
 # How R, pandas, warehouses and spreadsheets write "nothing".
 NOTHING = ("", "na", "n/a", "#n/a", "nan", "nat", "none", "null", "<na>", "\\n", "-", "\u2014")
@@ -40,14 +41,21 @@ def as_text(array: pa.Array) -> pa.Array:
         local = pc.local_timestamp(array).cast(pa.string())
         return pc.replace_substring_regex(local, r"( 00:00:00)?(\.0+)?$", "")
     if pa.types.is_nested(kind):
-        return _in_sql("to_json(cell)::varchar", array)
+        return in_sql("to_json(cell)::varchar", array)
     try:
         return array.cast(pa.string())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # UUIDs and other bytes
-        return _in_sql("cell::varchar", array)
+        return in_sql("cell::varchar", array)
 
 
-def _in_sql(expression: str, array: pa.Array) -> pa.Array:
+def holds(text: pa.Array, characters: bytes) -> bool:
+    """Tell quickly whether any of some ASCII characters may occur in a column of text."""
+    data = text.buffers()[2]
+    return data is not None and any(map(data.to_pybytes().__contains__, characters))
+
+
+def in_sql(expression: str, array: pa.Array) -> pa.Array:
+    """Apply one of the library's SQL expressions to each `cell`."""
     found = engine.query(f"select {expression} from cells", cells=pa.table({"cell": array}))
     return found[0].combine_chunks()
 
@@ -97,6 +105,23 @@ def as_labels(array: pa.Array, *steps: Callable[[pa.Array], pa.Array]) -> pa.Dic
     return pa.DictionaryArray.from_arrays(indices.cast(narrow), values, safe=False)
 
 
+def encode(column: pa.ChunkedArray) -> tuple[Ints, pa.Array]:
+    """Do what `columns.encode` does, in the narrowest codes and without a wide copy."""
+    if pa.types.is_floating(column.type):
+        return columns.encode(column)
+    chunks = [chunk.dictionary_encode() for chunk in column.chunks]
+    joint = pa.concat_arrays([chunk.dictionary for chunk in chunks]).dictionary_encode()
+    codes = np.empty(len(column), np.min_scalar_type(-len(joint.dictionary) - 1))
+    meant = joint.indices.fill_null(-1).to_numpy().astype(codes.dtype)
+    start = seen = 0
+    for chunk in chunks:
+        own = np.append(meant[seen : seen + len(chunk.dictionary)], codes.dtype.type(-1))
+        indices = chunk.indices.fill_null(-1) if chunk.null_count else chunk.indices
+        own.take(indices.to_numpy(), out=codes[start : start + len(chunk)], mode="wrap")
+        start, seen = start + len(chunk), seen + len(chunk.dictionary)
+    return codes, joint.dictionary
+
+
 def digests(text: pa.Array) -> pa.Array:
     """Hash texts, with null for a blank.
 
@@ -104,7 +129,7 @@ def digests(text: pa.Array) -> pa.Array:
     keeps, so a digest survives being saved in another format.
     """
     text = pc.utf8_trim_whitespace(text)
-    return _in_sql("(md5_number_lower(replace(nullif(cell, ''), chr(13), '')) >> 15)::bigint", text)
+    return in_sql("(md5_number_lower(replace(nullif(cell, ''), chr(13), '')) >> 15)::bigint", text)
 
 
 def typed(labels: pa.Array) -> pa.Array | None:

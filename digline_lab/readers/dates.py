@@ -33,6 +33,8 @@ _ZONES |= {"est": -5, "edt": -4, "pst": -8, "pdt": -7}
 def quickly(array: pa.Array, tz: str) -> pa.Array:
     """Convert typed and ISO 8601 times. Anything else stays as labels, for `read_times`."""
     kind = array.type
+    if pa.types.is_dictionary(kind):
+        return quickly(array.dictionary, tz).take(array.indices)
     if pa.types.is_timestamp(kind) and kind.tz:
         return array.cast(TIME, safe=False)
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):

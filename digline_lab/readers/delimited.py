@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from digline_lab.readers import grids, limits, plaintext
+from digline_lab.readers import cells, grids, limits, plaintext
 from digline_lab.readers.files import File
 from digline_lab.readers.raw import Each, Fault, LeftOut, check_columns, long_line
 from digline_lab.schema import ReadOptions
@@ -35,7 +35,7 @@ def read(file: File, options: ReadOptions, each: Each) -> list[Any]:
     with ExitStack() as stack:
         stream: IO[bytes]
         if len(start) == 1:
-            stream = io.BytesIO(start[0] + b"\n")
+            stream = io.BytesIO(start[0] + b"\n" * (not start[0].endswith(b"\n")))
         else:
             path = stack.enter_context(plaintext.on_disk(chain(start, blocks, [b"\n"])))
             stream = stack.enter_context(open(path, "rb"))
@@ -102,7 +102,7 @@ def _parse(stream: IO[bytes], head: str, options: ReadOptions, each: Each) -> It
             rows = np.arange(count + 1, count + 1 + len(batch) + len(skipped))
             rows = (rows[~np.isin(rows, skipped)] if skipped else rows)[: len(batch)]
             count = int(rows[-1]) if len(rows) else count
-            if not broken_lines and any(map(_has_line_break, batch.columns)):
+            if not broken_lines and any(cells.holds(c, b"\r\n") for c in batch.columns):
                 broken_lines = True
                 _check_quotes(stream, delimiter)
             first = int(np.searchsorted(rows, position + 2))
@@ -124,20 +124,11 @@ def _ragged(found: int, expected: int, row: int) -> Fault:
     )
 
 
-def _holds(column: pa.Array, characters: bytes) -> bool:
-    data = column.buffers()[2]
-    return data is not None and any(map(data.to_pybytes().__contains__, characters))
-
-
-def _has_line_break(column: pa.Array) -> bool:
-    return _holds(column, b"\r\n")
-
-
 def _unquoted(column: pa.Array, spaced: bool) -> pa.Array:
     """Drop the quotes of ``="007"``, which keeps Excel from reading a number, and of ``a, "b"``."""
     if spaced:
         column = pc.replace_substring_regex(column, r'^ +"(.*)"$', r"\1")
-    if not _holds(column, b"="):
+    if not cells.holds(column, b"="):
         return column
     return pc.replace_substring_regex(column, r'^="([^"]*)"$', r"\1")
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from digline_lab.readers import cells, layout
+from digline_lab.readers import cells, layout, limits
 from digline_lab.readers.files import File
 from digline_lab.readers.raw import (
     UNTYPED,
@@ -29,14 +29,19 @@ def read_parquet(file: File, options: ReadOptions, each: Each) -> list[Any]:
 
     results, first = [], 1
     try:
-        with pq.ParquetFile(file.copy or file.location, pre_buffer=False) as parquet:
-            meta = parquet.metadata
-            check_rows(meta.num_rows)
-            check_columns(meta.num_columns)
-            stored = sum(meta.row_group(i).total_byte_size for i in range(meta.num_row_groups))
+        path = file.copy or file.location
+        meta = pq.read_metadata(path)
+        check_rows(meta.num_rows)
+        check_columns(meta.num_columns)
+        stored = sum(meta.row_group(i).total_byte_size for i in range(meta.num_row_groups))
+        large = meta.num_rows > 10_000
+        labels = _label_columns(meta.row_group(0)) if large else None
+        with pq.ParquetFile(
+            path, metadata=meta, read_dictionary=labels, pre_buffer=False, buffer_size=limits.MB
+        ) as parquet:
             size = batch_rows(stored / max(meta.num_rows, 1))
-            for batch in parquet.iter_batches(size, use_threads=meta.num_rows > 10_000):
-                batch.validate(full=meta.num_rows <= 10_000)
+            for batch in parquet.iter_batches(size, use_threads=large):
+                batch.validate(full=True)
                 results.append(each(numbered(_plain(pa.Table.from_batches([batch])), first)))
                 first += len(batch)
     except (pa.ArrowException, OSError, UnicodeError) as error:
@@ -45,6 +50,19 @@ def read_parquet(file: File, options: ReadOptions, each: Each) -> list[Any]:
             "or still being written."
         ) from None
     return results
+
+
+def _label_columns(group: Any) -> list[str]:
+    """Return the text columns that are stored as a few labels, and are best read as such."""
+    chunks = map(group.column, range(group.num_columns))
+    return [
+        chunk.path_in_schema
+        for chunk in chunks
+        if chunk.physical_type == "BYTE_ARRAY"
+        and chunk.total_uncompressed_size < 2 * chunk.num_values
+        and ".list." not in chunk.path_in_schema
+        and ".key_value." not in chunk.path_in_schema
+    ]
 
 
 def is_table(source: Any) -> bool:

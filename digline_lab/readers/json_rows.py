@@ -5,24 +5,19 @@ from __future__ import annotations
 import codecs
 import glob
 import json
-import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, field
 from typing import Any
 
 import duckdb
 import msgspec
-import pyarrow as pa
 
 from digline_lab import engine
 from digline_lab.errors import listing
-from digline_lab.readers import cells, layout, limits, plaintext
-from digline_lab.readers.batches import DEPTH
+from digline_lab.readers import json_values, layout, limits, plaintext
 from digline_lab.readers.files import File, is_url
 from digline_lab.readers.raw import (
-    UNTYPED,
     Each,
     Fault,
     batch_rows,
@@ -32,13 +27,10 @@ from digline_lab.readers.raw import (
 )
 from digline_lab.schema import ReadOptions
 
-_SAMPLES, _SAMPLE_BYTES = 16, 2**15
-_FIELDS = 200  # a nested object with more keys than this is keyed by data, and stays whole
 _SETTINGS = (
     "format = 'newline_delimited', compression = 'uncompressed', hive_partitioning = false, "
     f"maximum_object_size = {limits.LINE_BYTES}"
 )
-Path = tuple[str, ...]
 
 
 class NoRows(Fault):
@@ -184,169 +176,65 @@ def _all(values: Any, kind: type) -> bool:
     return isinstance(values, list) and bool(values) and all(isinstance(v, kind) for v in values)
 
 
-@dataclass
-class _Shape:
-    """The keys that were seen at one place in the rows, and the types of its other values."""
-
-    fields: dict[str, _Shape] = field(default_factory=dict)
-    types: set[type] = field(default_factory=set)
-
-    def add(self, value: Any, whole: set[str], path: Path = ()) -> None:
-        if isinstance(value, dict) and _opens(path, whole):
-            for key, inner in value.items():
-                shape = self.fields.get(key) or self.fields.setdefault(key, _Shape())
-                shape.add(inner, whole, (*path, key))
-        elif value is not None:
-            self.types.add(type(value))
-
-    def template(self) -> Any:
-        nested = 0 < len(self.fields) <= _FIELDS
-        return {key: inner.template() for key, inner in self.fields.items()} if nested else "x"
-
-    def leaves(self, path: Path = ()) -> Iterator[tuple[Path, _Shape]]:
-        for key, inner in self.fields.items():
-            if 0 < len(inner.fields) <= _FIELDS:
-                yield from inner.leaves((*path, key))
-            else:
-                yield (*path, key), inner
-
-
-def _opens(path: Path, whole: set[str]) -> bool:
-    return len(path) < DEPTH and layout.header_key(".".join(path)) not in whole
-
-
 def read_path(path: str, options: ReadOptions, each: Each) -> list[Any]:
     """Read UTF-8 JSON Lines from a local file."""
-    whole = layout.whole_keys(options)
-    shape, row_bytes = _sample(path, whole)
-    check_columns(len(shape.fields))
-    types = {".".join(path): leaf.types for path, leaf in shape.leaves()}
+    whole, size = layout.whole_keys(options), batch_rows(_row_bytes(path))
+    source = f"{json_values.literal(glob.escape(path))}, {_SETTINGS}"
+
+    def run(relation: Any, keys: Sequence[str]) -> list[Any]:
+        results, first = [], 1
+        for batch in filter(len, relation.to_arrow_reader(size)):
+            results.append(each(numbered(json_values.spread(batch, keys, whole), first)))
+            first += len(batch)
+        return results
+
     with engine.cursor() as connection:
-
-        def run(sql: str, names: Sequence[str], skip: int = 0) -> list[Any]:
-            results, first = [], 1
-            for batch in connection.sql(sql).to_arrow_reader(batch_rows(row_bytes)):
-                batch, skip = batch.slice(skip), 0
-                if len(batch):
-                    results.append(each(numbered(_as_raw(batch, names, types), first)))
-                    first += len(batch)
-            return results
-
-        connection.execute("set streaming_buffer_size = '32MB'")
         try:
-            # DuckDB takes its columns from a first file that has every sampled key, and raises
-            # on any other key. A list of columns would make it skip that key in silence.
-            template = {key: inner.template() for key, inner in shape.fields.items()}
-            with plaintext.on_disk([json.dumps(template).encode()]) as first:
-                sql = (
-                    f"from read_json(?, {_SETTINGS}, records = true, maximum_sample_files = 1, "
-                    "sample_size = 1, map_inference_threshold = -1, field_appearance_threshold = 0)"
-                )
-                if template and _distinct(shape):
-                    return run(_literal(sql, [first, path]), list(types), skip=1)
-        except (duckdb.Error, OSError, Fault):
-            pass  # a key or a type that the sample lacked, or a broken line
+            # Left to find the keys in a single file, DuckDB raises on one that it did not sample.
+            # Given a list of columns, or several files, it would skip that key in silence.
+            relation = connection.sql(
+                f"from read_json({source}, records = true, maximum_depth = 1, "
+                "map_inference_threshold = -1, field_appearance_threshold = 0)"
+            )
+            check_columns(len(keys := relation.columns))
+            if all(str(kind) == "JSON" for kind in relation.types) and not _renamed(keys):
+                return run(relation, keys)
+        except (duckdb.Error, OSError):
+            pass  # a late key or a broken line
         try:
-            rows = _literal(f"read_json_objects(?, {_SETTINGS})", [path])
-            found = _survey(connection, rows, whole, path)
-            if not found:
-                return []
-            picks = ", ".join(
-                f"case when starts_with(v[{i}], '{{') then null else v[{i}] end"
-                if is_parent
-                else f"v[{i}]"
-                for i, is_parent in enumerate(found.values(), 1)
-            )
-            pointers = _list([_pointer(path) for path in found])
-            sql = (
-                f"select {picks} from (select json_extract_string(json, {pointers}) v from {rows})"
-            )
-            return run(sql, [".".join(path) for path in found])
+            rows = f"read_json_objects({source})"
+            keys = _all_keys(connection, rows, path)
+            return run(connection.sql(json_values.picking(keys, rows)), keys) if keys else []
         except (duckdb.Error, OSError):
             raise _diagnose(path) from None
 
 
-def _distinct(shape: _Shape) -> bool:
-    """Tell whether DuckDB, which ignores case in names, can tell all keys apart."""
-    keys = {key.lower() for key in shape.fields if key}
-    return len(keys) == len(shape.fields) and all(map(_distinct, shape.fields.values()))
+def _renamed(keys: Sequence[str]) -> bool:
+    """Tell whether DuckDB may have renamed a key: an empty one, or one of two equal but for case."""
+    lower = {key.lower() for key in keys}
+    return any(
+        re.fullmatch(r"c\d+", key) or re.sub(r"_\d+$", "", key) in lower - {key} for key in lower
+    )
 
 
-def _list(texts: Sequence[str]) -> str:
-    return "[" + ", ".join(str(duckdb.ConstantExpression(text)) for text in texts) + "]"
-
-
-def _literal(sql: str, paths: Sequence[str]) -> str:
-    """Put paths into a query. DuckDB takes each as a pattern."""
-    return sql.replace("?", _list([glob.escape(path) for path in paths]))
-
-
-def _pointer(path: Path) -> str:
-    return "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in path)
-
-
-def _survey(connection: Any, rows: str, whole: set[str], file: str) -> dict[Path, bool]:
-    """Find every key in the file, a level at a time. True marks one that also holds objects."""
-    found: dict[Path, bool] = {}
-    level: list[Path] = [()]
-    while level:
-        pointers = _list([_pointer(path) if path else "$" for path in level])
-        keys: dict[Path, dict[str, None]] = {path: {} for path in level}
-        sql = (
-            f"select json_keys(json, {pointers}) k, bool_and(starts_with(json, '{{')) from {rows} "
-            "group by k order by len(flatten(k)) desc, k"
-        )
-        result = connection.execute(sql)
-        while row := result.fetchone():
-            if not row[1]:
-                raise _diagnose(file)
-            for path, seen in zip(level, row[0], strict=True):
-                if len(keys[path]) <= _FIELDS or not path:
-                    keys[path].update(dict.fromkeys(seen or ()))
-            check_columns(len(keys.get((), ())))
-        level = []
-        for path, seen in keys.items():
-            if seen and (len(seen) <= _FIELDS or not path):
-                found |= ({path: True} if path else {}) | {(*path, key): False for key in seen}
-                level += [(*path, key) for key in seen if _opens((*path, key), whole)]
+def _all_keys(connection: Any, rows: str, path: str) -> list[str]:
+    found: dict[str, None] = {}
+    result = connection.execute(
+        "select json_keys(json) k, bool_and(starts_with(json, '{') or json = 'null') "
+        f"from {rows} group by k order by count(*) desc, k"
+    )
+    while row := result.fetchone():
+        if not row[1]:
+            raise _diagnose(path)
+        found.update(dict.fromkeys(row[0] or ()))
         check_columns(len(found))
-    return found
+    return list(found)
 
 
-def _as_raw(batch: pa.RecordBatch, names: Sequence[str], types: dict[str, set[type]]) -> pa.Table:
-    table = pa.Table.from_batches([batch])
-    while any(pa.types.is_struct(kind) for kind in table.schema.types):
-        table = table.flatten()
-    fields, columns = [], []
-    for name, column in zip(names, table.columns, strict=True):
-        seen = types.get(name, set())
-        if float in seen and str not in seen:
-            column = cells.without_point(column)
-        fields.append(pa.field(name, column.type, metadata=None if str in seen else UNTYPED))
-        columns.append(column)
-    return pa.Table.from_arrays(columns, schema=pa.schema(fields))
-
-
-def _sample(path: str, whole: set[str]) -> tuple[_Shape, float]:
-    """Look at rows from all over a file. Returns their shape and their mean length."""
-    shape, size, lengths = _Shape(), os.path.getsize(path), []
-    starts = [(size - _SAMPLE_BYTES) * i // _SAMPLES for i in range(1, _SAMPLES + 1)]
+def _row_bytes(path: str) -> float:
     with open(path, "rb") as stream:
-        for start in [0, *(start for start in starts if start > 0)]:
-            if start > stream.tell():
-                stream.seek(start)
-                stream.readline(limits.LINE_BYTES)
-            while stream.tell() < start + _SAMPLE_BYTES and (
-                line := stream.readline(limits.LINE_BYTES + 1)
-            ):
-                if len(line) > limits.LINE_BYTES:
-                    raise _diagnose(path)
-                try:
-                    shape.add(json.loads(line), whole)
-                except (ValueError, RecursionError):
-                    continue  # DuckDB has the last word on what is valid
-                lengths.append(len(line))
-    return shape, sum(lengths) / max(len(lengths), 1)
+        head = stream.read(limits.MB)
+    return len(head) / (head.count(b"\n") + 1)
 
 
 def _lines(path: str) -> Iterator[tuple[int, bytes]]:

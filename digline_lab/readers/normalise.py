@@ -56,12 +56,14 @@ class _Table:
         def part(columns: Columns) -> Columns:
             return {name: column.filter(mask) for name, column in columns.items()}
 
-        groups = map(part, (self.roles, self.criteria, self.judges, self.strata))
-        return _Table(self.rows.filter(mask), *groups, self.notes)  # type: ignore[call-arg]
+        roles, criteria, judges, strata = map(
+            part, (self.roles, self.criteria, self.judges, self.strata)
+        )
+        return _Table(self.rows.filter(mask), roles, criteria, judges, strata, self.notes)
 
 
 def normalise(batches: Sequence[Batch], locate: Locate, options: ReadOptions) -> Tables:
-    """Build the tables. There is one output for each row that has an id."""
+    """Build the tables, emptying the batches. There is one output for each row that has an id."""
     table = _stack(batches, options)
     table, aside = _with_ids(table, locate)
     roles = table.roles
@@ -76,7 +78,7 @@ def normalise(batches: Sequence[Batch], locate: Locate, options: ReadOptions) ->
     failed = _status(table)
 
     def read(columns: Columns) -> dict[str, Scores]:
-        return {name: read_scores(column, name, table.rows) for name, column in columns.items()}
+        return {name: read_scores(columns.pop(name), name, table.rows) for name in list(columns)}
 
     given = scoring.Given(
         main=read({"score": roles.pop("score")})["score"] if "score" in roles else None,
@@ -84,6 +86,8 @@ def normalise(batches: Sequence[Batch], locate: Locate, options: ReadOptions) ->
         by_judge=read(table.judges),
         failed=failed,
     )
+    if len(batches) > 1:
+        pa.default_memory_pool().release_unused()
     roles["source"], roles["row"] = locate(table.rows)
     if not given.by_judge:
         roles["judge"] = _judge_column(table, given, options)
@@ -139,7 +143,7 @@ def _stack(batches: Sequence[Batch], options: ReadOptions) -> _Table:
         for name in dict.fromkeys(name for group in groups for name in group):
             kind = next(group[name].type for group in groups if name in group)
             chunks = [
-                group[name] if name in group else pa.nulls(len(batch.rows), kind)
+                group.pop(name) if name in group else pa.nulls(len(batch.rows), kind)
                 for group, batch in zip(groups, batches, strict=True)
             ]
             if part == "roles" and name in TIMES:
@@ -168,7 +172,7 @@ def _typed(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Give a column of labels the type that they spell, as a typed format would have."""
     if not pa.types.is_dictionary(column.type):
         return column
-    codes, labels = col.encode(column)
+    codes, labels = cells.encode(column)
     values = cells.typed(labels)
     return column if values is None else pa.chunked_array([values.take(_indices(codes))])
 
@@ -217,7 +221,7 @@ def _numbers(column: pa.ChunkedArray, name: str, rows: pa.ChunkedArray) -> Any:
 
 def _used(column: pa.ChunkedArray) -> tuple[col.Ints, list[str | None]]:
     """Encode labels, with None for one that no row has."""
-    codes, labels = col.encode(column)
+    codes, labels = cells.encode(column)
     seen = np.zeros(len(labels) + 1, bool)
     seen[codes] = True
     return codes, [
@@ -277,10 +281,11 @@ def _judge_column(table: _Table, given: scoring.Given, options: ReadOptions) -> 
     column = table.roles.get("judge")
     if column is None:
         return col.constant(str(options.judge), len(table.rows))
+    codes, labels = cells.encode(column)
+    names = labels.to_pylist()
     if not column.null_count:
-        return column
-    codes, labels = col.encode(column)
-    names, unnamed = labels.to_pylist(), codes < 0
+        return col.labels(codes, names)
+    unnamed = codes < 0
     if options.judge is not None:
         names += [options.judge] * (options.judge not in names)
         return col.labels(np.where(unnamed, np.int32(names.index(options.judge)), codes), names)
@@ -308,9 +313,8 @@ def _judges(table: _Table) -> dict[str, JudgeVersion]:
     column = table.roles["judge"]
     about = {name: table.roles.pop(name) for name in layout.ABOUT_JUDGE if name in table.roles}
     if not about:
-        chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
-        names = (n for c in chunks for n in c.dictionary.take(c.indices.unique()).to_pylist())
-        return {name: _plain_judge(name) for name in dict.fromkeys(names)}
+        names = column.dictionary.take(column.indices.unique()).to_pylist()
+        return {name: _plain_judge(name) for name in names}
     described = pa.table({"judge": column, **about})
     _, examples = col.group(*(col.encode(values)[0] for values in described.columns))
     examples = np.sort(examples)

@@ -80,18 +80,19 @@ def score_tables(shared: pa.Table, given: Given, when: Occasions, notes: list[st
     for criterion, table, scores in _columns(shared, given, when):
         if not len(table):
             continue
-        forms = scores.forms[scores.codes]
+        forms = scores.each(scores.forms)
         if given.failed is not None:
             forms[given.failed[table["output_id"].to_numpy()]] = Form.ERROR
         graded = (scores.forms == Form.NUMBER) & ~np.isin(scores.values, (0, 0.5, 1))
-        worded = (forms == Form.VERDICT) | (forms == Form.PAIRWISE)
-        grading = _judges_of(table, graded[scores.codes]) if graded.any() else []
-        wording = _judges_of(table, worded)
+        worded = (forms == Form.VERDICT.value) | (forms == Form.PAIRWISE.value)
+        grading = _judges_of(table, scores.each(graded)) if graded.any() else []
+        settled = criterion in given.criteria and not grading
+        wording = [] if settled else _judges_of(table, worded)
         if both := set(grading) & set(wording):  # a stray "pass" among grades is not a 1
             forms[worded & col.among(table, "judge", *both)] = Form.UNREADABLE
         grades.update((criterion, judge) for judge in grading)
         words.update((criterion, judge) for judge in wording if judge not in both)
-        if unreadable := int(np.count_nonzero(forms == Form.UNREADABLE)):
+        if unreadable := int(np.count_nonzero(forms == Form.UNREADABLE.value)):
             examples = scores.examples(Form.UNREADABLE)
             notes.append(
                 f"{criterion!r} has {unreadable:,} values that are not scores{examples}. "
@@ -124,9 +125,8 @@ def _judges_of(table: pa.Table, mask: col.Bools) -> list[str]:
     if not mask.any():
         return []
     codes, names = col.codes(table, "judge")
-    seen = np.zeros(len(names), bool)
-    seen[codes[mask] if len(names) > 1 else 0] = True
-    return [names[code] for code in np.flatnonzero(seen)]
+    seen = pc.unique(pa.array(codes).filter(mask)).to_pylist() if len(names) > 1 else [0]
+    return [names[code] for code in seen]
 
 
 def _without(table: pa.Table, names: Sequence[str]) -> pa.Table:
@@ -160,8 +160,9 @@ def _columns(
         shared = _without(shared, _OF_THE_CALL)
     shared = _without(shared, _OF_THE_SCORE)
     for criterion, scores in given.criteria.items():
-        blank = (scores.forms == Form.BLANK)[scores.codes]
-        if blank.any():  # a judge that never gives this criterion left nothing unscored
+        # A judge that never gives this criterion left nothing unscored.
+        if scores.codes.min() < 0 or Form.BLANK in scores.forms[:-1]:
+            blank = (scores.forms == Form.BLANK)[scores.codes]
             mask = col.among(shared, "judge", *_judges_of(shared, ~blank))
             yield criterion, *_kept(shared, scores, mask)
         else:
@@ -186,10 +187,10 @@ def _with_values(table: pa.Table, scores: Scores, forms: col.Ints) -> pa.Table:
     values = np.nan_to_num(scores.values)
     if (np.abs(values) < 128).all() and not (values % 1).any():
         values = values.astype(np.int8)
-    values, unscored = values[scores.codes], forms >= Form.BLANK
+    values, unscored = scores.each(values), forms >= Form.BLANK.value
     gaps = unscored if unscored.any() else None
     table = table.append_column("value", pa.array(values, mask=gaps))
-    verdict = forms == Form.VERDICT
+    verdict = forms == Form.VERDICT.value
     if "passed" in table.column_names:
         passed = table["passed"]
         if verdict.any():

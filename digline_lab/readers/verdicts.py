@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from digline_lab.columns import Floats, Ints, encode
+from digline_lab.columns import Floats, Ints
 from digline_lab.errors import listing
 from digline_lab.readers import cells
 from digline_lab.readers.raw import Fault
@@ -62,6 +63,14 @@ class Scores:
     forms: Ints
     spelled: pa.Array  # what each code stands for; the last code, a blank, has no entry
 
+    def each(self, by_code: Any) -> Any:
+        """Look something up for each row, in blocks that stay in the processor's cache."""
+        found = np.empty(len(self.codes), by_code.dtype)
+        for start in range(0, len(found), 2**16):
+            block = slice(start, start + 2**16)
+            by_code.take(self.codes[block], out=found[block], mode="wrap")
+        return found
+
     def examples(self, form: Form) -> str:
         """Quote a few values of one form. Longer ones could be a judge's or an output's text."""
         found = self.spelled.filter(self.forms[:-1] == form).slice(0, 100).to_pylist()
@@ -71,7 +80,8 @@ class Scores:
 
 def read_scores(column: pa.ChunkedArray, name: str, rows: pa.ChunkedArray) -> Scores:
     """Interpret a column of labels or numbers. Each distinct value is looked at once."""
-    codes, spelled = encode(column)
+    codes, spelled = cells.encode(column)
+    forms: Ints
     if cells.is_number(spelled.type):
         values = spelled.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
         forms = np.where(np.isnan(values), Form.BLANK, Form.NUMBER).astype(np.int8)

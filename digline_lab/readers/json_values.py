@@ -1,0 +1,102 @@
+"""Columns of JSON values as columns of text, with an object's fields as ``parent.field``."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from digline_lab import engine
+from digline_lab.readers import cells, layout
+from digline_lab.readers.batches import DEPTH, Column
+from digline_lab.readers.raw import UNTYPED, check_columns
+
+_FIELDS = 200  # an object with more keys than this is keyed by data, and stays whole
+
+
+def spread(batch: pa.RecordBatch, keys: Sequence[str], whole: set[str]) -> pa.Table:
+    """Turn JSON into a raw batch. Objects under the header keys in `whole` stay JSON text."""
+    found = [
+        column
+        for key, values in zip(keys, batch.columns, strict=True)
+        for column in _spread(key, getattr(values, "storage", values), whole, 1)
+    ]
+    check_columns(len(found))
+    fields = [pa.field(n, a.type, metadata=UNTYPED if untyped else None) for n, a, untyped in found]
+    return pa.Table.from_arrays([array for _, array, _ in found], schema=pa.schema(fields))
+
+
+def literal(text: str) -> str:
+    """Quote text for SQL."""
+    return (
+        "concat_ws(chr(0), "
+        + ", ".join(str(duckdb.ConstantExpression(part)) for part in text.split("\0"))
+        + ")"
+    )
+
+
+def picking(keys: Sequence[str], rows: str) -> str:
+    """Write the query that takes each key's JSON from the `json` column of `rows`."""
+    pointers = ", ".join(literal("/" + key.replace("~", "~0").replace("/", "~1")) for key in keys)
+    picks = ", ".join(f"nullif(v[{i + 1}]::varchar, 'null')" for i in range(len(keys)))
+    return f"select {picks} from (select json_extract(json, [{pointers}]) v from {rows})"
+
+
+def _spread(name: str, values: pa.Array, whole: set[str], depth: int) -> Iterator[Column]:
+    """Yield the columns of one key. Objects and labels are decoded once for each distinct value."""
+    opens = depth < DEPTH and layout.header_key(name) not in whole
+    is_label = len(values) > 4096 and len(values.slice(0, 256).unique()) < 64
+    if not (is_label or (opens and ord("{") in _first_bytes(values))):
+        yield _decoded(name, values)
+        return
+    encoded = values.dictionary_encode()
+    distinct = encoded.dictionary
+    nested = opens and ord("{") in _first_bytes(distinct)
+    found = _fields(name, distinct, whole, depth) if nested else [_decoded(name, distinct)]
+    for inner, array, untyped in found:
+        yield inner, array.dictionary_encode().take(encoded.indices), untyped
+
+
+def _first_bytes(values: pa.Array) -> set[int]:
+    """Return which of a quote, a brace and anything else (0) the values start with."""
+    values = values.drop_null() if values.null_count else values
+    if not len(values):
+        return set()
+    _, offsets, data = values.buffers()
+    first = np.frombuffer(data, np.uint8).take(
+        np.frombuffer(offsets, np.int32, len(values), 4 * values.offset)
+    )
+    counts = {byte: np.count_nonzero(first == byte) for byte in b'"{'}
+    counts[0] = len(first) - sum(counts.values())
+    return {byte for byte, count in counts.items() if count}
+
+
+def _decoded(name: str, values: pa.Array) -> Column:
+    """Decode strings. Other values keep their JSON, except that 7.0 is 7 and NaN is null."""
+    starts = _first_bytes(values)
+    if starts == {ord('"')} and not cells.holds(values, b"\\"):
+        return name, pc.binary_slice(values.view(pa.binary()), 1, -1).view(pa.string()), False
+    values = cells.without_point(pc.if_else(pc.equal(values, "NaN"), None, values))
+    if ord('"') not in starts:
+        return name, values, True
+    sql = """case when starts_with(cell, '"') then cell ->> '$' else cell end"""
+    return name, cells.in_sql(sql, values), False
+
+
+def _fields(name: str, distinct: pa.Array, whole: set[str], depth: int) -> Iterator[Column]:
+    """Spread the objects among some values. The others stay in a column of their own."""
+    is_object = pc.starts_with(distinct, "{")
+    objects = pc.if_else(is_object, distinct, None)
+    keys = cells.in_sql("json_keys(cell)", objects).flatten().unique().to_pylist()
+    if len(keys) > _FIELDS:
+        yield _decoded(name, distinct)
+        return
+    if not pc.all(is_object).as_py():
+        yield _decoded(name, pc.if_else(is_object, None, distinct))
+    if keys:
+        table = engine.query(picking(keys, "objects"), objects=pa.table({"json": objects}))
+        for key, values in zip(keys, table.columns, strict=True):
+            yield from _spread(f"{name}.{key}", values.combine_chunks(), whole, depth + 1)
