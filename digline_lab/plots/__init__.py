@@ -20,7 +20,7 @@ _CHARTS = {
     "Comparison": "waterfall.comparison",
     "Offsets": "forest.offsets",
     "Plan": "planning.plan",
-    "RescoreSet": "planning.rescore_set",
+    "RescoreSet": "matrix.rescore_set",
     "Restatement": "timeline.restatement",
     "Series": "timeline.series",
     "Stability": "forest.stability",

@@ -14,7 +14,7 @@ from functools import cache
 from typing import Any
 
 import matplotlib as mpl
-from matplotlib import font_manager, ticker, transforms
+from matplotlib import font_manager, patheffects, ticker, transforms
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -30,6 +30,7 @@ COLOURS = (BLUE, "#d98200", GREEN, "#a3459b")
 MARKERS = ("o", "s", "^", "D")
 WIDTH, HEIGHT = 9.0, 4.8  # inches
 SMALL, NORMAL, LARGE = 9.0, 10.0, 13.0  # points
+HALO: list[Any] = [patheffects.withStroke(linewidth=3, foreground=PAPER)]
 
 _OWN = "digline_lab"
 _MARGIN = 0.14  # inches
@@ -84,8 +85,8 @@ def axes(
 def inches(ax: Axes) -> float:
     """The width that a chart has to itself: its figure's, or on the caller's figure its axes'."""
     if ax.figure.get_gid() == _OWN:
-        return ax.figure.bbox.width / ax.figure.dpi - 2 * _MARGIN
-    return ax.bbox.width / ax.figure.dpi
+        return float(ax.figure.bbox.width / ax.figure.dpi) - 2 * _MARGIN
+    return float(ax.bbox.width / ax.figure.dpi)
 
 
 def letters(width: float, size: float = NORMAL) -> int:
@@ -157,12 +158,14 @@ def _columns(labels: Sequence[str], room: int) -> int:
 def values(axis: Axis, units: Units, *, change: bool = False, ticks: int = 6) -> None:
     """Tick an axis in a measure's units: levels, or with `change` signed differences."""
     axis.set_major_locator(ticker.MaxNLocator(ticks, steps=[1, 2, 5, 10]))
-    axis.set_major_formatter(_Values(units, change))
+    axis.set_major_formatter(Ticks(units, "+" * change))
 
 
-class _Values(ticker.Formatter):
-    def __init__(self, units: Units, change: bool) -> None:
-        self.units, self.change = units, change
+class Ticks(ticker.Formatter):
+    """Writes ticks with as few decimals as they need. Differences take a `sign`, + or ±."""
+
+    def __init__(self, units: Units, sign: str = "") -> None:
+        self.units, self.sign = units, sign
 
     def __call__(self, x: float, pos: int | None = None) -> str:
         return self.format_ticks([x])[0]
@@ -170,8 +173,21 @@ class _Values(ticker.Formatter):
     def format_ticks(self, values: list[float]) -> list[str]:
         shown = [round(value * self.units.factor, 9) + 0.0 for value in values]
         digits = next((d for d in range(6) if all(round(v, d) == v for v in shown)), 6)
-        suffix = "%" if self.units.rate and not self.change else ""
-        return [f"{v:{'+' if self.change and v else ''}.{digits}f}{suffix}" for v in shown]
+        suffix = "%" if self.units.rate and not self.sign else ""
+        return [f"{self.sign if v > 0 else ''}{v:.{digits}f}{suffix}" for v in shown]
+
+
+def caption(ax: Axes, *clauses: str) -> None:
+    """Say under a chart what it measures. Empty clauses are dropped."""
+    text, room = "; ".join(filter(None, clauses)), inches(ax)
+    text = wrap(text[:1].upper() + text[1:], letters(room, SMALL), 3)
+    if ax.figure.get_gid() == _OWN:
+        left = _MARGIN / (room + 2 * _MARGIN)
+        ax.figure.supxlabel(text, x=left, ha="left", fontsize=SMALL, color=MUTED)
+    elif ax.axison:
+        ax.set_xlabel(text, fontsize=SMALL)
+    else:
+        ax.text(0, 0, text, transform=ax.transAxes, va="top", fontsize=SMALL, color=MUTED)
 
 
 def periods(ax: Axes, labels: Sequence[str], *, width: float | None = None) -> None:

@@ -1,0 +1,100 @@
+"""The chart of a comparison: from one reported figure to the next, part by part."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import pandas as pd
+from matplotlib.axes import Axes
+
+from digline_lab.analyses.bridging import ESTIMATED, MEASURED
+from digline_lab.analyses.compare import Comparison
+from digline_lab.plots import panels, style
+from digline_lab.results import percent
+
+_BAR = 0.56
+_LOOKS: dict[str, dict[str, Any]] = {
+    "instrument": {"facecolor": style.AMBER, "edgecolor": style.AMBER},
+    "product": {"facecolor": style.BLUE, "edgecolor": style.BLUE},
+    "mix": {"facecolor": style.PAPER, "edgecolor": style.BLUE, "hatch": "///"},
+}
+
+
+def comparison(result: Comparison, ax: Axes | None) -> Axes:
+    """A waterfall. Levels are points and only changes are bars, as the axis starts above zero."""
+    ax, rows = style.axes(ax), list(result.table.itertuples())
+    parts = ["product"]
+    if len(rows) == 3:
+        forward = rows[1].period == result.before
+        if result.headline.endswith("scale changed"):
+            rows = rows[1:] if forward else rows[:2]
+        else:
+            parts = ["instrument", "product"] if forward else ["product", "instrument"]
+    columns = len(parts) + 2 + (result.mix is not None)
+    room = (style.inches(ax) - 0.6) / columns
+    width = style.letters(room)
+    judges = [style.wrap(name, width - 6, 1) for name in (result.old, result.new)]
+    names = {"instrument": "Judge\n{} → {}".format(*judges), "product": "Product"}
+
+    labels, level = [_level(ax, 0, rows[0], result, width)], rows[0].estimate
+    joint = 0.0
+    for part in parts:
+        x = len(labels)
+        ax.plot([joint, x], [level, level], color=style.GREY, linewidth=1, zorder=1)
+        _step(ax, x, level, part, result, room)
+        labels.append(style.wrap(names[part], width) if room < 1 else names[part])
+        if part == "product" and result.mix is not None:
+            _step(ax, x + 1, level, "mix", result, room)
+            labels.append("of which\ntraffic mix")
+        level, joint = level + getattr(result, part).estimate, x
+    ax.plot([joint, len(labels)], [level, level], color=style.GREY, linewidth=1, zorder=1)
+    labels.append(_level(ax, len(labels), rows[-1], result, width))
+
+    ax.set_xticks(range(columns), labels, color=style.INK)
+    ax.set_xlim(-0.5, columns - 0.5)
+    ax.use_sticky_edges = False
+    ax.margins(y=0.22)
+    style.values(ax.yaxis, result.units)
+    sampled = [
+        f"{row.period} under {row.judge} is estimated from {row.rescored:,} re-scored outputs"
+        for row in result.table.itertuples()
+        if row.basis == ESTIMATED
+    ]
+    style.caption(ax, f"{result.units.name}, with {percent(result.confidence)} intervals", *sampled)
+    return style.title(ax, result.headline)
+
+
+def _level(ax: Axes, x: int, row: Any, result: Comparison, width: int) -> str:
+    colour = style.BLUE if row.judge == result.new else style.MUTED
+    like = panels.mark(colour, "o" if row.basis == MEASURED else "D", hollow=row.basis == ESTIMATED)
+    panels.points(ax, pd.DataFrame([row._asdict()]).assign(x=x), like, size=1.3)
+    _write(ax, x, row.high, result.units.level(row.estimate), 6, fontweight="bold")
+    restated = "" if row.basis == MEASURED else "\n(restated)"
+    return f"{row.period}\nunder {style.wrap(row.judge, width - 6, 1)}{restated}"
+
+
+def _step(ax: Axes, x: int, base: float, part: str, result: Comparison, room: float) -> None:
+    change, units = getattr(result, part), result.units
+    ax.bar(x, change.estimate, _BAR, base, zorder=2, **_LOOKS[part])
+    low, high = base + change.low, base + change.high
+    ax.plot([x, x], [low, high], color=style.INK, marker="_", lw=1.3, path_effects=style.HALO)
+    top = max(base, high, base + change.estimate)
+    interval = room > 1.1
+    if interval:
+        text = units.changes(change.low, change.high)
+        _write(ax, x, top, text, 5, color=style.MUTED, fontsize=style.SMALL)
+    write = units.change if interval else lambda value: units.number(value, "+")
+    _write(ax, x, top, write(result.rounded[part]), 5 + 12 * interval, fontweight="bold")
+
+
+def _write(ax: Axes, x: float, y: float, text: str, lift: float, **look: Any) -> None:
+    ax.annotate(
+        text,
+        (x, y),
+        (0, lift),
+        textcoords="offset points",
+        ha="center",
+        va="bottom",
+        path_effects=style.HALO,
+        **{"fontsize": 11.5} | look,
+    )
