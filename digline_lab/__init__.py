@@ -1,5 +1,6 @@
 """Tell a change in your LLM product from a change in the judge that scores it."""
 
+from digline_lab.analyses.canary import canary
 from digline_lab.analyses.changes import judge_changes
 from digline_lab.analyses.compare import compare
 from digline_lab.analyses.offsets import offsets, stability
@@ -27,6 +28,7 @@ __all__ = [
     "History",
     "NotComparableError",
     "ReadError",
+    "canary",
     "compare",
     "example",
     "fingerprint",

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 # A result's class -> "module.function" in this package, called as function(result, ax).
 _CHARTS = {
+    "Canary": "canary.canary",
     "Comparison": "waterfall.comparison",
     "Offsets": "forest.offsets",
     "Plan": "planning.plan",

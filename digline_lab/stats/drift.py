@@ -1,0 +1,129 @@
+"""A sequential test of whether a judge's verdicts on fixed items have moved.
+
+While nothing changes, an item's verdicts are exchangeable across nights, however noisy the item
+is. So any weight on the ways to split them into "reference" and "recent", divided by its average
+over all splits, has mean 1: an e-value. Items are judged independently, so their e-values
+multiply; averages of e-values are e-values; and by Markov's inequality one reaches
+``365 / rate`` on some night of a year with probability at most ``rate``.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+from scipy import special
+
+Floats = NDArray[np.float64]
+WINDOWS = np.array([1, 2, 4, 8])  # recent nights weighed together: sudden breaks to slow creep
+_TILTS = np.array([1.0, 4.0])  # a verdict leans to one side, or goes over to it
+_SHARES = np.array([0.3, 1.0])  # of the items that varied, how many have moved
+_MOST_PER_ITEM = 100  # so that an alert takes at least three items
+_CELLS = 200_000  # nights times items worked on at once
+
+
+@dataclass(frozen=True)
+class Watch:
+    """For each night, the evidence of movement (a log e-value) and whether an alert stands.
+
+    Attributes
+    ----------
+    reference
+        How many of the first nights are the reference.
+    """
+
+    evidence: Floats
+    alert: NDArray[np.bool_]
+    reference: int
+
+
+def threshold(yearly_rate: float) -> float:
+    """The evidence at which at most this share of years has a false alarm."""
+    return float(np.log(365 / yearly_rate))
+
+
+def watch(verdicts: Floats, reference: int, yearly_rate: float, resolution: float) -> Watch:
+    """Test each night against the nights before it, of which the first `reference` count.
+
+    An alert stands until a night is nearer to the reference than to the nights that raised it.
+    One that comes early closes the reference, which would otherwise absorb the movement.
+
+    Parameters
+    ----------
+    verdicts
+        A row per night and a column per item; NaN where there is no verdict.
+    resolution
+        Differences smaller than this count in proportion to their size.
+    """
+    bar = threshold(yearly_rate)
+    reference = min(reference, len(verdicts))
+    by_window = _evidence(verdicts, reference, resolution)
+    evidence, alert = np.zeros(len(verdicts)), np.zeros(len(verdicts), bool)
+    calm_from = onset = 0
+    for night in range(1, len(verdicts)):
+        if alert[night - 1]:
+            moved = verdicts[max(onset, night - WINDOWS[-1]) : night]
+            alert[night] = not _nearer(verdicts[night], verdicts[:reference], moved)
+            calm_from = calm_from if alert[night] else night
+        usable = np.where(night - calm_from + 1 >= WINDOWS, by_window[night], -np.inf)
+        evidence[night] = np.logaddexp.reduce(usable) - np.log(len(WINDOWS))
+        if evidence[night] >= bar and not alert[night]:
+            alert[night], onset = True, night + 1 - int(WINDOWS[usable.argmax()])
+            if onset < reference:
+                reference = onset
+                by_window = _evidence(verdicts, reference, resolution)
+    return Watch(evidence, alert, reference)
+
+
+def _nearer(tonight: Floats, these: Floats, those: Floats) -> bool:
+    first, second = (np.ma.masked_invalid(n).mean(axis=0).filled(np.nan) for n in (these, those))
+    return bool(np.nansum((tonight - first) ** 2 - (tonight - second) ** 2) <= 0)
+
+
+def _evidence(verdicts: Floats, reference: int, resolution: float) -> Floats:
+    """The log e-value of each night (rows) over each window that ends on it (columns)."""
+    nights, items = verdicts.shape
+    found = np.full((nights, len(WINDOWS)), -np.inf)
+    step = max(_CELLS // items, 1)
+    for column, width in enumerate(WINDOWS[nights > WINDOWS]):
+        windows = sliding_window_view(verdicts, width, axis=0)
+        for start in range(1, len(windows), step):
+            first = np.arange(start, min(start + step, len(windows)))
+            earlier = np.arange(reference) < first[:, None, None]
+            before = np.where(earlier, verdicts[:reference].T, np.nan)
+            pool = np.concatenate([windows[first], before], axis=2)
+            found[first + width - 1, column] = _window(pool, width, resolution)
+    return found
+
+
+def _window(pool: Floats, width: int, resolution: float) -> Floats:
+    """Weigh the first `width` verdicts of each night and item against the rest."""
+    low, high = np.fmin.reduce(pool, axis=2), np.fmax.reduce(pool, axis=2)
+    varied = high > low
+    height = (pool[varied].T - low[varied]) / np.maximum((high - low)[varied], resolution)
+    up, down = (_tilted(height, width, sign * _TILTS) for sign in (1, -1))
+    # An item that mostly sits low has room to rise.
+    level = np.nanmean(height, axis=0) / np.nanmax(height, axis=0)
+    ratios = np.concatenate([up, down, (1 - level) * up + level * down])
+    night = np.nonzero(varied)[0]
+    totals = [
+        np.bincount(night, np.log(np.minimum(1 - share + share * ratio, _MOST_PER_ITEM)), len(pool))
+        for share in _SHARES
+        for ratio in ratios
+    ]
+    return np.asarray(np.logaddexp.reduce(totals) - np.log(len(totals)))
+
+
+def _tilted(height: Floats, width: int, tilts: Floats) -> Floats:
+    """``exp(tilt * sum of the recent heights)``, over its mean across all choices of as many."""
+    scored = ~np.isnan(height)
+    recent, known = scored[:width].sum(axis=0), np.nan_to_num(height)
+    # sums[k] becomes the sum over all choices of k nights (an elementary symmetric polynomial).
+    sums = np.zeros((width + 1, len(tilts), height.shape[1]))
+    sums[0] = 1
+    for weights in np.exp(known[:, None] * tilts[:, None]) * scored[:, None]:
+        sums[1:] += sums[:-1] * weights
+    mean = sums[recent, :, np.arange(len(recent))].T / special.comb(scored.sum(axis=0), recent)
+    return np.asarray(np.exp(tilts[:, None] * known[:width].sum(axis=0)) / mean)

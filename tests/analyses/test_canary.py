@@ -1,0 +1,167 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import digline_lab as dl
+
+TRUTH = np.tile([1.0, 2, 3, 4, 4, 4, 5, 5, 3, 4], 10)
+
+
+def rows(change=None, nights=30, at=20, start="2026-09-15 02:00", truth=TRUTH, **columns):
+    rng = np.random.default_rng(0)
+    verdicts = np.tile(truth, (nights, 1))
+    if change:
+        verdicts[at:] = change(truth.copy())
+    flips = rng.random(verdicts.shape) < 0.01
+    verdicts += flips * np.where(verdicts == truth.max(), -1, 1)
+    night, item = np.indices(verdicts.shape).reshape(2, -1)
+    seconds = pd.to_timedelta(night * 86_400 + item * 3, unit="s")
+    table = pd.DataFrame({"item_id": [f"c{i}" for i in item], "score": verdicts.ravel()}).assign(
+        judge="v5", purpose="canary", scored_at=pd.Timestamp(start, tz="UTC") + seconds
+    )
+    return table.assign(**{k: np.where(night < at, *pair) for k, pair in columns.items()})
+
+
+def watched(table, **options):
+    return dl.canary(dl.load(table, scale=(1, 5)), **options)
+
+
+def lenient(truth):
+    return truth + (truth == 3)
+
+
+def test_a_steady_judge_is_quiet():
+    found = watched(rows())
+    table = found.to_pandas()
+    assert table.night.tolist() == list(pd.date_range("2026-09-15", periods=30))
+    assert table.status.tolist() == ["reference"] * 14 + ["quiet"] * 16
+    assert 0.3 < table.noise.iloc[-1] < 2
+    assert "no drift" in found.finding
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lenient, "more lenient"),
+        (lambda t: t - (t == 5), "stricter"),
+        (lambda t: t + (t == 3) - (t == 5), "both ways"),
+        (lambda t: t * 0 + 4, "collapsed toward 4"),
+        (lambda t: np.where(t > 3, 5.0, 1.0), "two ends"),
+    ],
+)
+def test_movement_is_caught_and_described(change, cause):
+    found = watched(rows(change))
+    table = found.to_pandas()
+    assert not table.alert[:20].any()
+    assert table.alert[21:].all()
+    assert cause in table.cause.iloc[-1]
+    assert cause in found.finding
+    assert set(found.items.item_id) >= {"c2"} or cause == "stricter"
+
+
+def test_pass_fail_words():
+    table = rows(lambda t: np.maximum(t, np.arange(100) < 30), truth=(TRUTH > 3) * 1.0)
+    table["score"] = np.where(table.score > 0, "pass", "fail")
+    assert dl.canary(dl.load(table)).to_pandas().alert[21:].all()
+
+
+def test_a_new_resolved_model_is_the_cause_and_keeps_the_reference():
+    table = watched(rows(lenient, resolved_model=("m-05", "m-11"))).to_pandas()
+    assert "from m-05 to m-11" in table.cause.iloc[21]
+    assert set(table.judge) == {"v5"}
+
+
+def test_a_new_resolved_model_alone_is_only_a_note():
+    found = watched(rows(resolved_model=("m-05", "m-11")))
+    assert not found.to_pandas().alert.any()
+    assert any("m-11" in note for note in found.notes)
+
+
+def test_an_edited_judge_begins_its_own_reference():
+    table = watched(rows(lenient, judge=("v5", "v6"))).to_pandas()
+    assert not table.alert.any()
+    assert set(table.status[20:]) == {"reference"}
+
+
+def test_a_new_set_of_items_is_watched_too():
+    later = rows(lenient, start="2026-11-01").assign(item_id=lambda t: "new-" + t.item_id)
+    assert watched(pd.concat([rows(), later])).status == "drift"
+
+
+@pytest.mark.parametrize("dropped", [False, True])
+def test_an_outage_is_not_drift(dropped):
+    table = rows()
+    lost = table.index[2005:2100]
+    table = table.drop(lost) if dropped else table.assign(score=table.score.drop(lost))
+    found = watched(table).to_pandas()
+    assert not found.alert.any()
+    assert (found.status[20], found.unscored[20]) == ("outage", 95)
+
+
+def test_nothing_but_outages():
+    found = watched(rows(nights=3).assign(score=np.nan))
+    assert found.status == "outage"
+    assert found.plot() is not None
+
+
+def test_an_outage_does_not_end_an_alert():
+    table = rows(lenient)
+    table.loc[2900:, "score"] = np.nan
+    assert "outage" in watched(table).finding
+    assert "has drifted since" in watched(table).finding
+
+
+def test_a_run_across_midnight_is_one_night():
+    assert watched(rows(start="2026-09-15 23:58")).to_pandas().n.tolist() == [100] * 30
+
+
+def test_order_copies_and_run_columns_change_nothing():
+    table = rows(lenient)
+    expected = watched(table).to_pandas()
+    for same in (
+        pd.concat([table, table]).sample(frac=1, random_state=0),
+        table.assign(run=table.scored_at.dt.strftime("%j")),
+        table.assign(night=table.scored_at.dt.strftime("%Y-%m-%d")),
+    ):
+        pd.testing.assert_frame_equal(watched(same).to_pandas(), expected)
+
+
+def test_since_accepts_a_drift():
+    assert not watched(rows(lenient), since="2026-10-05").to_pandas().alert.any()
+
+
+def test_a_calibration_case_that_leaves_its_band():
+    table = rows(nights=3).query("item_id == 'c2'").assign(purpose="calibration")
+    found = watched(table.assign(score=[3, 3, 5], band_low=2, band_high=4))
+    assert found.to_pandas().alert.tolist() == [False, False, True]
+    assert not watched(table.assign(score=5, band_low=2, band_high=4)).to_pandas().alert.any()
+
+
+def test_digline_runs_are_keyed_without_the_resolved_model():
+    found = dl.canary(dl.example("digline"))
+    assert found.to_pandas().judge.unique().tolist() == ["v1", "v2"]
+    assert any("resolved model changed" in note for note in found.notes)
+
+
+def test_canary_rows_move_no_series():
+    history = dl.example("before")
+    table = rows(lenient, start="2026-12-20", resolved_model=("m-05", "m-11"))
+    both = history.add(table)
+    pd.testing.assert_frame_equal(dl.series(both).to_pandas(), dl.series(history).to_pandas())
+    assert dl.canary(both).status == "drift"
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: dl.canary(dl.example("before")), "no canary rows"),
+        (lambda: dl.canary("nights.csv"), "Expected a History"),
+        (lambda: watched(rows().drop(columns="scored_at")), "scored_at"),
+        (lambda: watched(rows(), since="soon"), "since is a date"),
+        (lambda: watched(rows(), since="2030-01-01"), "no night since"),
+        (lambda: watched(rows(suite=("a", "b"))), "filter"),
+    ],
+)
+def test_refusals(call, message):
+    with pytest.raises(dl.Error, match=message):
+        call()

@@ -1,0 +1,62 @@
+from itertools import combinations, permutations
+
+import numpy as np
+import pytest
+
+from digline_lab.stats import drift
+
+
+def test_tilted_ratio_matches_enumeration():
+    height = np.array([0.2, np.nan, 1.0, 0.0, 0.5, np.nan, 0.5])
+    known = height[~np.isnan(height)]
+    expected = np.exp(4 * 1.2) / np.mean([np.exp(4 * sum(c)) for c in combinations(known, 2)])
+    assert drift._tilted(height[:, None], 3, np.array([4.0]))[0, 0] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("width", [1, 2, 4])
+def test_the_evidence_has_mean_one_over_all_orders(width):
+    first, second = set(permutations([0, 0, 0, 1, 1])), set(permutations([1, 3, 3, 3, 5]))
+    pool = np.array([[a, b] for a in first for b in second], float)
+    assert np.exp(drift._window(pool, width, 0.05)).mean() == pytest.approx(1)
+
+
+def noisy(rng, nights, chance):
+    return ((rng.random(100) < 0.8) ^ (rng.random((nights, 100)) < chance)) * 1.0
+
+
+@pytest.mark.parametrize("chance", [0.04, np.repeat([0.5, 0.0], [8, 92])])
+def test_quiet_years_raise_no_alarm(chance):
+    rng = np.random.default_rng(1)
+    years = [drift.watch(noisy(rng, 365, chance), 14, 0.05, 0.05).alert.any() for _ in range(5)]
+    assert not any(years)
+
+
+def test_ten_moved_verdicts_are_caught_within_two_nights():
+    rng, caught = np.random.default_rng(2), 0
+    for _ in range(40):
+        verdicts = noisy(rng, 22, 0.01)
+        verdicts[20:, :10] = 1 - verdicts[20:, :10]
+        caught += drift.watch(verdicts, 14, 0.05, 0.05).alert[20:].any()
+    assert caught >= 39
+
+
+def test_early_drift_is_not_absorbed_by_the_reference():
+    verdicts = noisy(np.random.default_rng(3), 60, 0.01)
+    verdicts[5:, :15] = 1 - verdicts[5:, :15]
+    found = drift.watch(verdicts, 14, 0.05, 0.05)
+    assert found.reference == 5
+    assert found.alert[6:].all()
+
+
+def test_an_alert_ends_when_the_verdicts_return():
+    verdicts = noisy(np.random.default_rng(4), 40, 0.01)
+    verdicts[20:23, :30] = 1 - verdicts[20:23, :30]
+    assert np.flatnonzero(drift.watch(verdicts, 14, 0.05, 0.05).alert).tolist() == [20, 21, 22]
+
+
+def test_slow_creep_is_caught_and_two_sticky_items_are_not():
+    verdicts = np.ones((120, 100))
+    verdicts[30:, 0] = verdicts[50:, 1] = 0
+    assert not drift.watch(verdicts, 14, 0.05, 0.05).alert.any()
+    verdicts[70:, 2] = verdicts[90:, 3] = 0
+    assert drift.watch(verdicts, 14, 0.05, 0.05).alert[100:].all()
