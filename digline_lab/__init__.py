@@ -4,6 +4,7 @@ from digline_lab.analyses.canary import canary
 from digline_lab.analyses.changes import judge_changes
 from digline_lab.analyses.compare import compare
 from digline_lab.analyses.offsets import offsets, stability
+from digline_lab.analyses.people.agreement import agreement
 from digline_lab.analyses.planning import plan
 from digline_lab.analyses.repeatability import judge_range
 from digline_lab.analyses.restate import restate
@@ -28,6 +29,7 @@ __all__ = [
     "History",
     "NotComparableError",
     "ReadError",
+    "agreement",
     "canary",
     "compare",
     "example",
