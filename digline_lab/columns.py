@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 Ints = NDArray[np.integer[Any]]
 Floats = NDArray[np.floating[Any]]
 Bools = NDArray[np.bool_]
+_PIECE = 65_536  # rows at a time, so that temporaries stay in the processor's cache
 NEVER = np.iinfo(np.int64).max  # a missing time sorts last
 
 
@@ -35,7 +36,8 @@ def constant(value: str, length: int) -> pa.DictionaryArray:
 def encode(column: pa.ChunkedArray) -> tuple[Ints, pa.Array]:
     """Return a code for each row (-1 for null) and the values that the codes stand for."""
     if pa.types.is_dictionary(column.type):
-        if column.num_chunks > 1:  # their joint dictionary may outgrow a narrow index
+        if any(not c.dictionary.equals(column.chunk(0).dictionary) for c in column.chunks[1:]):
+            # Their joint dictionary may outgrow a narrow index.
             wide = pa.dictionary(pa.int32(), column.type.value_type)
             column = column.cast(wide).unify_dictionaries()
     else:
@@ -59,7 +61,7 @@ def among(table: pa.Table, name: str, *wanted: object) -> Bools:
     if name not in table.column_names:
         return np.full(len(table), None in wanted)
     indices, values = codes(table, name)
-    return np.array([value in wanted for value in [*values, None]])[indices]
+    return pick(np.array([value in wanted for value in [*values, None]]), indices)
 
 
 def distinct(table: pa.Table, name: str) -> list[Any]:
@@ -87,8 +89,8 @@ def times(table: pa.Table, name: str) -> Ints:
 
 def present(table: pa.Table, name: str) -> Bools:
     """Mark the rows where a column is not null."""
-    if name not in table.column_names:
-        return np.zeros(len(table), bool)
+    if name not in table.column_names or not table[name].null_count:
+        return np.full(len(table), name in table.column_names)
     return table[name].is_valid().to_numpy()
 
 
@@ -198,22 +200,46 @@ def group(*keys: Ints | Bools) -> tuple[Ints, Ints]:
 
     Returns each row's group, and the first row of each group.
     """
-    joint: Any = np.zeros(len(keys[0]), np.int64)
+    joint: Any = None
     size = 1
     for key in keys:
-        width = int(key.max(initial=-1)) + 2
+        width = int(key.max(initial=0)) + 2
         if size * width > 2**62:
             joint, examples = group(joint)
-            joint, size = joint.astype(np.int64), len(examples)
-        if width > 1:
-            joint *= width
-            joint += key
-            joint += 1
-            size *= width
+            size = len(examples)
+        size *= width
+        kind = np.int16 if size < 2**15 else np.int32 if size < 2**31 else np.int64
+        part = key.astype(kind) + kind(1)
+        joint = part if joint is None else joint.astype(kind, copy=False) * kind(width) + part
     if size > max(4 * len(joint), 2**16):
         _, examples, groups = np.unique(joint, return_index=True, return_inverse=True)
         return groups, examples
-    example = np.full(size, -1, np.int32)  # few enough combinations to count without sorting
-    example[joint[::-1]] = np.arange(len(joint) - 1, -1, -1, dtype=np.int32)
+    # Few enough combinations to number without sorting. Going backward leaves each first row.
+    example, pieces = np.full(size, -1, np.int32), range(0, len(joint), _PIECE)
+    for start in reversed(pieces):
+        piece = joint[start : start + _PIECE]
+        example[piece[::-1].astype(np.intp)] = np.arange(
+            start + len(piece) - 1, start - 1, -1, np.int32
+        )
     used = example >= 0
-    return (np.cumsum(used, dtype=np.int32) - 1)[joint], example[used]
+    return pick(np.cumsum(used, dtype=np.int32) - 1, joint), example[used]
+
+
+def pick(values: NDArray[Any], indices: Ints) -> NDArray[Any]:
+    """Return ``values[indices]``, piece by piece: NumPy widens narrow indices to eight bytes."""
+    found = np.empty(len(indices), values.dtype)
+    for start in range(0, len(indices), _PIECE):
+        piece = slice(start, start + _PIECE)
+        values.take(indices[piece], out=found[piece], mode="wrap")
+    return found
+
+
+def tally(codes: Ints, size: int = 0) -> Ints:
+    """Count each code from 0 to at least ``size - 1``, piece by piece."""
+    size = max(size, int(codes.max(initial=-1)) + 1)
+    if size > _PIECE:
+        return np.bincount(codes, minlength=size)
+    counts = np.zeros(size, int)
+    for start in range(0, len(codes), _PIECE):
+        counts += np.bincount(codes[start : start + _PIECE], minlength=size)
+    return counts

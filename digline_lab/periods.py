@@ -126,7 +126,8 @@ class Calendar:
         spans = pd.period_range(first, last + 1)
         edges = self._instants(spans)
         found = np.searchsorted(edges[1:-1], instants, side="right").astype(np.int32)
-        found[~dated] = -1
+        if not dated.all():
+            found[~dated] = -1
         periods = map(Period, map(_label, spans[:-1]), edges.tolist(), edges[1:].tolist())
         return found, list(periods)
 
@@ -135,14 +136,14 @@ class Calendar:
         starts = spans.start_time.tz_localize(self.tz, earlier, nonexistent="shift_forward")
         return starts.as_unit("us").asi8
 
-    def assign(self, outputs: pa.Table) -> tuple[Ints, list[Period]]:
+    def assign(self, outputs: pa.Table, instants: Ints) -> tuple[Ints, list[Period]]:
         """Return each output's period (-1 if undated), and the periods in order.
 
-        The date is the stated period or `produced_at`, else the output's earliest score.
+        A stated period goes before the output's date in `instants`.
         """
         stated, labels = columns.codes(outputs, "period")
         settled = self.settled(columns.distinct(outputs, "period"))
-        found, periods = settled.place(dates(outputs))
+        found, periods = settled.place(instants)
         if labels:
             produced = columns.present(outputs, "produced_at")
             by_label = (stated >= 0) & ~(produced & bool(self.length))
@@ -152,13 +153,15 @@ class Calendar:
                 settled._stated(label) if use else Period(label)
                 for label, use in zip(labels, used, strict=True)
             ]
-        counts = np.bincount(found + 1, minlength=len(periods) + 1)[1:]
+        counts = columns.tally(found + 1)[1:]
         ordered = sorted({periods[i] for i in np.flatnonzero(counts)}, key=_order)
         if not ordered:
             return np.zeros(len(outputs), np.int8), [Period(UNDATED)]
         position = {period: i for i, period in enumerate(ordered)}
         narrow = np.min_scalar_type(-len(ordered) - 1)
-        return np.array([*(position.get(p, -1) for p in periods), -1], narrow)[found], ordered
+        return columns.pick(
+            np.array([*(position.get(p, -1) for p in periods), -1], narrow), found
+        ), ordered
 
     def _stated(self, label: str) -> Period:
         span = self.parse(label)

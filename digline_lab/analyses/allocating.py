@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from digline_lab import columns, engine
+from digline_lab import columns
 from digline_lab.analyses.grid import UNSCORED, Grid
 from digline_lab.analyses.routes import Route
 from digline_lab.analyses.selection import selection
 from digline_lab.columns import Bools, Floats, Ints
 from digline_lab.errors import ArgumentError
+from digline_lab.hashing import Hashes, hashes, scramble
 from digline_lab.history import History
 from digline_lab.history.identity import KEYS
 from digline_lab.history.panel import Panel
@@ -156,22 +157,15 @@ def draw_lots(panel: Panel, seed: int) -> Floats:
     """Give each output a number between 0 and 1 that depends only on the seed and on which
     output it is, never on the order of the rows."""
 
-    def digests() -> np.ndarray[Any, np.dtype[np.uint64]]:
-        keys = [] if panel.cluster is None else [*KEYS, "scored_at"]
-        names = ["item_id", *(key for key in keys if key in panel.outputs.column_names)]
-        text = f"concat_ws('|', {', '.join(names)})" if keys else "item_id"
-        outputs = columns.plain(panel.outputs.select(names))
-        found = engine.query(f"select md5_number_lower({text}) as d from outputs", outputs=outputs)
-        return np.asarray(found["d"].to_numpy()[panel.output])
+    def digests() -> Hashes:
+        found = hashes(panel.outputs["item_id"])
+        for key in () if panel.cluster is None else (*KEYS, "scored_at"):
+            if key in panel.outputs.column_names:
+                found = scramble(found + hashes(panel.outputs[key]))
+        return found[panel.output]
 
-    # SplitMix64's finaliser turns one stored digest into independent lots for every seed.
-    mixed = panel.kept("digests", digests) + np.random.SeedSequence(seed).generate_state(
-        1, np.uint64
-    )
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        mixed ^= mixed >> np.uint64(shift)
-        mixed *= np.uint64(factor)
-    return (mixed >> np.uint64(11)) * 2.0**-53
+    salt = np.random.SeedSequence(seed).generate_state(1, np.uint64)
+    return (scramble(panel.kept("digests", digests) + salt) >> np.uint64(11)) * 2.0**-53
 
 
 def whole_number(name: str, value: Any, least: int) -> int:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
+from digline_lab import columns
 from digline_lab.analyses.common import worst_case
 from digline_lab.analyses.routes import Route, routes
 from digline_lab.analyses.selection import Selection, selection
@@ -15,7 +17,7 @@ from digline_lab.history.panel import Panel
 from digline_lab.history.strata import By
 from digline_lab.results import joined
 from digline_lab.stats.bridge import Cells
-from digline_lab.stats.intervals import UNKNOWN, Estimate, Sample, mean_interval
+from digline_lab.stats.intervals import UNKNOWN, Estimate, Sample, dot, mean_interval
 
 MEASURED, RESCORED, ESTIMATED, NOT_RESTATABLE = (
     "measured",
@@ -73,7 +75,7 @@ class Restated:
     variance: Floats | None = None
     guesses: list[_Guess] = field(default_factory=list)
 
-    @property
+    @cached_property
     def scored(self) -> Bools:
         return ~np.isnan(self.values)
 
@@ -96,8 +98,8 @@ class Restated:
         spread = np.sqrt(self.variance[self.scored])
         spread *= sample.shares() if weights is None else weights
         if sample.clusters is not None:
-            spread = np.bincount(np.unique(sample.clusters, return_inverse=True)[1], spread)
-        return replace(sample, hidden=float(spread @ spread))
+            spread = np.bincount(columns.group(sample.clusters)[0], spread)
+        return replace(sample, hidden=dot(spread, spread))
 
     def error(self, confidence: float, weights: Floats | None = None) -> Estimate:
         """How far re-scoring everything could move the mean, or a weighted sum of the scored."""
@@ -106,13 +108,13 @@ class Restated:
             return total
         scored = self.scored
         weight = np.zeros(len(scored))
-        weight[scored] = 1 / scored.sum() if weights is None else weights
+        weight[scored] = 1 / np.count_nonzero(scored) if weights is None else weights
         below = above = 0.0
         for guess in self.guesses:
             cells, route = guess.cells, guess.route
             summed = np.bincount(guess.entry, weight[guess.at], len(cells.size))
             if (used := summed != 0).any():
-                size = np.bincount(guess.entry, minlength=len(cells.size)).astype(float)
+                size = columns.tally(guess.entry, len(cells.size)).astype(float)
                 chosen = Cells(
                     cells.period[used],
                     cells.stratum[used],
@@ -175,20 +177,21 @@ class Restater:
         own = routine == to
         base = Restated(
             panel, to, period, positions, values, MEASURED if own.all() else RESCORED,
-            rescored=int((scored & ~own).sum()),
+            rescored=np.count_nonzero(scored & ~own),
         )  # fmt: skip
         guesses, notes, doubt = [], [], 0.0
         if not asked.all():
             open_ = ~scored & ~own & ~np.isnan(panel.value[positions])
             variance = np.zeros(len(positions))
-            for old in np.flatnonzero(np.bincount(routine[open_ & ~asked])).tolist():
+            for old in np.flatnonzero(columns.tally(routine[open_ & ~asked])).tolist():
                 at = np.flatnonzero(open_ & (routine == old))
                 guess, words = self._guess(old, period, positions, at)
                 if guess is None:
                     return self._refused(base, words[0])
                 route = guess.route
                 mean, spread = route.predict(guess.cells)
-                values[guess.at], variance[guess.at] = mean[guess.entry], spread[guess.entry]
+                values[guess.at] = columns.pick(mean, guess.entry)
+                variance[guess.at] = columns.pick(spread, guess.entry)
                 pair = np.searchsorted(route.paired.position, positions[guess.carried])
                 values[guess.carried], variance[guess.carried] = (c[pair] for c in route.carried)
                 doubt += self._stood_for(route, period)
@@ -201,8 +204,8 @@ class Restater:
             base = replace(base, basis=ESTIMATED, variance=variance, guesses=guesses)
         return replace(
             base,
-            unscored=int((missing | (asked & ~scored)).sum()),
-            doubt=min((int(missing.sum()) + doubt) / len(positions), 1.0),
+            unscored=np.count_nonzero(missing | (asked & ~scored)),
+            doubt=min((np.count_nonzero(missing) + doubt) / len(positions), 1.0),
             notes=tuple(notes),
         )
 
@@ -235,11 +238,14 @@ class Restater:
         reasons = []
         # Re-scores of the period's own outputs come before borrowing, and direct before chained.
         for route in sorted(found, key=lambda r: not r.sampled[period].any()):
-            known = np.isin(positions[at], route.paired.position) if route.onward else at < 0
-            cells, entry = self.grid.cells_of(positions[at[~known]])
+            unseen, carried = at, at[:0]
+            if route.onward:
+                known = np.isin(positions[at], route.paired.position)
+                unseen, carried = at[~known], at[known]
+            cells, entry = self.grid.cells_of(positions[unseen])
             blind, notes, reason = self._support(route, period, cells, len(positions))
             if not reason:
-                return _Guess(route, at[~known], cells, entry, blind, at[known]), notes
+                return _Guess(route, unseen, cells, entry, blind, carried), notes
             reasons.append(reason)
         old_name, new_name = self.panel.label(old), self.panel.label(self.to)
         return None, reasons or [

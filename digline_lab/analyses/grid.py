@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -51,9 +52,14 @@ class Grid:
             cell[rows] = local + start
             start += len(first)
             same = np.ones(len(first), int)
-            counts = np.bincount(local), np.bincount(local, value)
+            counts = columns.tally(local), np.bincount(local, value)
             found.append((period * same, judge * same, stratum[first], band[first], *counts))
         return cls(panel, strata, cell, *map(np.concatenate, zip(*found, strict=True)))
+
+    @cached_property
+    def groups(self) -> Ints:
+        """Number the cells by period, judge and stratum."""
+        return columns.group(self.period, self.judge, self.stratum)[0]
 
     def count(self, positions: Ints, weights: Floats | None = None) -> Floats:
         """Count some outputs, or sum their weights, per cell."""
@@ -75,7 +81,7 @@ class Grid:
         entry, first = columns.group(self.cell[positions])
         cell = self.cell[positions[first]]
         old = average(entry, self.panel.value[positions], len(first))
-        size = np.bincount(entry).astype(float)
+        size = columns.tally(entry).astype(float)
         return Cells(self.period[cell], self.stratum[cell], self.band[cell], old, size), entry
 
     def paired(self, old: int, new: int) -> Readings:

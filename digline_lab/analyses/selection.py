@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import special
 
 from digline_lab import columns
 from digline_lab.analyses.grid import Grid
-from digline_lab.columns import NEVER, Floats, Ints
+from digline_lab.columns import Floats, Ints
 from digline_lab.errors import ArgumentError, ReadError
 from digline_lab.history import History
-from digline_lab.history.panel import Panel
+from digline_lab.history.panel import Panel, Rows
 from digline_lab.history.strata import By, names_of
 from digline_lab.periods import dates
 from digline_lab.results import joined
@@ -101,13 +103,13 @@ def _select(
         while (column := check.most_uneven(history, grid, tests)) is not None:
             found.append(repr(column))
             grid = Grid.of(panel, history.strata(panel, (*grid.strata.names, column)))
-        if check.p_value(grid, grid.band[grid.cell[check.positions]] + 1) * tests < _VISIBLE:
+        if check.by_score(grid) * tests < _VISIBLE:
             by_score = hand_picked = True
             found.append("old score")
         opening = f"The outputs that {panel.label(judge)} re-scored are visibly not random"
         if found:
             notes.append(f"{opening}: they are uneven in {joined(found)}, which is allowed for.")
-        if check.p_value(grid, check.quarters()) * tests < _VISIBLE:
+        if check.by_time(grid) * tests < _VISIBLE:
             notes.append(
                 f"{opening} in time. The estimate takes the rest of the period to be like them."
             )
@@ -128,9 +130,8 @@ class _Check:
         self.taken = np.zeros_like(panel.coverage)
         np.add.at(self.taken, (period, judge), 1)
         sampled = (self.taken > 0) & (self.taken < panel.coverage)
-        parts = [panel.positions(p, j) for p, j in np.argwhere(sampled).tolist()]
-        self.positions = np.sort(np.concatenate(parts), kind="stable") if parts else chosen[:0]
-        self.chosen = np.searchsorted(self.positions, chosen[sampled[period, judge]])
+        self.parts = [(p, panel.rows(p, j)) for p, j in np.argwhere(sampled).tolist()]
+        self.chosen = chosen[sampled[period, judge]]
 
     def periods_differ(self) -> bool:
         taken, size = self.taken[self.taken > 0], self.panel.coverage[self.taken > 0]
@@ -144,30 +145,52 @@ class _Check:
             if name not in grid.strata.names and len(glimpse.unique()) <= _MOST_LEVELS:
                 code, values = columns.encode(self.panel.outputs[name])
                 if len(values) <= _MOST_LEVELS:
-                    level = code[self.panel.output[self.positions]].astype(np.int16) + 1
-                    p_values[name] = self.p_value(grid, level)
+                    p_values[name] = self._p_value(
+                        grid, partial(self._of_outputs, code), len(values) + 1
+                    )
         worst = min(sorted(p_values), key=p_values.__getitem__, default=None)
         return worst if worst is not None and p_values[worst] * tests < _VISIBLE else None
 
-    def quarters(self) -> Ints:
-        """Which fourth of its period each output falls in."""
-        period = self.panel.period_of(self.positions)
-        start = np.array([p.start or 0 for p in self.panel.periods])[period]
-        length = np.array([(p.end or 1) - (p.start or 0) for p in self.panel.periods])[period]
-        when = dates(self.panel.outputs)[self.panel.output[self.positions]]
-        return np.where(when == NEVER, 0, np.clip((when - start) / length * 4, 0, 3).astype(int))
+    def _of_outputs(self, code: Ints, period: int, rows: Rows) -> Ints:
+        return columns.pick(code, self.panel.output[rows]).astype(np.int16) + 1
 
-    def p_value(self, grid: Grid, level: Ints) -> float:
-        """Test whether each level has its share of the set, within each period and stratum."""
-        group = columns.group(grid.period, grid.judge, grid.stratum)[0][grid.cell[self.positions]]
-        size = np.bincount(group)
-        rate = (np.bincount(group[self.chosen], minlength=len(size)) / np.maximum(size, 1))[group]
-        expected = np.bincount(level, rate)
-        observed = np.bincount(level[self.chosen], minlength=len(expected))
-        return _chi_square(observed, expected, expected - np.bincount(level, rate * rate))
+    def by_score(self, grid: Grid) -> float:
+        group = grid.groups
+        size = np.zeros((group.max() + 1, grid.band.max() + 2))
+        taken = size.copy()
+        size[group, grid.band + 1], taken[group, grid.band + 1] = grid.size, grid.count(self.chosen)
+        return _even(size, taken)
+
+    def by_time(self, grid: Grid) -> float:
+        instants = dates(self.panel.outputs)
+
+        def fourth(period: int, rows: Rows) -> Ints:
+            span, when = self.panel.periods[period], columns.pick(instants, self.panel.output[rows])
+            edges = np.linspace(span.start or 0, span.end or 0, 5)[1:-1].astype(int)
+            return np.add.reduce([when >= edge for edge in edges], dtype=np.int8)
+
+        return self._p_value(grid, fourth, 4)
+
+    def _p_value(self, grid: Grid, level: Callable[[int, Rows], Ints], levels: int) -> float:
+        """Count each level per period and stratum, among all outputs and among the set."""
+        first = (grid.groups * levels).astype(np.int32)
+        size, taken = np.zeros((2, first.max() + levels))
+        for period, rows in self.parts:
+            mine = self.chosen[self.panel.period_of(self.chosen) == period]
+            mine = mine[self.panel.judge[mine] == self.panel.judge[rows][0]]
+            for counts, at in ((size, rows), (taken, mine)):
+                found = columns.tally(columns.pick(first, grid.cell[at]) + level(period, at))
+                counts[: len(found)] += found
+        return _even(size.reshape(-1, levels), taken.reshape(-1, levels))
 
 
-def _chi_square(observed: Ints, expected: Ints | Floats, variance: Ints | Floats) -> float:
+def _even(size: Floats, taken: Floats) -> float:
+    """Test whether each level (columns) has its share of the set, within each group (rows)."""
+    rate = taken.sum(axis=1) / np.maximum(size.sum(axis=1), 1)
+    return _chi_square(taken.sum(axis=0), rate @ size, (rate * (1 - rate)) @ size)
+
+
+def _chi_square(observed: Ints | Floats, expected: Ints | Floats, variance: Ints | Floats) -> float:
     """Pearson's test for a sample without replacement, pooling the levels too rare to test."""
     rare = variance < 3
     gap = np.append((observed - expected)[~rare], (observed - expected)[rare].sum())

@@ -96,9 +96,8 @@ def series(
                     notes.append(f"{row['period']} has no fixed-mix value: it lacks {absent}.")
             rows.append(row)
             continue
-        for stratum, part in strata.split(positions):
-            theirs = values[np.searchsorted(positions, part)]
-            rows.append(point(panel, period, judge, part, theirs, confidence))
+        for stratum, at in strata.divide(positions):
+            rows.append(point(panel, period, judge, positions[at], values[at], confidence))
             codes.append(stratum)
     table = pd.DataFrame(rows)
     if codes:

@@ -191,8 +191,9 @@ class History:
     @cached_property
     def dating(self) -> tuple[Ints, list[Period]]:
         """Each output's period (-1 if undated), and the periods in order."""
-        period, periods = self.settings.calendar.assign(self.tables.outputs)
-        return period, mark_partial(periods, dates(self.tables.outputs), time.time_ns() // 1000)
+        instants = dates(self.tables.outputs)
+        period, periods = self.settings.calendar.assign(self.tables.outputs, instants)
+        return period, mark_partial(periods, instants, time.time_ns() // 1000)
 
     def versions(self) -> list[JudgeVersion]:
         """Return the judge versions of all criteria."""

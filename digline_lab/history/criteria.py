@@ -31,14 +31,16 @@ class Criterion:
     ----------
     judges
         Oldest first, each with its scale; `judge` holds positions in this list.
-    value
-        NaN when unscored or off the scale.
+    numbers
+        `value`, in the narrow type of the source where no score is missing.
     in_words
         Whether the scores were given as words such as pass or win.
     side
         Whether a score is known to be a second look.
     period
         The period of each output of the history.
+    covered
+        Each judge's (rows) count of scores that may be routine, by period from -1 (columns).
     """
 
     name: str
@@ -46,12 +48,13 @@ class Criterion:
     judges: list[JudgeVersion]
     judge: Ints
     output: Ints
-    value: Floats
+    numbers: Floats
     off_scale: Ints
     scale_inferred: bool
     in_words: bool
     side: Bools
     period: Ints
+    covered: Ints
 
     @classmethod
     def of(cls, tables: Tables, name: str, settings: Settings, period: Ints) -> Criterion:
@@ -60,23 +63,46 @@ class Criterion:
         output, side = block["output_id"].to_numpy(), second_looks(block, tables.judges)
         if all(version.kind == "human" for version in judges):
             side = second_looks(block, {})  # with no model to review, people are the judge
-        order = _order(judge, len(judges), columns.times(block, "scored_at"), period[output], side)
+        cell = judge.astype(np.int32) * (width := int(period.max(initial=0)) + 2)
+        cell += columns.pick(period, output) + 1
+        scored, aside = (columns.tally(c, len(judges) * width) for c in (cell, cell[side]))
+        covered = (scored - aside).reshape(-1, width)
+        present = np.flatnonzero(scored.reshape(-1, width).any(axis=1))
+        order = _order(present, _first_scored(block, judge, len(judges)), covered)
         rank = np.zeros(len(judges), np.min_scalar_type(-len(judges) - 1))
         rank[order] = np.arange(len(order))
-        judge, judges = rank[judge], [judges[i] for i in order]
-        value = columns.floats(block, "value")
+        judge, judges = columns.pick(rank, judge), [judges[i] for i in order]
+        held = block["value"]
+        narrow = pa.types.is_integer(held.type) and not held.null_count
+        value = held.to_numpy() if narrow else columns.floats(block, "value")
         verdicts = name in tables.verdict_criteria
         found, inferred = scales(name, judges, judge, value, settings.scales, verdicts)
         low, high = np.array(found).T
-        suspect = np.flatnonzero((value < low.max()) | (value > high.min()))
-        off = suspect[
-            (value[suspect] < low[judge[suspect]]) | (value[suspect] > high[judge[suspect]])
-        ]
+        rows = np.flatnonzero((value < low.max()) | (value > high.min()))
+        off = rows[(value[rows] < low[judge[rows]]) | (value[rows] > high[judge[rows]])]
         if len(off):
-            value = value.copy()
+            value = value.astype(float)
             value[off] = np.nan
         judges = [replace(j, scale=scale) for j, scale in zip(judges, found, strict=True)]
-        return cls(name, block, judges, judge, output, value, off, inferred, verdicts, side, period)
+        return cls(
+            name,
+            block,
+            judges,
+            judge,
+            output,
+            value,
+            off,
+            inferred,
+            verdicts,
+            side,
+            period,
+            covered[order],
+        )
+
+    @cached_property
+    def value(self) -> Floats:
+        """NaN when unscored or off the scale."""
+        return self.numbers.astype(float, copy=False)
 
     @property
     def ranges(self) -> str:
@@ -92,25 +118,34 @@ class Criterion:
         that scored it together, the one that covered most of its period.
         """
         routine = ~self.side
-        scores = np.bincount(self.output[routine], minlength=len(self.period))
-        rows = np.flatnonzero((scores > 1)[self.output] & routine)
+        rows = np.flatnonzero(columns.pick(self.scored_again, self.output))
+        rows = rows[routine[rows]]
         if not len(rows):
             return routine
-        cell = (self.period[self.output].astype(np.int32) + 1) * len(self.judges) + self.judge
-        covered = np.bincount(cell[routine])[cell[rows]]
-        block, output = columns.take(self.block, rows), self.output[rows]
+        judge, (output, firsts) = self.judge[rows], columns.group(self.output[rows])
+        covered = self.covered[judge, self.period[self.output[rows]] + 1]
+        stated = [name for name in ("scored_at", "purpose") if name in self.block.column_names]
+        block = columns.take(self.block.select(["judge", *stated]), rows)
         when = columns.times(block, "scored_at")
-        earliest = np.full(len(self.period), NEVER)
+        earliest = np.full(len(firsts), NEVER)
         np.minimum.at(earliest, output, when)
         late = (when != NEVER) & (when - earliest[output] > _TOGETHER)
         unstated = ~columns.present(block, "purpose")
-        rank, _ = columns.group(unstated, late, covered.max() - covered, self.judge[rows])
-        best = np.full(len(self.period), rank.max())
+        rank, examples = columns.group(unstated, late, covered.max() - covered, judge)
+        best = np.full(len(firsts), len(examples), rank.dtype)
         np.minimum.at(best, output, rank)
-        chosen = np.empty(len(self.period), self.judge.dtype)
-        chosen[output[rank == best[output]]] = self.judge[rows][rank == best[output]]
-        routine[rows] = self.judge[rows] == chosen[output]
+        routine[rows] = judge == judge[examples][best[output]]
         return routine
+
+    @cached_property
+    def scored_again(self) -> Bools:
+        """Mark the outputs that have several scores."""
+        rows = np.arange(len(self.output), dtype=np.int32)
+        last = np.empty(len(self.period), np.int32)
+        last[self.output] = rows
+        again = np.zeros(len(self.period), bool)
+        again[self.output[columns.pick(last, self.output) != rows]] = True
+        return again
 
     def table(self) -> pa.Table:
         """Return the scores as analysts see them: by judge version, each with its purpose."""
@@ -138,17 +173,21 @@ class Criterion:
         return columns.put(table, "criterion", columns.constant(self.name, len(table)))
 
 
-def _order(judge: Ints, count: int, when: Ints, period: Ints, side: Bools) -> list[int]:
+def _first_scored(block: pa.Table, judge: Ints, count: int) -> Ints:
+    since, start = np.full(count, NEVER), 0
+    for batch in block.select(
+        [name for name in block.column_names if name == "scored_at"]
+    ).to_batches():
+        when = columns.times(pa.table(batch), "scored_at")
+        np.minimum.at(since, judge[start : start + len(when)], when)
+        start += len(when)
+    return since
+
+
+def _order(present: Ints, since: Ints, covered: Ints) -> list[int]:
     """Order the judges that scored: by first score, by the first period they led, as they came."""
-    width = int(period.max(initial=0)) + 2
-    cell = judge.astype(np.int32) * width + period + 1
-    scored = np.bincount(cell, minlength=count * width).reshape(count, width)
-    covered = scored - np.bincount(cell[side], minlength=count * width).reshape(count, width)
-    since = np.full(count, NEVER)
-    np.minimum.at(since, judge, when)
     leads = (covered == covered.max(axis=0)) & (covered > 0)
-    led = np.where(leads.any(axis=1), leads.argmax(axis=1), width)
-    present = np.flatnonzero(scored.any(axis=1))
+    led = np.where(leads.any(axis=1), leads.argmax(axis=1), covered.shape[1])
     timed = bool((since[present] != NEVER).all())
     return sorted(present.tolist(), key=lambda j: (since[j] * timed, led[j], since[j], j))
 

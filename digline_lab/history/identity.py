@@ -11,16 +11,17 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from digline_lab import columns, engine
+from digline_lab import columns
 from digline_lab.columns import NEVER, Bools, Ints
 from digline_lab.errors import AmbiguousError, listing
+from digline_lab.hashing import hashes
 from digline_lab.periods import DAY, Calendar
 
 STRONG_KEYS = ("run", "period", "produced_at", "output_ref")
 KEYS = ("tenant", "suite", *STRONG_KEYS, "output_digest")
 _PERIOD, _DIGEST, _BATCH = KEYS.index("period"), KEYS.index("output_digest"), len(KEYS)
 _STRONG = [KEYS.index(key) for key in STRONG_KEYS]
-_HASH_FIRST = 50_000  # below this many rows, encoding every id is quicker than a query
+_HASH_FIRST = 20_000  # below this many rows, every id is simply encoded
 _FRESH_RUN = 10  # changed answers that mark a period's rows as a new run of the same items
 
 
@@ -48,20 +49,20 @@ class Mentions:
 
 def recurring(outputs: pa.Table) -> tuple[Ints, Ints]:
     """Return the rows whose item_id occurs more than once, and a code for each one's id."""
-    ids, rows = outputs.select(["item_id"]), np.arange(len(outputs), dtype=np.int32)
-    if len(ids) > _HASH_FIRST and len(ids["item_id"][:_HASH_FIRST].unique()) > _HASH_FIRST / 2:
+    ids, rows = outputs.select(["item_id"]), None
+    if len(ids) > _HASH_FIRST and len(ids["item_id"][:_HASH_FIRST].unique()) > _HASH_FIRST * 0.9:
         # Mostly distinct ids: sorting their hashes finds the few suspects far sooner.
-        hashes = engine.query("select hash(item_id) as h from ids", ids=ids)["h"].to_numpy()
-        ordered = np.sort(hashes)
+        short = hashes(ids["item_id"]).astype(np.uint32)
+        ordered = np.sort(short)
         repeated = ordered[1:][ordered[1:] == ordered[:-1]]
-        del ordered
-        sieve = np.zeros(2**24, bool)
-        sieve[repeated >> np.uint64(40)] = True
-        rows = rows[sieve[np.right_shift(hashes, np.uint64(40)).view(np.int64)]]
+        bits = min(max(len(repeated).bit_length() + 9, 16), 26)
+        sieve = np.zeros(2**bits, bool)
+        sieve[repeated >> (32 - bits)] = True
+        rows = np.flatnonzero(columns.pick(sieve, short >> (32 - bits)))
         ids = columns.take(ids, rows)
     item, _ = columns.encode(ids["item_id"])
-    again = np.bincount(item)[item] > 1
-    return rows[again], item[again]
+    again = np.flatnonzero(np.bincount(item)[item] > 1)
+    return again if rows is None else rows[again], item[again]
 
 
 def identify(mentions: Mentions, calendar: Calendar) -> Ints:

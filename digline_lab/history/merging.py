@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +16,7 @@ from digline_lab.history import identity
 from digline_lab.periods import Calendar
 from digline_lab.schema import CLUSTER, OUTPUT_COLUMNS, SIDE_PURPOSES, JudgeVersion, Tables
 
+T = TypeVar("T")
 _SAME_OCCASION = ("scored_at", "round", "repeat", "resolved_model", "anchor")
 
 
@@ -37,31 +39,29 @@ def merge(
     tables = _stack(parts, calendar)
     outputs = tables.outputs
     rows, item = identity.recurring(outputs)
-    renumber = np.arange(len(outputs), dtype=np.int32)
     if not len(rows):
-        return Merged(tables, renumber)
+        return Merged(tables, np.arange(len(outputs), dtype=np.int32))
 
-    place = np.full(len(outputs), -1, np.int32)
-    place[rows] = np.arange(len(rows))
-    touched = {
-        name: np.flatnonzero((place >= 0)[block["output_id"].to_numpy()])
-        for name, block in tables.scores.items()
-    }
+    recurs = np.zeros(len(outputs), bool)
+    recurs[rows] = True
+    touched = _per_criterion(tables.scores, lambda ids: np.flatnonzero(columns.pick(recurs, ids)))
     held = len(parts[0].outputs) if adding else len(outputs)
-    mentions, drawn = _mentions(tables, rows, item, place, touched, preferred)
+    mentions, drawn = _mentions(tables, rows, item, touched, preferred)
     same, leader = columns.group(identity.identify(mentions, calendar))
     notes: list[str] = []
     if len(leader) < len(rows):
         outputs, leader = _coalesce(outputs, mentions, rows, same, drawn, rows >= held, notes)
-        kept = place < 0
+        kept = ~recurs
         kept[rows[leader]] = True
         outputs = columns.keep(outputs, kept)
         outputs = outputs.select(
             [c for c in outputs.column_names if outputs[c].null_count < len(outputs)]
         )
-        renumber = np.cumsum(kept, dtype=np.int32) - 1
+        renumber = _places(kept)
         renumber[rows] = renumber[rows[leader]][same]
         tables = _move_scores(tables, renumber, touched, held)
+    else:
+        renumber = np.arange(len(outputs), dtype=np.int32)
     if np.bincount(item[leader]).max() > 1:
         cluster = np.arange(len(outputs), dtype=np.int32)
         first = np.zeros(item.max() + 1, np.int32)
@@ -102,27 +102,42 @@ def _stack(parts: Sequence[Tables], calendar: Calendar) -> Tables:
     )
 
 
+def _per_criterion(scores: Mapping[str, pa.Table], make: Callable[[Ints], T]) -> dict[str, T]:
+    """Compute something from each criterion's `output_id`, once for all that share the column."""
+    found: dict[str, T] = {}
+    last = ""
+    for name, block in scores.items():
+        shared = found and block["output_id"].equals(scores[last]["output_id"])
+        found[name] = found[last] if shared else make(block["output_id"].to_numpy())
+        last = name
+    return found
+
+
 def _renumbered(scores: Mapping[str, pa.Table], by: int | Ints) -> dict[str, pa.Table]:
-    """Shift or map `output_id`, once for all the criteria that share the column."""
+    """Shift or map `output_id`."""
     if isinstance(by, int) and not by:
         return dict(scores)
-    result, last, moved = {}, None, None
-    for name, block in scores.items():
-        if last is None or not block["output_id"].equals(last):
-            last = block["output_id"]
-            moved = _moved(block, by)["output_id"]
-        result[name] = columns.put(block, "output_id", moved)
-    return result
+    moved = _per_criterion(
+        scores,
+        lambda ids: ids.astype(np.int32) + by if isinstance(by, int) else columns.pick(by, ids),
+    )
+    return {name: columns.put(block, "output_id", moved[name]) for name, block in scores.items()}
+
+
+def _places(kept: Bools) -> Ints:
+    """Where each row will stand once the others are gone."""
+    places = np.zeros(len(kept), np.int32)
+    places[kept] = np.arange(np.count_nonzero(kept), dtype=np.int32)
+    return places
 
 
 def _moved(block: pa.Table, by: int | Ints) -> pa.Table:
-    ids = block["output_id"].to_numpy().astype(np.int32, copy=False)
-    return columns.put(block, "output_id", ids + by if isinstance(by, int) else by[ids])
+    return _renumbered({"": block}, by)[""]
 
 
 def select(tables: Tables, kept: Bools) -> Tables:
     """Keep some outputs, with their scores."""
-    renumber = np.cumsum(kept, dtype=np.int32) - 1
+    renumber = _places(kept)
 
     def theirs(block: pa.Table) -> pa.Table:
         return columns.keep(block, kept[block["output_id"].to_numpy()])
@@ -152,7 +167,6 @@ def _mentions(
     tables: Tables,
     rows: Ints,
     item: Ints,
-    place: Ints,
     touched: Mapping[str, Ints],
     preferred: Ints | None,
 ) -> tuple[identity.Mentions, Bools]:
@@ -163,7 +177,7 @@ def _mentions(
     for name, block in tables.scores.items():
         wanted = [c for c in ("output_id", "judge", "purpose", "design") if c in block.column_names]
         block = columns.take(block.select(wanted), touched[name])
-        at = place[block["output_id"].to_numpy()]
+        at = np.searchsorted(rows, block["output_id"].to_numpy())
         side[at[~second_looks(block, tables.judges)]] = False
         routine[at[columns.among(block, "purpose", "routine")]] = True
         drawn[at[~columns.present(block, "design")]] = False
@@ -195,7 +209,8 @@ def _coalesce(
     """Give each output's leading row what its other rows know. Returns the leading rows too."""
     table = mentions.table
     secondary = mentions.side | added
-    order = np.argsort(added + 2 * mentions.side.astype(np.int8), kind="stable")[::-1]
+    scored_at = columns.times(table, "scored_at")
+    order = np.lexsort((scored_at, added, mentions.side))[::-1]
 
     def first(eligible: Bools, otherwise: Ints) -> Ints:
         chosen, ranked = otherwise.copy(), order[eligible[order]]
@@ -205,7 +220,6 @@ def _coalesce(
     leader = first(np.ones(len(rows), bool), np.zeros(same.max() + 1, int))
     # Were a re-scored sample to date or describe its outputs, it would differ from the rest.
     trusted = ~secondary | secondary[leader][same]
-    scored_at = columns.times(table, "scored_at")
     dated = (scored_at[leader] != NEVER)[same]
     earliest = np.full(len(leader), NEVER)
     np.minimum.at(earliest, same[trusted], scored_at[trusted])
@@ -305,6 +319,10 @@ def refuse_unclear_recurrence(tables: Tables, calendar: Calendar) -> None:
     Either guess can turn a change in the product into a change in the judge.
     """
     outputs = tables.outputs
+    if any(
+        key in outputs.column_names and not outputs[key].null_count for key in identity.STRONG_KEYS
+    ):
+        return
     bare = ~np.logical_or.reduce(
         [columns.present(outputs, key) for key in (*identity.STRONG_KEYS, "output_digest")]
     )

@@ -112,7 +112,7 @@ class Panel:
     def coverage(self) -> Ints:
         """How many outputs of each period (rows) each judge (columns) scored routinely."""
         spans = map(self.span, range(len(self.periods)))
-        return np.array([np.bincount(self.judge[s], minlength=len(self.judges)) for s in spans])
+        return np.array([columns.tally(self.judge[s], len(self.judges)) for s in spans])
 
     def reporter(self, period: int) -> int:
         """The judge whose mean was reported: the one that scored most of the period."""
@@ -186,37 +186,45 @@ def build(
 ) -> Panel:
     """Reduce a criterion's scores to a panel."""
     block, output, period = criterion.block, criterion.output, criterion.period
-    judge, judges, value = criterion.judge, criterion.judges, criterion.value
+    judge, judges, value = criterion.judge, criterion.judges, criterion.numbers
     if measure == "pass_rate":
         judge, judges, value = _verdicts(criterion, pass_at)
     routine, notes = _with_orphan_replays(criterion)
     watching = columns.among(block, "purpose", "canary", "calibration", "excluded")
     looks = np.flatnonzero(~routine & ~watching)
 
-    reporter = np.full(len(outputs), -1, judge.dtype)
-    reporter[output[routine]] = judge[routine]
-    routine = routine & (judge == reporter[output])
-    if routine.sum() == (reporter >= 0).sum():
-        reported: Floats = np.empty(len(outputs))
-        reported[output[routine]] = value[routine]
-    else:
-        reported = average(output[routine], value[routine], len(outputs))
-    kept = np.flatnonzero((reporter >= 0) & (period >= 0)).astype(np.int32)
+    # One routine row stands for each output; the few that have several are averaged afterward.
+    row = np.full(len(outputs), -1, np.int32)
+    row[output[routine]] = np.arange(len(output), dtype=np.int32)[routine]
+    usable = (row >= 0) & (period >= 0)
+    if undated := np.count_nonzero(row >= 0) - np.count_nonzero(usable):
+        notes.append(f"Left out for want of a date: {count(undated, 'output')}.")
+    if unmatched := np.count_nonzero(row[output[looks]] < 0):
+        notes.append(f"Left out: {count(unmatched, 'score')} of outputs with no routine score.")
+    kept, when = np.arange(len(outputs), dtype=np.int32)[usable], period[usable]
     if not len(kept):
         raise ArgumentError(
             f"{criterion.name!r} has no routine scores, only second looks at outputs. "
             "Load them together with the scores that were reported."
         )
-    sizes = np.bincount(period[kept], minlength=len(periods))
-    kept = kept[np.argsort(period[kept], kind="stable")]
+    sizes = columns.tally(when, len(periods))
+    if (when[1:] < when[:-1]).any():
+        kept = kept[np.argsort(when, kind="stable")]
+    row = columns.pick(row, kept)
+    reporter, reported = (
+        columns.pick(judge, row),
+        columns.pick(value, row).astype(float, copy=False),
+    )
+    del row
     position = np.full(len(outputs), -1, np.int32)
     position[kept] = np.arange(len(kept), dtype=np.int32)
+    repeats = np.flatnonzero(columns.pick(criterion.scored_again & usable, output) & routine)
+    repeats = repeats[judge[repeats] == reporter[position[output[repeats]]]]
+    reading, example = columns.group(output[repeats])
+    reported[position[output[repeats[example]]]] = average(reading, value[repeats], len(example))
 
-    if undated := int((reporter >= 0).sum()) - len(kept):
-        notes.append(f"Left out for want of a date: {count(undated, 'output')}.")
-    if unmatched := int((reporter[output[looks]] < 0).sum()):
-        notes.append(f"Left out: {count(unmatched, 'score')} of outputs with no routine score.")
-    looks = looks[(position[output[looks]] >= 0) & (judge[looks] != reporter[output[looks]])]
+    looks = looks[usable[output[looks]]]
+    looks = looks[judge[looks] != reporter[position[output[looks]]]]
     reading, example = columns.group(position[output[looks]], judge[looks])
     design, designs = columns.codes(block, "design")
     drawn = np.full(len(example), -1)
@@ -237,8 +245,8 @@ def build(
         judges,
         np.concatenate([[0], np.cumsum(sizes[sizes > 0])]),
         kept,
-        reporter[kept],
-        reported[kept],
+        reporter,
+        reported,
         outputs[CLUSTER].to_numpy()[kept] if CLUSTER in outputs.column_names else None,
         others,
         designs,
@@ -248,9 +256,9 @@ def build(
 
 def average(groups: Ints, values: Floats, size: int) -> Floats:
     """Average the scored values of each group; NaN where there is none."""
-    scored = ~np.isnan(values)
-    counts = np.bincount(groups[scored], minlength=size)
-    sums = np.bincount(groups[scored], values[scored], size)
+    if (unscored := np.isnan(values)).any():
+        groups, values = groups[~unscored], values[~unscored]
+    counts, sums = columns.tally(groups, size), np.bincount(groups, values, size)
     return np.divide(sums, counts, out=np.full(size, np.nan), where=counts > 0)
 
 

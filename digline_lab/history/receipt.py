@@ -121,13 +121,14 @@ def account(tables: Tables, criteria: Sequence[Criterion], periods: Sequence[Per
 
 
 def _classify(criterion: Criterion) -> _Scores:
-    block, period = criterion.block, criterion.period[criterion.output]
-    status = np.isnan(criterion.value) * np.int8(_UNSCORED)
+    block, period = criterion.block, columns.pick(criterion.period, criterion.output)
+    status = np.isnan(criterion.numbers) * np.int8(_UNSCORED)
     status[criterion.off_scale] = _OFF_SCALE
+    # Only an output with nothing but second looks lacks a routine score.
     reported = np.zeros(len(criterion.period), bool)
-    reported[criterion.output[criterion.routine]] = True
+    reported[criterion.output[~criterion.side] if criterion.side.any() else slice(None)] = True
     watching = columns.among(block, "purpose", "canary", "calibration")
-    status[~reported[criterion.output] & ~watching] = _UNMATCHED
+    status[~columns.pick(reported, criterion.output) & ~watching] = _UNMATCHED
     status[columns.among(block, "purpose", "excluded") | ((period < 0) & ~watching)] = _LEFT_OUT
     names = [judge.label for judge in criterion.judges]
     return _Scores(criterion.name, block, criterion.judge, names, period, status)
@@ -136,7 +137,7 @@ def _classify(criterion: Criterion) -> _Scores:
 def _tally(scores: _Scores, periods: list[str]) -> pd.DataFrame:
     source, sources = columns.codes(scores.block, "source")
     cell, rows = columns.group(source, scores.period, scores.judge)
-    counts = np.bincount(cell * len(STATUSES) + scores.status, minlength=len(rows) * len(STATUSES))
+    counts = columns.tally(cell * len(STATUSES) + scores.status, len(rows) * len(STATUSES))
     place = {
         "source": np.array([*sources, ""])[source[rows]],
         "criterion": scores.criterion,

@@ -48,9 +48,12 @@ class Strata:
 
     def split(self, positions: Ints) -> list[tuple[int, Ints]]:
         """Divide sorted positions by stratum, leaving out the strata that have none."""
+        return [(stratum, positions[at]) for stratum, at in self.divide(positions)]
+
+    def divide(self, positions: Ints) -> list[tuple[int, Ints]]:
+        """The same as `split`, as indices into `positions`."""
         code = self.code[positions]
-        sizes = np.bincount(code, minlength=len(self))
-        parts = np.split(positions[np.argsort(code, kind="stable")], np.cumsum(sizes)[:-1])
+        parts = np.split(np.argsort(code, kind="stable"), np.cumsum(columns.tally(code))[:-1])
         return [(stratum, part) for stratum, part in enumerate(parts) if len(part)]
 
 
@@ -89,7 +92,8 @@ def stratify(
         found = [NONE if value != value or value == "" else value for value in [*found, NONE]]
         ordered = sorted(set(found), key=_order)
         rank = {value: i for i, value in enumerate(ordered)}
-        codes.append(np.array([rank[value] for value in found], np.int16)[code[panel.output]])
+        ranks = np.array([rank[value] for value in found], np.int16)
+        codes.append(columns.pick(ranks, columns.pick(code, panel.output)))
         values.append(ordered)
     if not names:
         return Strata(names, codes[0], [()])

@@ -25,10 +25,10 @@ def versions(tables: Tables, criterion: str, settings: Settings) -> tuple[Ints, 
     """Return each score's judge version, as a position in the list returned beside it."""
     block = tables.scores[criterion]
     codes, fingerprints = columns.codes(block, "judge")
-    used = {fingerprints[code] for code in np.flatnonzero(np.bincount(codes))}
+    used = {fingerprints[code] for code in np.flatnonzero(columns.tally(codes))}
     judges = [judge for fingerprint, judge in tables.judges.items() if fingerprint in used]
     place = {judge.fingerprint: i for i, judge in enumerate(judges)}
-    judge = np.array([place.get(f, -1) for f in fingerprints], np.int16)[codes]
+    judge = columns.pick(np.array([place.get(f, -1) for f in fingerprints], np.int16), codes)
 
     def named(version: JudgeVersion) -> JudgeVersion:
         return replace(version, name=settings.names.get(version.fingerprint, version.name))
@@ -51,9 +51,9 @@ def versions(tables: Tables, criterion: str, settings: Settings) -> tuple[Ints, 
 
 def _dates(outputs: pa.Table, settings: Settings) -> Ints:
     """Date each output, by the start of its period where nothing more exact is known."""
-    period, periods = settings.calendar.assign(outputs)
-    starts = np.array([*(NEVER if p.start is None else p.start for p in periods), NEVER])
     exact = dates(outputs)
+    period, periods = settings.calendar.assign(outputs, exact)
+    starts = np.array([*(NEVER if p.start is None else p.start for p in periods), NEVER])
     return np.where(exact == NEVER, starts[period], exact)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy import special
@@ -84,11 +85,13 @@ class Sample:
     hidden: float = 0.0
     rate: bool = False
 
-    @property
+    @cached_property
     def mean(self) -> float:
         if not len(self.values):
             return math.nan
-        return float(self.values.mean() if self.weights is None else self.shares() @ self.values)
+        return (
+            float(self.values.mean()) if self.weights is None else dot(self.shares(), self.values)
+        )
 
     def shares(self) -> Floats:
         """Each output's share of the mean."""
@@ -99,6 +102,11 @@ class Sample:
     def influence(self) -> Floats:
         """What each output adds to the mean's deviation. These sum to zero."""
         return (self.values - self.mean) * self.shares()
+
+
+def dot(a: Floats, b: Floats) -> float:
+    """Multiply and sum on one thread: BLAS's threads cost more than they save here."""
+    return float(np.einsum("i,i", a, b))
 
 
 def z_value(confidence: float) -> float:
@@ -132,7 +140,7 @@ def mean_interval(sample: Sample, confidence: float) -> Estimate:
         n = _effective_n(sample, influence, shares, confidence)
         return wilson(min(max(mean, 0.0), 1.0), n, confidence)
     reach = (low - mean, high - mean)
-    error = _dirichlet(influence, float(shares @ shares), reach, sample.hidden, confidence)
+    error = _dirichlet(influence, dot(shares, shares), reach, sample.hidden, confidence)
     return (Estimate.exact(mean) + error).clip(low, high)
 
 
@@ -151,12 +159,12 @@ def difference(before: Sample, after: Sample, confidence: float) -> Estimate:
             np.concatenate([before.shares(), np.zeros(len(after.values))]),
             np.concatenate([np.zeros(len(before.values)), after.shares()]),
         )
-        if old @ new > 0:
+        if dot(old, new) > 0:
             change = after.mean - before.mean
             (floor, ceiling), (old_floor, old_ceiling) = after.scale, before.scale
             # An item can fall no further than from the best earlier score, and likewise rise.
             reach = (floor - before.values.max() - change, ceiling - before.values.min() - change)
-            unit = float(max(old @ old, new @ new))
+            unit = max(dot(old, old), dot(new, new))
             reach = _open(reach, ceiling - floor, len(influence))
             error = _dirichlet(influence, unit, reach, before.hidden + after.hidden, confidence)
             return (Estimate.exact(change) + error).clip(floor - old_ceiling, ceiling - old_floor)
@@ -186,9 +194,9 @@ def _by_cluster(clusters: Ints | None, *columns: Floats) -> list[Floats]:
 
 def _effective_n(sample: Sample, influence: Floats, shares: Floats, confidence: float) -> float:
     """The number of independent verdicts that would give the mean the variance that it has."""
-    fewest = 1 / float(shares @ shares)  # if an item's verdicts always agreed
-    most = 1 / float(sample.shares() @ sample.shares())
-    variance = float(influence @ influence) + sample.hidden
+    fewest = 1 / dot(shares, shares)  # if an item's verdicts always agreed
+    most = 1 / dot(sample.shares(), sample.shares())
+    variance = dot(influence, influence) + sample.hidden
     if most <= fewest * (1 + 1e-9) or variance <= 0 or len(shares) < 2:
         return fewest
     t = special.stdtrit(len(shares) - 1, (1 + confidence) / 2)
@@ -210,7 +218,7 @@ def _dirichlet(
     z_value(confidence)
     n = 1 / unit
     mass, squared = n + _PSEUDO, influence * influence
-    second, third = n**2 * (float(squared.sum()) + hidden), n**3 * float(squared @ influence)
+    second, third = n**2 * (float(squared.sum()) + hidden), n**3 * dot(squared, influence)
     bounds = []
     for extreme, level in zip(reach, ((1 - confidence) / 2, (1 + confidence) / 2), strict=True):
         shift = _PSEUDO * extreme / mass

@@ -1,0 +1,62 @@
+"""Hashes of Arrow columns that stay the same on every machine and in every release.
+
+A seeded draw must pick the same outputs for ever, which rules out DuckDB's `hash`; its MD5 takes
+twenty times as long as this.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+Hashes = NDArray[np.uint64]
+_PIECE = 32_768  # rows at a time, so that the temporaries stay in the processor's cache
+_KEEP = np.array([2 ** (8 * size) - 1 for size in range(9)], np.uint64)
+
+
+def scramble(values: Hashes) -> Hashes:
+    """Apply SplitMix64's finaliser in place."""
+    values ^= values >> np.uint64(30)
+    values *= np.uint64(0xBF58476D1CE4E5B9)
+    values ^= values >> np.uint64(27)
+    values *= np.uint64(0x94D049BB133111EB)
+    values ^= values >> np.uint64(31)
+    return values
+
+
+def hashes(column: pa.ChunkedArray) -> Hashes:
+    """Hash text, labels, integers or times. Null hashes like empty text, or zero."""
+    found, start = np.empty(len(column), np.uint64), 0
+    for chunk in column.chunks:
+        if pa.types.is_dictionary(chunk.type):
+            labels = np.append(hashes(pa.chunked_array([chunk.dictionary])), np.uint64(0))
+            found[start : start + len(chunk)] = labels[chunk.indices.fill_null(-1).to_numpy()]
+        elif pa.types.is_string(chunk.type) or pa.types.is_large_string(chunk.type):
+            text = chunk.cast(pa.string())
+            text = text.fill_null("") if text.null_count else text
+            for at in range(0, len(text), _PIECE):
+                piece = text.slice(at, _PIECE)
+                found[start + at : start + at + len(piece)] = _of_text(piece)
+        else:
+            numbers = chunk.cast(pa.int64()).fill_null(0).to_numpy()
+            found[start : start + len(chunk)] = scramble(numbers.astype(np.uint64))
+        start += len(chunk)
+    return found
+
+
+def _of_text(text: pa.StringArray) -> Hashes:
+    """Fold in each string eight bytes at a time."""
+    _, offsets, data = text.buffers()
+    ends = np.frombuffer(offsets, np.int32)[text.offset : text.offset + len(text) + 1]
+    padded = data[int(ends[0]) : int(ends[-1])].to_pybytes() + bytes(8)
+    words = np.ndarray(len(padded) - 7, "<u8", padded, strides=(1,))
+    at, left = (ends[:-1] - ends[0]).astype(np.intp), np.diff(ends).astype(np.intp)
+    found = left.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    rows: slice | NDArray[np.intp] = slice(None)
+    while len(at):
+        found[rows] = scramble(found[rows] ^ (words[at] & _KEEP[np.minimum(left, 8)]))
+        at, left = at + 8, left - 8
+        if not (more := left > 0).all():
+            rows, at, left = np.arange(len(text))[rows][more], at[more], left[more]
+    return found
