@@ -54,7 +54,9 @@ class Eras:
             for k, judge in enumerate(own):
                 x[period, judge] = i + (k - (len(own) - 1) / 2) * 0.8 / len(own)
                 turns.append((x[period, judge], judge))
-        boundaries = [((a + b) / 2, old, new) for (a, old), (b, new) in pairwise(turns) if old != new]
+        boundaries = [
+            ((a + b) / 2, old, new) for (a, old), (b, new) in pairwise(turns) if old != new
+        ]
         return cls(x, boundaries, beside)
 
     def place(self, table: pd.DataFrame) -> pd.DataFrame:
@@ -107,11 +109,13 @@ class Lanes:
     def __init__(self, rows: pd.DataFrame, units: Mapping[str, Units], first: Units) -> None:
         self.units, self.ranges = units, {}
         theirs = [units[judge] for judge in rows["judge"]]
-        for unit in dict.fromkeys([first, *reversed(theirs)]):
+        lanes = dict.fromkeys([first, *reversed(theirs)])
+        for unit in lanes:
             found = rows.loc[[other == unit for other in theirs], _LEVELS].to_numpy(float)
             found = found[np.isfinite(found)]
             low, high = (found.min(), found.max()) if len(found) else unit.scale
-            spare = max(0.14 * (high - low), (0.08 * np.ptp(unit.scale) - (high - low)) / 2)
+            spare = (high - low) * min(0.13 * len(lanes), 0.4)
+            spare = max(spare, (0.08 * np.ptp(unit.scale) - (high - low)) / 2)
             self.ranges[unit] = low - spare, high + spare
         self.bottom, self.top = self.ranges[first]
 
@@ -132,13 +136,14 @@ class Lanes:
     def draw(self, ax: Axes, *, ticks: int, headroom: float, named: bool = True) -> None:
         """Set the vertical axis, leaving a share of it free at the top."""
         lanes, span = len(self.ranges), self.top - self.bottom
-        locator = ticker.MaxNLocator(max(ticks // lanes, 2), steps=[1, 2, 5, 10])
+        locator = ticker.MaxNLocator(ticks // lanes + 1, steps=[1, 2, 5, 10])
         at, labels = [], []
         for lane, (unit, (low, high)) in enumerate(self.ranges.items()):
             found = np.round(locator.tick_values(low, high), 9)
             edge = (high - low) * 0.06 * (lanes > 1)
             found = found[
-                (found >= max(low + edge, unit.scale[0])) & (found <= min(high - edge, unit.scale[1]))
+                (found >= max(low + edge, unit.scale[0]))
+                & (found <= min(high - edge, unit.scale[1]))
             ]
             at += list(self.y(unit, found))
             labels += style.Ticks(unit).format_ticks(list(found))

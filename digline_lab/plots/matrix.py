@@ -31,7 +31,9 @@ def transitions(result: Transitions, ax: Axes | None) -> Axes:
     same = matrix.index.equals(matrix.columns)
     for i in range(len(matrix) * same):
         ax.add_patch(Rectangle((i - 0.5, i - 0.5), 1, 1, fill=False, ec=style.INK, clip_on=False))
-    key = {"number of outputs": Patch(color=_SHADES(0.5))} | ({"unchanged": outline} if same else {})
+    key = {"number of outputs": Patch(color=_SHADES(0.5))} | (
+        {"unchanged": outline} if same else {}
+    )
     return style.title(ax, result.finding, key)
 
 
@@ -55,16 +57,16 @@ def rescore_set(result: RescoreSet, ax: Axes | None) -> Axes:
             drawn[row, column] = n
             texts[row, column] = f"{n:,} of {outputs:,}" if room > 15 else f"{n:,}"
     written = max(map(len, texts.flat)) + 0.5 < room
-    _shade(ax, drawn, texts if written else None)
+    _shade(ax, drawn, texts if written else None, darkest=0.55)
     style.periods(ax, list(periods), width=width)
     darkest = "" if written else f"the darkest cell has {np.nanmax(drawn):,.0f}"
     style.caption(ax, "outputs drawn", darkest, left_out)
     return style.title(ax, result.finding)
 
 
-def _shade(ax: Axes, counts: np.ndarray, texts: np.ndarray | None) -> None:
+def _shade(ax: Axes, counts: np.ndarray, texts: np.ndarray | None, darkest: float = 1) -> None:
     # By square root, or the few outputs that moved would vanish beside the many that did not.
-    depth = np.sqrt(counts / max(np.nanmax(counts), 1))
+    depth = darkest * np.sqrt(counts / max(np.nanmax(counts), 1))
     down, across = (np.arange(n + 1) - 0.5 for n in counts.shape)
     gap = 1.5 * (texts is not None)
     ax.pcolormesh(across, down, depth, cmap=_SHADES, vmin=0, vmax=1, ec=style.PAPER, lw=gap)
@@ -74,5 +76,5 @@ def _shade(ax: Axes, counts: np.ndarray, texts: np.ndarray | None) -> None:
     for row, column in np.argwhere(~np.isnan(depth)):
         shade = depth[row, column]
         colour = style.PAPER if shade > 0.7 else style.INK if shade else style.GREY
-        look = {"ha": "center", "va": "center", "fontsize": style.SMALL, "in_layout": False}
-        ax.text(column, row, texts[row, column], color=colour, **look)
+        text = ax.text(column, row, texts[row, column], color=colour, fontsize=style.SMALL)
+        text.set(ha="center", va="center", in_layout=False)

@@ -74,7 +74,7 @@ def grid(ax: Axes | None, names: Sequence[str], periods: Sequence[str]) -> tuple
     width = style.inches(ax)
     tall = min(height - 1.5, ax.bbox.height / ax.figure.dpi)
     gutter, head, foot = min(0.55 / width, 0.4 / across), min(0.42 / tall, 0.4 / down), 0.25 / tall
-    wide, high = 1 / across, (1 - foot) / down
+    wide, high = (1 - 0.25 / width) / across, (1 - foot) / down
     found = []
     for i, name in enumerate(names):
         row, column = divmod(i, across)

@@ -108,7 +108,7 @@ def wrap(text: object, width: int, lines: int | None = None) -> str:
 def title(ax: Axes, text: str, key: Mapping[str, Artist] | None = None) -> Axes:
     """Put the finding above the chart, and under it a legend of `key`'s labels and marks."""
     room, own = inches(ax), ax.figure.get_gid() == _OWN
-    across = ax.figure.transFigure if own else ax.transAxes  # type: ignore[union-attr]
+    across = ax.figure.transFigure if own else ax.transAxes
     corner = transforms.blended_transform_factory(across, ax.transAxes)
     left, pad = (_MARGIN / (room + 2 * _MARGIN) if own else 0), 12.0
     if key:
@@ -197,6 +197,7 @@ def periods(ax: Axes, labels: Sequence[str], *, width: float | None = None) -> N
     step = max(math.ceil(len(labels) * (longest + 2) / room), 1)
     at = range((len(labels) - 1) % step, len(labels), step)
     ax.set_xticks(at, [labels[i] for i in at])
+    ax.tick_params("x", length=3 * (step > 1), color=GREY)
     ax.set_xlim(-0.5, max(len(labels), 1) - 0.5)
 
 

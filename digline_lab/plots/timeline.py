@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
@@ -19,7 +21,7 @@ from digline_lab.results import Units, percent
 Key = dict[str, Artist]
 _PER_LABEL_ROW = 0.07  # of the chart's height
 _INCHES_PER_VALUE = 0.6
-_GAP = {"facecolor": "#f6f7f9", "edgecolor": "#d9dde2", "hatch": "///", "linewidth": 0}
+_GAP: dict[str, Any] = {"facecolor": "#f6f7f9", "hatch": "///", "linewidth": 0}
 
 
 def series(result: Series, ax: Axes | None) -> Axes:
@@ -109,8 +111,8 @@ def _reported(ax: Axes, rows: pd.DataFrame, eras: Eras, latest: str | None, size
             label = f"under {judge}" if len(earlier) == 1 else "under other judges"
             like = panels.mark(style.GREY, line="-")
         for run in eras.runs(theirs):
-            line = {"color": like.get_color(), "ls": like.get_linestyle(), "lw": 2 * size}
-            ax.plot(run["x"], run["estimate"], zorder=3, **line)
+            colour, dashes = like.get_color(), like.get_linestyle()
+            ax.plot(run["x"], run["estimate"], color=colour, ls=dashes, lw=2 * size, zorder=3)
         panels.points(ax, theirs, like, size=size)
         key[label] = like
     return key
@@ -147,7 +149,7 @@ def _gaps(ax: Axes, missing: np.ndarray, lanes: Lanes) -> Key:
     """Hatch and label each stretch of periods that is not restatable."""
     edges = np.flatnonzero(np.diff(np.r_[False, missing, False])).reshape(-1, 2) - 0.5
     for start, end in edges:
-        ax.axvspan(start, end, zorder=0, **_GAP)
+        ax.axvspan(start, end, zorder=0, edgecolor="#d9dde2", **_GAP)
         width = (end - start) / len(missing) * (style.inches(ax) - 0.8)
         if width > 0.75:
             ax.annotate(
@@ -161,7 +163,7 @@ def _gaps(ax: Axes, missing: np.ndarray, lanes: Lanes) -> Key:
                 fontsize=style.SMALL,
                 fontstyle="italic",
             )
-    return {NOT_RESTATABLE: Patch(**_GAP | {"edgecolor": style.GREY})} if len(edges) else {}
+    return {NOT_RESTATABLE: Patch(edgecolor=style.GREY, **_GAP)} if len(edges) else {}
 
 
 def _values(ax: Axes, rows: pd.DataFrame, units: dict[str, Units], periods: int) -> None:

@@ -84,10 +84,11 @@ def _step(ax: Axes, x: int, base: float, part: str, result: Comparison, room: fl
         text = units.changes(change.low, change.high)
         _write(ax, x, top, text, 5, color=style.MUTED, fontsize=style.SMALL)
     write = units.change if interval else lambda value: units.number(value, "+")
-    _write(ax, x, top, write(result.rounded[part]), 5 + 12 * interval, fontweight="bold")
+    _write(ax, x, top, write(result.rounded[part]), 5 + 13 * interval, fontweight="bold")
 
 
 def _write(ax: Axes, x: float, y: float, text: str, lift: float, **look: Any) -> None:
+    look.setdefault("fontsize", 11.5)
     ax.annotate(
         text,
         (x, y),
@@ -95,6 +96,6 @@ def _write(ax: Axes, x: float, y: float, text: str, lift: float, **look: Any) ->
         textcoords="offset points",
         ha="center",
         va="bottom",
-        path_effects=style.HALO,
-        **{"fontsize": 11.5} | look,
+        bbox={"facecolor": style.PAPER, "edgecolor": "none", "pad": 1},
+        **look,
     )

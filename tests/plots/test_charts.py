@@ -1,0 +1,212 @@
+import gc
+import subprocess
+import sys
+import weakref
+from functools import cache
+from itertools import combinations
+
+import matplotlib as mpl
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.colors import same_color
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+
+import digline_lab as dl
+from digline_lab import plots
+from digline_lab.plots import style
+from tests.plots.histories import AWKWARD, LONG, history
+
+example = cache(dl.example)
+FINGERPRINTS = [f"5be0c1d27a9{i}" for i in range(8)]
+CHARTS = {
+    "restated": lambda: dl.restate(example(), by="topic"),
+    "series by stratum": lambda: dl.series(example(), by="topic"),
+    "waterfall": lambda: dl.compare(example(), by="topic"),
+    "stability": lambda: dl.stability(history(strata=AWKWARD), by="topic"),
+    "transitions": lambda: dl.transitions(example()),
+    "plan": lambda: dl.plan(example("before"), by="topic", cost_per_call=0.002),
+    "nothing to plan": lambda: dl.plan(history(), to="v2"),
+    "set": lambda: dl.rescore_set(history(4, 1, AWKWARD), n=50, by="topic"),
+    "empty set": lambda: dl.rescore_set(history(), to="v2"),
+    "one period": lambda: dl.series(history(1, 1)),
+    "a fall in a rate": lambda: dl.compare(history(2, trend=-0.5), pass_at=4, by="topic"),
+    "8 judges": lambda: dl.restate(
+        history(24, 8, length="M", trend=0, rescored=0.4, skip=(3, 9, 10), names=FINGERPRINTS)
+    ),
+    "365 days": lambda: dl.series(history(365, 3, length="D", each=5, trend=0)),
+    "two scales": lambda: dl.restate(history(scale=(0, 100))),
+    "40 offsets": lambda: dl.offsets(history(2, strata=LONG, each=600), by="topic"),
+    "40 series": lambda: dl.series(history(2, strata=LONG, each=600), by="topic"),
+    "judges within a period": lambda: dl.series(example("digline"), criterion="answer_quality"),
+}
+
+
+def axes_of(result):
+    return plots.figure(result).axes[0]
+
+
+def written(ax):
+    return [text.get_text() for text in ax.figure.findobj(Text)]
+
+
+def lines(ax, colour):
+    """The points that each line of a colour joins."""
+    return [
+        line.get_xydata()
+        for line in ax.lines
+        if line.get_linestyle() != "None" and same_color(line.get_color(), colour)
+    ]
+
+
+@pytest.mark.parametrize("name", CHARTS)
+def test_no_text_overlaps_or_is_cut_off(name, monkeypatch):
+    figure, boxes, draw = plots.figure(CHARTS[name]()), {}, Text.draw
+
+    def record(text, renderer):
+        draw(text, renderer)
+        if text.get_visible() and text.get_text():
+            boxes[text] = Text.get_window_extent(text, renderer).padded(-1.5)
+
+    monkeypatch.setattr(Text, "draw", record)
+    figure.canvas.draw()
+    assert boxes
+    inside = figure.bbox.contains
+    assert not [t for t, box in boxes.items() if not (inside(*box.min) and inside(*box.max))]
+    assert not [(a, b) for a, b in combinations(boxes, 2) if boxes[a].overlaps(boxes[b])]
+
+
+@pytest.mark.parametrize("name", [name for name in CHARTS if not name[0].isdigit()])
+def test_a_chart_draws_on_the_callers_axes(name):
+    figure = Figure()
+    ax = figure.add_subplot()
+    assert CHARTS[name]().plot(ax) is ax
+    figure.draw_without_rendering()
+    assert ax.get_title()
+
+
+def test_reported_lines_end_at_a_labelled_boundary():
+    result = dl.series(history(6, 3))
+    ax = axes_of(result)
+    assert [line[:, 0].tolist() for line in lines(ax, style.GREY)] == [[0, 1], [2, 3]]
+    (latest,) = lines(ax, style.BLUE)
+    assert latest[:, 1].tolist() == result.table["estimate"][4:].tolist()
+    assert {"judge v1 → v2", "judge v2 → v3"} <= set(written(ax))
+
+
+def turns(*judges):
+    """A history in which each word names the judges of one quarter, the main one first."""
+    rows = [
+        {"item_id": f"{q}{judge}{i}", "period": f"2026Q{q}", "judge": judge, "score": i % 5 + 1}
+        for q, word in enumerate(judges, 1)
+        for k, judge in enumerate(word)
+        for i in range(20 - k)
+    ]
+    return dl.load(pd.DataFrame(rows), scale=(1, 5))
+
+
+def test_a_judge_that_returns_is_not_joined_to_its_earlier_self():
+    assert not lines(axes_of(dl.series(turns("a", "b", "a"))), style.BLUE)
+
+
+def test_a_change_within_a_period_splits_that_period():
+    ax = axes_of(dl.series(turns("a", "ab", "b")))
+    (old,), (new,), (boundary,) = (lines(ax, c) for c in (style.GREY, style.BLUE, style.MUTED))
+    assert old[:, 0].max() < boundary[0, 0] == 1 < new[:, 0].min()
+
+
+def test_a_judge_beside_the_main_one_makes_no_boundary():
+    ax = axes_of(dl.series(turns("ab", "ab", "ab")))
+    assert not lines(ax, style.MUTED)
+    assert "also scored by b" in written(ax)
+
+
+def test_restated_points_are_hollow_when_estimated_and_the_line_breaks_at_a_gap():
+    result = dl.restate(history(8, rescored=0.5, skip=(1,), each=400))
+    basis, ax = result.table["basis"], axes_of(result)
+    assert basis[1] == "not restatable"
+    (hollow,) = (line for line in ax.lines if same_color(line.get_mfc(), style.PAPER))
+    assert hollow.get_xdata().tolist() == basis.index[basis == "estimated"].tolist() != []
+    assert all(np.isnan(line[1, 1]) for line in lines(ax, style.BLUE))
+    assert "not restatable" in written(ax)
+    whiskers = [tuple(s[:, 1]) for found in ax.collections for s in found.get_segments()]
+    assert set(result.table[["low", "high"]].dropna().itertuples(index=False)) <= set(whiskers)
+
+
+def test_each_scale_has_its_own_lane_and_ticks():
+    ax = axes_of(dl.series(history(scale=(0, 100))))
+    ((_, divide), _) = lines(ax, style.MUTED)[-1]
+    assert lines(ax, style.GREY)[0][:, 1].max() < divide < lines(ax, style.BLUE)[0][:, 1].min()
+    ticks = [(t.get_position()[1] < divide, float(t.get_text())) for t in ax.get_yticklabels()]
+    assert {(below, value <= 5) for below, value in ticks} == {(True, True), (False, False)}
+
+
+def test_a_partial_period_is_marked():
+    days = pd.date_range("2026-01-01", "2026-04-20")
+    rows = pd.DataFrame({"item_id": days.astype(str), "produced_at": days, "score": days.day % 2})
+    h = dl.load(rows.assign(judge="a"))
+    assert "2026Q2\n(partial)" in written(axes_of(dl.series(h)))
+    assert "partial period" in written(axes_of(dl.series(h, period="W")))
+
+
+def test_the_waterfall_steps_from_one_reported_figure_to_the_next():
+    result = dl.compare(example(), "2026Q3", "2026Q4")
+    ax = axes_of(result)
+    judge, product = ax.patches
+    assert [judge.get_y(), product.get_y(), product.get_y() + product.get_height()] == (
+        pytest.approx(result.table["estimate"].tolist())
+    )
+    assert {"3.81", "+0.24", "+0.07", "4.12"} <= set(written(ax))
+
+
+def test_the_waterfall_has_no_bar_between_two_scales():
+    result = dl.compare(history(2, scale=(0, 100)))
+    (bar,) = axes_of(result).patches
+    assert bar.get_height() == pytest.approx(result.product.estimate)
+
+
+@pytest.mark.parametrize("analysis", [dl.series, dl.offsets, dl.stability, dl.rescore_set])
+def test_names_stay_text(analysis):
+    h = history(strata=AWKWARD, names=["_old", r"$\new$"], rescored=0.5)
+    ax = axes_of(analysis(h, by="topic"))
+    ax.figure.canvas.draw()
+    texts = [t for t in ax.figure.findobj(Text) if t.get_text() in AWKWARD]
+    assert {t.get_text() for t in texts} == set(AWKWARD)
+    assert not any(t.get_parse_math() for t in texts)
+
+
+def test_strata_that_do_not_fit_are_counted():
+    ax = axes_of(dl.offsets(history(2, strata=range(50), each=600), by="topic"))
+    assert "the 40 largest of 50 strata" in " ".join(" ".join(written(ax)).split())
+
+
+def test_drawing_changes_no_setting_and_keeps_no_figure():
+    before = dict(mpl.rcParams)
+    figure = plots.figure(dl.series(example()))
+    assert figure.get_facecolor() == (1, 1, 1, 1)
+    held = weakref.ref(figure)
+    del figure
+    gc.collect()
+    assert held() is None
+    assert dict(mpl.rcParams) == before
+
+
+def test_a_script_holds_a_bounded_number_of_figures():
+    script = """
+import sys, digline_lab as dl
+result = dl.plan(dl.example("before"))
+result.plot()
+assert "matplotlib.pyplot" not in sys.modules
+import matplotlib.pyplot as plt
+plt.switch_backend("agg")
+for _ in range(22):
+    ax = result.plot()
+assert plt.gcf() is ax.figure and len(plt.get_fignums()) == 16
+"""
+    subprocess.run([sys.executable, "-W", "error::RuntimeWarning", "-c", script], check=True)
+
+
+def test_something_that_is_no_axes_is_refused():
+    with pytest.raises(dl.ArgumentError, match="one matplotlib Axes"):
+        dl.series(example()).plot(Figure())
