@@ -208,7 +208,7 @@ def group(*keys: Ints | Bools) -> tuple[Ints, Ints]:
             joint, examples = group(joint)
             size = len(examples)
         size *= width
-        kind = np.int16 if size < 2**15 else np.int32 if size < 2**31 else np.int64
+        kind: Any = np.int16 if size < 2**15 else np.int32 if size < 2**31 else np.int64
         part = key.astype(kind) + kind(1)
         joint = part if joint is None else joint.astype(kind, copy=False) * kind(width) + part
     if size > max(4 * len(joint), 2**16):
@@ -219,7 +219,7 @@ def group(*keys: Ints | Bools) -> tuple[Ints, Ints]:
     for start in reversed(pieces):
         piece = joint[start : start + _PIECE]
         example[piece[::-1].astype(np.intp)] = np.arange(
-            start + len(piece) - 1, start - 1, -1, np.int32
+            start + len(piece) - 1, start - 1, -1, dtype=np.int32
         )
     used = example >= 0
     return pick(np.cumsum(used, dtype=np.int32) - 1, joint), example[used]

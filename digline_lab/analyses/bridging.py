@@ -177,7 +177,7 @@ class Restater:
         own = routine == to
         base = Restated(
             panel, to, period, positions, values, MEASURED if own.all() else RESCORED,
-            rescored=np.count_nonzero(scored & ~own),
+            rescored=int(np.count_nonzero(scored & ~own)),
         )  # fmt: skip
         guesses, notes, doubt = [], [], 0.0
         if not asked.all():
@@ -204,7 +204,7 @@ class Restater:
             base = replace(base, basis=ESTIMATED, variance=variance, guesses=guesses)
         return replace(
             base,
-            unscored=np.count_nonzero(missing | (asked & ~scored)),
+            unscored=int(np.count_nonzero(missing | (asked & ~scored))),
             doubt=min((np.count_nonzero(missing) + doubt) / len(positions), 1.0),
             notes=tuple(notes),
         )

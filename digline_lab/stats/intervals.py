@@ -189,7 +189,7 @@ def _by_cluster(clusters: Ints | None, *columns: Floats) -> list[Floats]:
     if clusters.max() > 8 * len(clusters):
         clusters = np.unique(clusters, return_inverse=True)[1]
     used = np.bincount(clusters) > 0
-    return [np.bincount(clusters, column)[used] for column in columns]
+    return [np.bincount(clusters, column)[used].astype(float) for column in columns]
 
 
 def _effective_n(sample: Sample, influence: Floats, shares: Floats, confidence: float) -> float:
