@@ -1,0 +1,352 @@
+"""Freeze the figures that were published, and later account for those that have moved."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from pathlib import Path
+from typing import Any, Unpack
+
+import msgspec
+import numpy as np
+import pandas as pd
+
+from digline_lab import records
+from digline_lab.analyses.bridging import MEASURED
+from digline_lab.analyses.common import Options, prepare
+from digline_lab.analyses.compare import compare
+from digline_lab.analyses.restate import restate
+from digline_lab.analyses.series import series
+from digline_lab.errors import ArgumentError, NotComparableError, listing
+from digline_lab.history import History
+from digline_lab.history.panel import Panel
+from digline_lab.history.strata import By
+from digline_lab.results import Result, Units, count, joined, percent
+from digline_lab.schema import Scale
+
+_PARTS = {"reported": "reported change", "instrument": "judge's part", "product": "product's part"}
+
+
+class _Evidence(msgspec.Struct, frozen=True):
+    """What a period's figure rested on. `reported` shows whether its routine scores changed."""
+
+    period: str
+    outputs: int
+    unscored: int
+    rescored: int
+    reported: float | None
+
+
+class _Figure(msgspec.Struct):
+    name: str  # a period, or a part of the change between two
+    judge: str
+    fingerprint: str
+    basis: str
+    estimate: float
+    low: float | None
+    high: float | None
+    measure: str
+    scale: Scale
+    evidence: list[_Evidence]
+
+    @property
+    def is_change(self) -> bool:
+        return len(self.evidence) > 1
+
+    def written(self) -> str:
+        units = Units(self.measure, self.scale)
+        return units.change(self.estimate) if self.is_change else units.level(self.estimate)
+
+
+class _Publication(msgspec.Struct):
+    name: str
+    frozen: date
+    restated: bool
+    by: tuple[str, ...]
+    between: tuple[str, str] | None
+    confidence: float
+    options: dict[str, Any]
+    suites: list[dict[str, str | None]]
+    figures: list[_Figure]
+
+
+class _Published(records.Record):
+    what = "file of published figures"
+    publications: list[_Publication] = []  # noqa: RUF012 (msgspec copies it)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Figures(Result):
+    """One row per figure. From `moved_figures`, ``change = data_part + judge_part``: what newer
+    data did under the published judge, and what restating under today's judge did."""
+
+    written: pd.DataFrame
+
+    def shown(self) -> pd.DataFrame:
+        return self.written
+
+
+def freeze_figures(
+    history: History,
+    path: str | Path,
+    *,
+    name: str,
+    to: str | None = None,
+    by: By = None,
+    between: tuple[Any, Any] | None = None,
+    confidence: float = 0.95,
+    **options: Unpack[Options],
+) -> Figures:
+    """Record each period's figure as it is published, with what it rests on.
+
+    A file holds any number of publications, and none is ever overwritten.
+
+    Parameters
+    ----------
+    name
+        What the figures went into, as ``"Q3 board deck"``.
+    to, by
+        Freeze the figures of `restate` under this judge. By default, those that were reported.
+    between
+        Two periods, to freeze the parts that `compare` gives as well.
+    **options
+        See `Options`.
+
+    Examples
+    --------
+    >>> import tempfile, digline_lab as dl
+    >>> path = f"{tempfile.mkdtemp()}/published.json"
+    >>> frozen = dl.freeze_figures(dl.example("before"), path, name="Q4 review")
+    >>> dl.moved_figures(dl.example(), path).to_pandas().moved.tolist()[2:]
+    [True, False]
+    """
+    history, panel = prepare(history, confidence, options)
+    path, names = records.as_path(path), history.strata(panel, by).names
+    if not isinstance(name, str) or not name.strip():
+        raise ArgumentError("name says where the figures were published, as 'Q3 board deck'.")
+    if between is not None:
+        if not isinstance(between, tuple | list) or len(between) != 2:
+            raise ArgumentError("between is two periods, as ('2026Q3', '2026Q4').")
+        first, last = (panel.periods[panel.find_period(period)].label for period in between)
+        between = first, last
+    calendar, pass_at = history.settings.calendar, options.get("pass_at")
+    kept = {**options, "criterion": panel.criterion, "period": calendar.length, "tz": calendar.tz}
+    kept["pass_at"] = None if pass_at is None else float(pass_at)
+    today, restated = datetime.now(UTC).date(), to is not None
+    new = _Publication(
+        name, today, restated, names, between, float(confidence), kept, history.suites, []
+    )
+    reader = _Reader(history, panel, new)
+    levels = reader.reported(main=True) if to is None else reader.restated(panel.find_judge(to))
+    new.figures = [*levels, *reader.parts()]
+    if not new.figures:
+        raise ArgumentError("No period has a figure to freeze.")
+    with records.writing(path):
+        published = _Published.read(path) if path.exists() else _Published()
+        old = next((p for p in published.publications if p.name == name), None)
+        if old is None:
+            published.publications.append(new)
+            published.write(path)
+        elif _gist(old) != _gist(new):
+            raise ArgumentError(
+                f"{path} has held other figures as {name!r} since {old.frozen}. Freeze these "
+                "under a new name; moved_figures() shows what differs."
+            )
+    table = pd.DataFrame(
+        [(f.name, f.judge, f.basis, f.estimate, f.low, f.high) for f in new.figures],
+        columns=["figure", "judge", "basis", "estimate", "low", "high"],
+    )
+    written = table[["figure", "judge", "basis"]].assign(value=[f.written() for f in new.figures])
+    finding = f"{count(len(table), 'figure')} frozen as {name!r} in {path.name}."
+    note = f"Their {percent(confidence)} intervals are stored with them."
+    return Figures(finding, table, (note, *panel.notes), written)
+
+
+def _gist(publication: _Publication) -> object:
+    figures = [(f.name, f.fingerprint, round(f.estimate, 9)) for f in publication.figures]
+    return publication.options["criterion"], publication.suites, figures
+
+
+def moved_figures(
+    history: History, path: str | Path, *, name: str | None = None, to: str | None = None
+) -> Figures:
+    """Set frozen figures beside today's, and say why each one that moved did.
+
+    A figure has moved when it would be written differently.
+
+    Parameters
+    ----------
+    name
+        One publication. By default all that the file holds for the history's suite.
+    to
+        The judge of today's figures. By default the newest.
+    """
+    if not isinstance(history, History):
+        raise ArgumentError(f"Expected a History, as from load(); got {type(history).__name__}.")
+    held = _Published.read(records.as_path(path)).publications
+    chosen = [p for p in held if name in (None, p.name) and p.suites == history.suites]
+    if not chosen:
+        raise ArgumentError(
+            f"{path} holds {listing(p.name for p in held)}, and none is of this history's tenant "
+            f"and suite{'' if name is None else f' with the name {name!r}'}."
+        )
+    rows, notes = [], []
+    for publication in chosen:
+        options: Any = publication.options
+        reader = _Reader(*prepare(history, publication.confidence, options), publication)
+        rows += reader.account(reader.panel.newest if to is None else reader.panel.find_judge(to))
+        notes += reader.panel.notes
+    table = pd.DataFrame(rows)
+    written = table[["publication", "figure", "was", "is", "why"]]
+    written = written.rename(columns={"was": "published", "is": "now"})
+    moved, total = table[table["moved"]], count(len(table), "published figure")
+    finding = f"None of {total} has moved"
+    if len(moved):
+        finding = f"{len(moved)} of {total} moved"
+        if moved["change"].notna().any():
+            most = moved.loc[moved["change"].abs().idxmax()]
+            finding += (
+                f", {most['figure']} the most: from {most['was']} to {most['is']} ({most['why']})"
+            )
+    if gone := int(table["now"].isna().sum()):
+        finding += f"; {gone:,} cannot be computed from this history"
+    table = table.drop(columns=["was", "is"])
+    return Figures(f"{finding}.", table, tuple(dict.fromkeys(notes)), written)
+
+
+@dataclass(frozen=True)
+class _Reader:
+    """Computes a publication's figures from a history."""
+
+    history: History
+    panel: Panel
+    publication: _Publication
+
+    def _run(self, analysis: Any, *arguments: Any, **more: Any) -> Any:
+        given = self.publication
+        return analysis(
+            self.history, *arguments, confidence=given.confidence, **given.options, **more
+        )
+
+    def _evidence(self, label: str, judge: int) -> _Evidence:
+        panel = self.panel
+        period = panel.find_period(label)
+        values, second = panel.value[panel.span(period)], panel.second(judge)
+        again = panel.period_of(second.position[~np.isnan(second.value)]) == period
+        scored = values[~np.isnan(values)]
+        mean = round(float(scored.mean()), 9) if len(scored) else None
+        return _Evidence(label, len(values), len(values) - len(scored), int(again.sum()), mean)
+
+    def _figure(self, name: str, judge: int, basis: str, value: Any, *periods: str) -> _Figure:
+        version, units = self.panel.judges[judge], self.panel.units(judge)
+        return _Figure(
+            name,
+            version.label,
+            version.fingerprint,
+            basis,
+            *(float(number) for number in (value.estimate, value.low, value.high)),
+            units.name,
+            units.scale,
+            [self._evidence(period, judge) for period in periods],
+        )
+
+    def reported(self, *, main: bool) -> list[_Figure]:
+        rows = self._run(series).table.dropna(subset="estimate")
+        return [
+            self._figure(row.period, self.panel.find_judge(row.judge), MEASURED, row, row.period)
+            for row in rows[rows["reported"] | (not main)].itertuples()
+        ]
+
+    def restated(self, judge: int) -> list[_Figure]:
+        fingerprint = self.panel.judges[judge].fingerprint
+        rows = self._run(restate, fingerprint, by=self.publication.by).table
+        return [
+            self._figure(row.period, judge, row.basis, row, row.period)
+            for row in rows.dropna(subset="estimate").itertuples()
+        ]
+
+    def parts(self) -> list[_Figure]:
+        if (between := self.publication.between) is None:
+            return []
+        split = self._run(compare, *between, by=self.publication.by)
+        middle = split.table.iloc[1]
+        judge, span = self.panel.find_judge(middle["judge"]), " to ".join(between)
+        return [
+            self._figure(f"{span}, {name}", judge, middle["basis"], getattr(split, part), *between)
+            for part, name in _PARTS.items()
+        ]
+
+    def account(self, to: int) -> list[dict[str, Any]]:
+        """Compute each figure as it was published, and again under the judge `to`."""
+        published, known = self.publication.figures, [j.fingerprint for j in self.panel.judges]
+        same = self.history.settings.same
+        theirs = [same.get(figure.fingerprint, figure.fingerprint) for figure in published]
+        reported, parts = self.reported(main=False), []
+        with suppress(NotComparableError, ArgumentError):  # its periods or bridge are gone
+            parts = self.parts()
+        alike = reported
+        if self.publication.restated and theirs[0] in known:
+            alike = self.restated(known.index(theirs[0]))
+        again = {(f.name, f.fingerprint): f for f in (*alike, *parts)}
+        latest = {f.name: f for f in (*self.restated(to), *parts)}
+        others = {f.name: f for f in reported}
+        rows = []
+        for old, fingerprint in zip(published, theirs, strict=True):
+            middle = again.get((old.name, fingerprint))
+            now = latest.get(old.name) or middle or others.get(old.name)
+            row = _row(old, middle, now)
+            if now and old.name not in latest:
+                stands = f"not restatable under {self.panel.label(to)}"
+                row["why"] = "; ".join(filter(None, [row["why"], stands]))
+            rows.append({"publication": self.publication.name, **row})
+        return rows
+
+
+def _row(old: _Figure, middle: _Figure | None, now: _Figure | None) -> dict[str, Any]:
+    """`middle` is today's data under the published judge."""
+    under_same, value = (np.nan if f is None else f.estimate for f in (middle, now))
+    on_scale = value if now and now.scale == old.scale else np.nan
+    why = [] if now else ["the history does not give this figure"]
+    if middle and abs(middle.estimate - old.estimate) > 1e-9:
+        why += _new_data(old, middle) or ["the same scores give another estimate"]
+    if now and now.fingerprint != (middle or old).fingerprint:
+        verb = "restated" if middle else "now given"
+        why.append(f"{verb} under {now.judge} in place of {old.judge}, {now.basis}")
+    moved = now is not None and now.written() != old.written()
+    return {
+        "figure": old.name,
+        "published": old.estimate,
+        "published_under": old.judge,
+        "now": value,
+        "now_under": now.judge if now else "",
+        "change": on_scale - old.estimate,
+        "data_part": under_same - old.estimate,
+        "judge_part": on_scale - under_same,
+        "moved": moved,
+        "why": "; ".join(why),
+        "was": old.written(),
+        "is": now.written() if now else "",
+    }
+
+
+def _new_data(old: _Figure, now: _Figure) -> list[str]:
+    found = []
+    counted = {"outputs": "outputs", "unscored": "unscored outputs"}
+    if old.basis != MEASURED:
+        counted["rescored"] = "re-scored outputs"
+    for was, is_ in zip(old.evidence, now.evidence, strict=True):
+        changes = [
+            f"{noun} went from {getattr(was, field):,} to {getattr(is_, field):,}"
+            for field, noun in counted.items()
+            if getattr(was, field) != getattr(is_, field)
+        ]
+        if was.reported != is_.reported and (was.outputs, was.unscored) == (
+            is_.outputs,
+            is_.unscored,
+        ):
+            changes.append("routine scores were changed")
+        found += [f"in {was.period} " * old.is_change + joined(changes)] if changes else []
+    if not found and old.basis != MEASURED:
+        return ["the re-scores that it draws on have changed"]
+    return found
