@@ -22,7 +22,10 @@ CORE_FIELDS = {
     "aggregation": "aggregation",
 }
 # These change verdicts too, and join the material only when set.
-FURTHER_FIELDS = ("temperature", "max_tokens", "user_template", "scale", "anchor", "criteria")
+FURTHER_FIELDS = (
+    *("temperature", "max_tokens", "user_template", "scale", "anchor", "criteria"),
+    *("anchor_texts", "extra_body", "function"),
+)
 _SYNONYMS = {
     "rubric": "rubric_text",
     "schema": "output_schema",

@@ -21,6 +21,10 @@ PROVENANCE = (
     "input_tokens",
     "output_tokens",
     "format_version",
+    "judge_digest",
+    "same_as",
+    "judge_errored",
+    "judge_answer",
     "night",
 )
 TEXT = ("input", "output", "reason", "reply")

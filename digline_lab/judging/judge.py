@@ -1,0 +1,261 @@
+"""`Judge`: everything that decides a verdict, and where to ask for one."""
+
+from __future__ import annotations
+
+import copy
+import math
+import tomllib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from digline_lab import fingerprints
+from digline_lab.errors import ArgumentError, ReadError, listing
+from digline_lab.history.settings import EVERY, read_scales
+from digline_lab.judging import functions, prompts, providers, verdicts
+from digline_lab.judging.budget import Prices
+from digline_lab.models import pinning
+from digline_lab.readers.files import File
+from digline_lab.schema import Scale
+
+_FILES = {
+    "rubric_file": "rubric_text",
+    "system_prompt_file": "system_prompt",
+    "user_template_file": "user_template",
+}
+_TEXTS = ("name", "base_url", "model", "system_prompt", "rubric_text", "user_template", "effort")
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Judge:
+    """A model behind an API, or a Python function, that scores outputs.
+
+    Parameters
+    ----------
+    name
+        What charts call this version. A changed judge takes a new name.
+    api, base_url, model
+        ``"openai"`` (also any compatible server) or ``"anthropic"``, the server's address if it
+        is not the provider's own, and the model id.
+    api_key_env
+        The environment variable that holds the key. Left out, it is ``OPENAI_API_KEY`` or
+        ``ANTHROPIC_API_KEY`` at the provider's own address, and no key goes to any other.
+    system_prompt, rubric_text
+        The judge's instructions.
+    scale
+        The lowest and highest score. Pairwise judges and aggregated criteria default to (0, 1).
+    user_template
+        The message for each output, with ``{input}``, ``{output}`` (pairwise: ``{a}``, ``{b}``),
+        ``{rubric}``, ``{trajectory}``, ``{item_id}`` or any stratum in braces.
+    output_schema
+        The JSON schema of a reply, in place of ``{"score": ..., "reason": ...}``.
+    criteria, aggregation
+        Names of pass/fail criteria, or descriptions by name, and how they make the score:
+        ``"holistic"`` (the judge gives it), ``"mean"``, ``"all"``, ``"any"``, or weights by name.
+    protocol, anchor, anchor_texts, tie_policy
+        ``"pairwise"`` compares each output with its item's text in `anchor_texts`, in both
+        orders; `anchor` names those texts. A tie, or orders that disagree, counts as ``"half"``
+        a win, as a ``"loss"``, or is left ``"unscored"``.
+    effort, temperature, max_tokens, extra_body
+        Sent to the provider when set. A reply is limited to 4,096 tokens by default.
+    function
+        Scores in place of an API: ``function(input, output)`` returns a score, or a dict like a
+        reply. Further arguments are filled by name, as in a template.
+    stand_in
+        Declares that no real judge answers. Every row and result then says so.
+    same_as
+        The fingerprint or name under which a pipeline already recorded this judge's scores.
+    prices
+        Dollars for a million tokens: ``(input, output)``, or a dict that may add
+        ``cached_input`` and ``cache_write``.
+    timeout, max_retries
+        Seconds of silence before a call fails, and how often a failed call is repeated.
+
+    Examples
+    --------
+    >>> judge = Judge(name="v5", model="gpt-4o-2024-08-06", rubric_text="1 to 5.", scale=(1, 5))
+    >>> judge.pinning, len(judge.fingerprint)
+    ('pinned', 12)
+    """
+
+    name: str | None = None
+    api: str = "openai"
+    base_url: str | None = None
+    model: str | None = None
+    api_key_env: str | None = None
+    system_prompt: str | None = None
+    rubric_text: str | None = None
+    scale: Scale | None = None
+    user_template: str | None = None
+    output_schema: Mapping[str, Any] | None = None
+    criteria: Sequence[str] | Mapping[str, str] | None = None
+    aggregation: str | Mapping[str, float] | None = None
+    protocol: str = "pointwise"
+    anchor: str | None = None
+    anchor_texts: Mapping[str, str] | None = None
+    tie_policy: str | None = None
+    effort: str | None = None
+    temperature: float | None = None
+    max_tokens: int | None = None
+    extra_body: Mapping[str, Any] | None = None
+    function: Callable[..., Any] | None = None
+    stand_in: bool = False
+    same_as: str | None = None
+    prices: Any = None
+    timeout: float = 120.0
+    max_retries: int = 2
+    parts: Mapping[str, Any] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._check_types()
+        # Copies, so that editing a dict afterwards cannot change a judge behind its fingerprint.
+        for name in ("output_schema", "criteria", "aggregation", "extra_body"):
+            object.__setattr__(self, name, copy.deepcopy(getattr(self, name)))
+        if self.anchor_texts is not None:
+            texts = {str(item): text for item, text in self.anchor_texts.items()}
+            object.__setattr__(self, "anchor_texts", texts)
+        Prices.of(self.prices)
+        verdicts.check(self)
+        if self.function is None:
+            providers.check(self)
+            prompts.check(self)
+        object.__setattr__(self, "parts", fingerprints.material(self._configuration()))
+        _ = self.digest, self.bounds, self.needs  # each refuses what it cannot be computed from
+
+    def _check_types(self) -> None:
+        def expect(name: str, kind: Any, what: str, least: float | None = None) -> None:
+            value = getattr(self, name)
+            unset = value is None and name not in ("timeout", "max_retries")
+            if not unset and not (
+                isinstance(value, kind) and (least is None or least <= value < math.inf)
+            ):
+                raise ArgumentError(f"A judge's {name} is {what}.")
+
+        for name in (*_TEXTS, "api", "api_key_env", "same_as", "anchor", "tie_policy"):
+            expect(name, str, "text")
+        for name in ("output_schema", "extra_body"):
+            expect(name, dict, "a dict")
+        expect("criteria", list | tuple | dict, "a list of names, or descriptions by name")
+        expect("aggregation", str | dict, "a word, or weights by criterion")
+        expect("temperature", int | float, "a number from 0", 0)
+        expect("timeout", int | float, "a number of seconds", 1e-3)
+        expect("max_tokens", int, "a whole number from 1", 1)
+        expect("max_retries", int, "a whole number from 0", 0)
+        expect("function", Callable, "something to call")
+        if self.anchor_texts is not None and not hasattr(self.anchor_texts, "items"):
+            raise ArgumentError("anchor_texts maps each item_id to the text to compare with.")
+        if self.name is not None and (not self.name or self.name != self.name.strip()):
+            raise ArgumentError("A judge's name is not empty and has no space at either end.")
+        if self.function is not None and self.base_url:
+            raise ArgumentError("A judge has a function or a base_url, not both.")
+
+    def _configuration(self) -> dict[str, Any]:
+        named = (*fingerprints.CORE_FIELDS, *fingerprints.FURTHER_FIELDS)
+        texts = self.anchor_texts and fingerprints.digest(self.anchor_texts)
+        return {key: getattr(self, key) for key in named} | {
+            "scale": self.scale and self.bounds,
+            "anchor": self.anchor or texts,
+            "anchor_texts": texts,
+            "function": self.function and functions.describe(self.function),
+        }
+
+    @classmethod
+    def from_toml(cls, path: str | Path, **changes: Any) -> Judge:
+        """Read a judge from a TOML file whose keys are the arguments, bare or under ``[judge]``.
+
+        ``rubric_file``, ``system_prompt_file`` and ``user_template_file`` name text files,
+        relative to the TOML file. Their contents are fingerprinted, never their paths.
+        Keyword arguments take precedence over the file.
+        """
+        path = Path(path).expanduser()
+        try:
+            settings = tomllib.loads(_text_of(path))
+        except tomllib.TOMLDecodeError as error:
+            raise ReadError(f"{path}: this is not valid TOML ({error}).") from None
+        if settings.keys() == {"judge"} and isinstance(settings["judge"], dict):
+            settings = settings["judge"]
+        known = [f.name for f in fields(cls) if f.init]
+        if unknown := (settings.keys() | changes.keys()) - {*known, *_FILES}:
+            raise ReadError(
+                f"{path}: a judge has no {listing(sorted(unknown))}. "
+                f"It has {listing([*known, *_FILES], 40)}."
+            )
+        for key in _FILES.keys() & settings.keys():
+            if _FILES[key] in settings:
+                raise ReadError(f"{path}: give {key} or {_FILES[key]}, not both.")
+            settings[_FILES[key]] = _text_of(path.parent / str(settings.pop(key)))
+        try:
+            return cls(**settings | changes)
+        except ArgumentError as error:
+            raise ArgumentError(f"{path}: {error}") from None
+
+    @cached_property
+    def digest(self) -> str:
+        """The fingerprint of this configuration itself, whatever `same_as` says."""
+        return fingerprints.digest(self.parts)
+
+    @property
+    def fingerprint(self) -> str:
+        """What its rows are stamped with."""
+        return self.same_as or self.digest
+
+    @property
+    def label(self) -> str:
+        return self.name or self.fingerprint
+
+    @property
+    def pinning(self) -> str:
+        """Whether the model id is ``pinned``, an ``alias``, or ``unknown``."""
+        return pinning(self.model or "")
+
+    @property
+    def pairwise(self) -> bool:
+        return self.protocol == "pairwise"
+
+    @property
+    def answered_by(self) -> str:
+        return "stand-in" if self.stand_in else "function" if self.function else "provider"
+
+    @cached_property
+    def bounds(self) -> Scale:
+        """The scale: as given, or as the protocol, the aggregation or the schema implies it."""
+        if self.scale is not None:
+            return read_scales({EVERY: self.scale})[EVERY]
+        if self.pairwise or verdicts.aggregates(self):
+            return 0.0, 1.0
+        try:
+            score = (self.output_schema or {})["properties"]["score"]
+            levels = score.get("enum") or (score["minimum"], score["maximum"])
+            return read_scales((min(levels), max(levels)))[EVERY]
+        except (KeyError, TypeError, AttributeError, ArgumentError):
+            raise ArgumentError(
+                "Give the judge's lowest and highest score: scale=(1, 5)."
+            ) from None
+
+    @cached_property
+    def needs(self) -> frozenset[str]:
+        """The names that the template or the function asks for, beyond the texts to judge."""
+        if self.function is not None:
+            asked = set(functions.arguments(self.function, self.pairwise).values())
+        else:
+            asked = prompts.placeholders(self.user_template or "")
+        return frozenset(asked - {"input", "rubric", *prompts.judged(self.pairwise)})
+
+    def __repr__(self) -> str:
+        what = "a function" if self.function else f"{self.model} ({self.pinning}) over {self.api}"
+        low, high = self.bounds
+        return (
+            f"Judge {self.label} [{self.fingerprint}]: {what}, {self.protocol}, {low:g} to {high:g}"
+            + ", a stand-in" * self.stand_in
+        )
+
+
+def _text_of(path: Path) -> str:
+    """Read a text file. An editor's byte order mark or line endings make no other judge."""
+    try:
+        text = File(str(path), str(path.absolute())).read_bytes().decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise ReadError(f"{path}: this is not UTF-8. Save it as UTF-8.") from None
+    return text.replace("\r\n", "\n")

@@ -1,0 +1,80 @@
+"""Read the text that an ``output_ref`` points to. A data file does not get to pick any file."""
+
+from __future__ import annotations
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from digline_lab.errors import ReadError, listing
+from digline_lab.judging.cases import Sample
+from digline_lab.readers import limits
+from digline_lab.readers.files import File, is_url, without_secrets
+
+TEXT_BYTES = 4 * limits.MB  # more than any model reads
+_OUTPUT = ("output", "answer", "response", "completion")
+_INPUT = ("input", "question", "prompt")
+
+
+def read(reference: str, item: str, source: str | None, root: Path | None) -> Sample:
+    """Fetch one output.
+
+    A local file must lie under `root` and may be plain text. Without a root it must lie under
+    the folder of `source`, the data file that names it, and be a JSON object with an output.
+    """
+    name = without_secrets(reference)
+    remote = is_url(reference)
+    location = reference if remote else _allowed(reference, source, root)
+    try:
+        text = File(name, location).read_bytes(TEXT_BYTES).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise ReadError(f"{name}: this is not UTF-8 text. Save it as UTF-8.") from None
+    if Path(name.lower().removesuffix(".gz")).suffix in (".txt", ".md"):
+        if remote or root:
+            return Sample(text)
+        raise ReadError(
+            f"{name}: plain text is sent only from a folder that you name as ref_root=."
+        )
+    try:
+        document = json.loads(text)
+    except (ValueError, RecursionError):
+        document = None
+    output = _first(document, _OUTPUT) if isinstance(document, dict) else None
+    if output is None:
+        raise ReadError(
+            f"{name}: this is neither a .txt or .md file nor a JSON object with one of "
+            f"{listing(_OUTPUT)}."
+        )
+    if str(document.get("item_id", item)) != item:
+        raise ReadError(f"{name}: it holds another item than {item!r}.")
+    calls = document.get("tool_calls")
+    return Sample(output, _first(document, _INPUT), calls if isinstance(calls, list) else None)
+
+
+def _first(document: dict[str, Any], names: tuple[str, ...]) -> str | None:
+    value = next((document[name] for name in names if document.get(name) is not None), None)
+    if value is None:
+        return None
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return text.encode(errors="replace").decode()
+
+
+def _allowed(reference: str, source: str | None, root: Path | None) -> str:
+    path = unquote(reference[7:]) if reference.startswith("file://") else reference
+    if "://" in path or "\0" in path:
+        raise ReadError(f"{path.partition(':')[0]!r} is not read. Use a path, https or s3.")
+    if root is None and source and is_url(source):
+        raise ReadError(f"{reference}: a remote table names a local file. Allow it with ref_root=.")
+    folder = Path(os.path.realpath(root or (Path(source).parent if source else Path.cwd())))
+    # Links are followed first, so that none leads out of the folder.
+    target = Path(os.path.realpath(folder / path))
+    if not target.is_relative_to(folder):
+        raise ReadError(
+            f"{reference}: this lies outside {folder}. If it is meant for the judge, name its "
+            "folder as ref_root=."
+        )
+    if any(part.startswith(".") for part in target.relative_to(folder).parts):
+        raise ReadError(f"{reference}: hidden files and folders are never sent.")
+    return str(target)

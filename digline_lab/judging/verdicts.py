@@ -1,0 +1,190 @@
+"""From replies to one verdict. Whatever is not plainly a score is unscored, never guessed."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from statistics import fmean
+from typing import TYPE_CHECKING, Any
+
+from digline_lab.errors import ArgumentError, listing
+from digline_lab.judging.cases import Reply
+from digline_lab.readers.verdicts import MEANING, Form
+from digline_lab.schema import DEFAULT_CRITERION, OFF_SCALE
+
+if TYPE_CHECKING:
+    from digline_lab.judging.judge import Judge
+
+UNUSABLE = "unusable reply"
+_AGGREGATIONS: dict[str, Callable[[list[bool]], float]] = {"mean": fmean, "all": all, "any": any}
+_TIES = {"half": 0.5, "loss": 0.0, "unscored": None}
+_FIRST_WINS = {"a": 1.0, "b": 0.0, "tie": 0.5}
+_FENCED = re.compile(r"```(?:json)?\s*(\{.*\})\s*```", re.I | re.S)
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """A score, or `why` there is none together with the `reply`."""
+
+    score: float | None
+    reason: str | None = None
+    criteria: Mapping[str, bool] = field(default_factory=dict)
+    why: str | None = None
+    reply: str | None = None
+
+
+def aggregates(judge: Judge) -> bool:
+    """Whether the score is computed from the criteria. Without any, `aggregation` is a label."""
+    return bool(judge.criteria) and judge.aggregation not in (None, "holistic")
+
+
+def check(judge: Judge) -> None:
+    """Refuse a protocol, criteria or an aggregation that cannot be carried out."""
+    if judge.protocol not in ("pointwise", "pairwise"):
+        raise ArgumentError(f"protocol is 'pointwise' or 'pairwise'; got {judge.protocol!r}.")
+    names = list(judge.criteria or ())
+    if not all(isinstance(name, str) and name not in ("", DEFAULT_CRITERION) for name in names):
+        raise ArgumentError("Each criterion has a name in text, other than 'score'.")
+    if judge.pairwise:
+        texts = judge.anchor_texts
+        if not texts or not all(isinstance(text, str) for text in texts.values()):
+            raise ArgumentError(
+                "A pairwise judge needs the text to compare each output with: "
+                "anchor_texts={item_id: text}."
+            )
+        if names or judge.bounds != (0, 1):
+            raise ArgumentError("A pairwise judge has no criteria, and scores from 0 to 1.")
+        if (judge.tie_policy or "half") not in _TIES:
+            raise ArgumentError(f"tie_policy is one of {listing(_TIES)}.")
+    elif judge.anchor or judge.anchor_texts:
+        raise ArgumentError("Only a pairwise judge has an anchor. Add protocol='pairwise'.")
+    if isinstance(weights := judge.aggregation, Mapping) and names:
+        if weights.keys() != set(names) or not all(
+            isinstance(weight, int | float) and 0 < weight < math.inf for weight in weights.values()
+        ):
+            raise ArgumentError(
+                f"aggregation needs a positive weight for each of {listing(names)}."
+            )
+    elif aggregates(judge) and judge.aggregation not in _AGGREGATIONS:
+        raise ArgumentError(
+            f"aggregation is one of {listing(['holistic', *_AGGREGATIONS])}, or weights by name."
+        )
+
+
+def read(judge: Judge, reply: Reply) -> Judgement:
+    """Read one reply. A pairwise score is the share of the win that goes to the first answer."""
+    unusable = Judgement(None, why=reply.unusable or UNUSABLE, reply=reply.text)
+    if reply.unusable:
+        return unusable
+    found = _parse(reply.text)
+    if not isinstance(found, dict):
+        found = {"winner" if judge.pairwise else "score": found}
+    reason = found.get("reason") if isinstance(found.get("reason"), str) else None
+    given = found["criteria"] if isinstance(found.get("criteria"), dict) else {}
+    passes = {name: _verdict(given.get(name)) for name in judge.criteria or given}
+    criteria = {name: bool(passed) for name, passed in passes.items() if passed is not None}
+    if judge.criteria and len(criteria) < len(passes):
+        return unusable
+    low, high = judge.bounds
+    if judge.pairwise:
+        score = _FIRST_WINS.get(str(found.get("winner")).strip().lower())
+    elif aggregates(judge):
+        score = low + (high - low) * _share(judge.aggregation, criteria)
+    else:
+        score = _number(found.get("score"), words=(low, high) == (0, 1))
+    if score is None:
+        return unusable
+    if not low <= score <= high:
+        return replace(unusable, why=OFF_SCALE)
+    return Judgement(score, reason, criteria)
+
+
+def _parse(text: str) -> Any:
+    """The reply as JSON, or its one fenced object, or else the text itself."""
+
+    def unrepeated(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(found := dict(pairs)) < len(pairs):
+            raise ValueError
+        return found
+
+    text = text.strip()
+    if text.startswith("<think>"):
+        text = text.partition("</think>")[2]
+    for candidate in (text, *_FENCED.findall(text)):
+        try:
+            return json.loads(candidate, object_pairs_hook=unrepeated)
+        except (ValueError, RecursionError):
+            continue
+    return text
+
+
+def _verdict(value: Any) -> float | None:
+    if isinstance(value, int | float):
+        return float(value) if value in (0, 1) else None
+    meaning, form = MEANING.get(str(value).strip().lower(), (None, None))
+    return meaning if form == Form.VERDICT else None
+
+
+def _number(value: Any, *, words: bool) -> float | None:
+    try:
+        if not isinstance(value, bool) and math.isfinite(number := float(value)):
+            return number
+    except (TypeError, ValueError, OverflowError):
+        pass
+    return _verdict(value) if words else None
+
+
+def _share(aggregation: Any, criteria: dict[str, bool]) -> float:
+    if isinstance(aggregation, Mapping):
+        return fmean(criteria.values(), [aggregation[name] for name in criteria])
+    return float(_AGGREGATIONS[aggregation](list(criteria.values())))
+
+
+def both_orders(judge: Judge, first: Judgement, second: Judgement) -> Judgement:
+    """Settle a contest from the judgements with the output shown first and shown second."""
+    if first.score is None or second.score is None:
+        return first if first.score is None else second
+    agreed = first.score == 1 - second.score and first.score != 0.5
+    score = first.score if agreed else _TIES[judge.tie_policy or "half"]
+    reason = f"Shown as A: {first.reason}\nShown as B: {second.reason}" if first.reason else None
+    return Judgement(score, reason, why="tie" if score is None else None)
+
+
+def combine(answers: Sequence[Sequence[Judgement]]) -> dict[str, Any]:
+    """Return the verdict's columns, from every judgement of each recorded answer.
+
+    An answer counts with its first scored judgement, and answers are averaged. The range is that
+    of the one answer whose judgements spread widest.
+    """
+    scored = [[j for j in answer if j.score is not None] for answer in answers]
+    scores = [[j.score for j in answer if j.score is not None] for answer in answers]
+    counted = [answer[0] for answer in scored if answer]
+    failed = [j for answer in answers for j in answer if j.score is None]
+    row: dict[str, Any] = {
+        "score": fmean(answer[0] for answer in scores if answer) if counted else None,
+        "why": None if counted else failed[0].why,
+        "reason": counted[0].reason if counted else failed[0].reason,
+        "reply": failed[0].reply if failed else None,
+    }
+    if names := dict.fromkeys(name for j in counted for name in j.criteria):
+        shares = {n: fmean(j.criteria[n] for j in counted if n in j.criteria) for n in names}
+        row["criteria"] = {
+            name: "pass" if share > 0.5 else "fail" for name, share in shares.items()
+        }
+    if len(answers) > 1 or len(answers[0]) > 1:
+        row["judge_errored"] = len(failed)
+    if len(answers[0]) > 1:
+        # One scored judgement has no range, which is not the same as a range of zero.
+        spreads = [round(max(s) - min(s), 9) if len(s) > 1 else -1 for s in scores]
+        widest = spreads.index(max(spreads))
+        measured = spreads[widest] >= 0
+        row |= {
+            "judge_samples": len(answers[0]),
+            "judge_min": min(scores[widest]) if measured else None,
+            "judge_max": max(scores[widest]) if measured else None,
+            "judge_answer": widest + 1 if measured else None,
+        }
+    return row
