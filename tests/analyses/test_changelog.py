@@ -62,7 +62,7 @@ def test_model_ids_are_flagged():
     rows = small(*models, judge_parts=lambda t: [json.dumps({"model": models[j]}) for j in t.judge])
     log = dl.changelog(dl.load(rows, scale=(1, 5)))
     assert log.versions.pinning.tolist() == ["pinned", "alias", "unknown"]
-    assert "from gpt-4o-2024-08-06 to gpt-4o" in log.entries[0].changed
+    assert "was gpt-4o-2024-08-06, and is gpt-4o." in log.entries[0].changed
     assert any("gpt-4o is an alias" in note for note in log.notes)
 
 
