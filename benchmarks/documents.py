@@ -3,7 +3,7 @@
     python benchmarks/documents.py PEER_PYTHON FOLDER
 
 PEER_PYTHON is an interpreter that has digline 0.34 and inspect-ai. FOLDER receives the inputs
-(about 250 MB), which are copies of the project's fixtures under new ids, and keeps them for the
+(about 280 MB), which are copies of the project's fixtures under new ids, and keeps them for the
 next run. Each reader runs in a process of its own, and the clock starts after its imports.
 """
 

@@ -3,6 +3,7 @@
 import pyarrow.parquet as pq
 import pytest
 
+import digline_lab as dl
 from digline_lab import synthetic
 from digline_lab.errors import ArgumentError
 from digline_lab.examples import SAMPLES, example
@@ -35,6 +36,14 @@ def test_the_offset_is_on_partial_answers(scores):
         "plan limits": 0.61,
     }
     assert (offsets.min() < 0).all()
+
+
+def test_the_first_half_is_restated_from_a_set_of_400(scores):
+    early = scores[scores.period.isin(["2026Q1", "2026Q2"])]
+    assert (early.judge == "v5").sum() == 400
+    restated = dl.restate(example(), to="v5", by="topic").to_pandas()
+    assert restated.basis.tolist() == ["estimated", "estimated", "re-scored", "measured"]
+    assert restated.estimate[:2].tolist() == pytest.approx([3.954, 4.002], abs=0.05)
 
 
 def test_the_judges_differ_in_their_rubric_alone():

@@ -29,6 +29,7 @@ from digline_lab.readers.documents import (
     by_criterion,
     decode,
     file_of,
+    is_object,
     read_each,
     without_empty,
 )
@@ -43,7 +44,7 @@ _KEY_TIME = re.compile(r"(\d{4}-\d\d-\d\dT\d\d)-(\d\d)-(\d\d)(?:-(\d{3,6})(?=Z?-
 
 def recognises(head: bytes) -> bool:
     """Tell a run document by its start. Keys are sorted, so `schema_version` may be far off."""
-    if not re.match(rb"(\xef\xbb\xbf)?\s*\{", head):
+    if not is_object(head):
         return False
     return bool(
         re.match(rb'[^{]*\{\s*"aggregate"\s*:\s*\[', head)

@@ -23,6 +23,10 @@ PRODUCT_FAILED = "the product gave no output"
 JUDGE_FAILED = "the judge gave no score"
 
 
+def is_object(head: bytes) -> bool:
+    return head.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{")
+
+
 def decode(name: str, content: bytes, shape: type[T]) -> T:
     """Decode JSON into `shape`, skipping the fields that it does not name."""
     content = content.removeprefix(codecs.BOM_UTF8)

@@ -17,6 +17,7 @@ from digline_lab.readers.documents import (
     PRODUCT_FAILED,
     at_rows,
     file_of,
+    is_object,
     moment,
     read_each,
 )
@@ -72,10 +73,11 @@ def recognises(head: bytes) -> bool:
     """Tell a log by its start: a JSON header, or a zip that opens with one of its members."""
     if head.startswith(ZIP):
         return head[30:].startswith((b"_journal/", b"header.json", b"samples/"))
+    if not is_object(head):
+        return False
+    header = re.search(rb'"eval"\s*:\s*\{', head) and re.search(rb'"(task|eval)_id"', head)
     return bool(
-        re.match(rb"(\xef\xbb\xbf)?\s*\{", head)
-        and re.search(rb'"eval"\s*:\s*\{', head)
-        and re.search(rb'"(task_id|eval_id)"\s*:', head)
+        header or (b'"samples"' in head and b'"model_usage"' in head and b'"epoch"' in head)
     )
 
 

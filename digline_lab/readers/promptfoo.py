@@ -18,6 +18,7 @@ from digline_lab.readers.documents import (
     at_rows,
     decode,
     file_of,
+    is_object,
     moment,
     read_each,
 )
@@ -137,7 +138,7 @@ class _Check:
 
 def recognises(head: bytes) -> bool:
     """Tell promptfoo's results by their start."""
-    if not re.match(rb"(\xef\xbb\xbf)?\s*\{", head):
+    if not is_object(head):
         return False
     return bool(re.search(rb'"results"\s*:\s*\{', head)) and (
         b'"evalId"' in head or b'"promptIdx"' in head

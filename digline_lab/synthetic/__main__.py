@@ -10,7 +10,9 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from digline_lab.analyses.sampling import rescore_set
 from digline_lab.fingerprints import fingerprint, material
+from digline_lab.history import load
 from digline_lab.synthetic import history
 from digline_lab.synthetic.judges import JUDGES
 
@@ -30,10 +32,17 @@ def main(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     rows = history.routine()
     third = [row for row in rows if row["item_id"].startswith("q3")]
-    write(rows, folder / "1-routine.parquet")
+    in_full = history.rescored(third, datetime(2026, 11, 14, 9, tzinfo=UTC))
+    files = [
+        write(rows, folder / "1-routine.parquet"),
+        write(in_full, folder / "2-q3-rescored.parquet"),
+    ]
+    drawn = rescore_set(load(files, scale=(1, 5)), n=400, by="topic", seed=0)
+    chosen = set(drawn.to_pandas()["item_id"])
+    sample = [row for row in rows if row["item_id"] in chosen]
+    scored = history.rescored(sample, datetime(2026, 11, 16, 9, tzinfo=UTC))
     write(
-        history.rescored(third, datetime(2026, 11, 14, 9, tzinfo=UTC)),
-        folder / "2-q3-rescored.parquet",
+        [row | {"design": str(drawn.design)} for row in scored], folder / "3-set-rescored.parquet"
     )
 
 

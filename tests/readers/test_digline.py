@@ -7,6 +7,7 @@ from functools import partial
 
 import pytest
 
+import digline_lab as dl
 from digline_lab.errors import ReadError
 from digline_lab.readers import digline
 from tests.readers.documents_support import ROOT, read_with, rows
@@ -98,6 +99,13 @@ def test_a_replay_is_dated_by_its_source(with_source):
     assert (last["purpose"], last["run"]) == ("rescore", larkspur("07").stem)
     assert last["replay_of"] == last["run"]
     assert bool(tables.notes) != with_source
+
+
+def test_a_run_its_replay_and_the_next_run_give_the_three_rows():
+    history = dl.load([larkspur("09"), larkspur("10-13"), larkspur("10-14T14-09")])
+    result = dl.compare(history, "2026Q3", "2026Q4", criterion="answer_quality")
+    assert result.instrument.estimate == pytest.approx(0.032692308)
+    assert result.product.estimate == pytest.approx(0.068477564)
 
 
 def test_a_replay_of_a_replay_follows_to_the_root():

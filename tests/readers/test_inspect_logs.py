@@ -8,6 +8,7 @@ from statistics import mean
 
 import pytest
 
+import digline_lab as dl
 from digline_lab.errors import ReadError
 from digline_lab.readers import inspect_logs, limits
 from tests.readers.documents_support import ROOT, read_with, rows
@@ -78,6 +79,12 @@ def test_a_rescored_copy_shares_outputs_and_criterion_in_either_order(copy):
     run = frozenset(tables.outputs["run"].to_pylist())
     assert len(run) == 1
     assert found == {("routine", 0.6, run), ("rescore", 0.5417, run)}
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_the_series_shows_inspects_accuracy(name):
+    (point,) = dl.series(dl.load(DATA / name)).to_pandas().itertuples()
+    assert point.estimate == pytest.approx(EXPECTED[name]["scores"][QA]["accuracy"])
 
 
 def test_an_overwritten_log_alone_is_no_side_measurement():
