@@ -25,6 +25,7 @@ from digline_lab.examples import example
 from digline_lab.fingerprints import fingerprint
 from digline_lab.history import History, load
 from digline_lab.judging import Judge, StoppedError, rescore
+from digline_lab.widgets.opening import explore
 
 __all__ = [
     "AmbiguousError",
@@ -40,6 +41,7 @@ __all__ = [
     "changelog",
     "compare",
     "example",
+    "explore",
     "fingerprint",
     "freeze_figures",
     "judge_changes",

@@ -1,0 +1,1 @@
+"""Widgets for JupyterLab. Whatever they show, a plain call returns."""
