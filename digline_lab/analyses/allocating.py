@@ -45,7 +45,6 @@ class Pool:
 
     @classmethod
     def of(cls, history: History, panel: Panel, to: Any, by: By) -> Pool:
-        models = [j for j in panel.judges if j.kind != "human"]
         target: int | None = panel.newest
         name = "the new judge"
         if to is not None:
@@ -53,7 +52,7 @@ class Pool:
                 target = panel.find_judge(to)
             except ArgumentError:
                 target, name = None, str(getattr(to, "name", None) or to)
-        if len(models) <= 1 and target == panel.newest:
+        if len(panel.models) == 1 and target == panel.newest:
             target = None
         if target is None:
             grid = Grid.of(panel, history.strata(panel, by))

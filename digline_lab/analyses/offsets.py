@@ -41,7 +41,8 @@ class Paired:
     def of(cls, history: History, panel: Panel, old: Any, new: Any, by: By) -> Paired:
         """By default the newest judge and the one before it."""
         second = panel.newest if new is None else panel.find_judge(new)
-        first = second - 1 if old is None else panel.find_judge(old)
+        earlier = max((j for j in panel.models if j < second), default=-1)
+        first = earlier if old is None else panel.find_judge(old)
         if first < 0 or first == second:
             raise ArgumentError(
                 f"This takes two different judges, and has only {panel.label(second)}."

@@ -118,11 +118,18 @@ class Panel:
         """The judge whose mean was reported: the one that scored most of the period."""
         return len(self.judges) - 1 - int(self.coverage[period, ::-1].argmax())
 
+    @cached_property
+    def models(self) -> list[int]:
+        """The judges that scored these outputs, oldest first; people only if no other did."""
+        scored = self.coverage.any(axis=0) | (
+            columns.tally(self.others.judge, len(self.judges)) > 0
+        )
+        active = np.flatnonzero(scored).tolist()
+        return [j for j in active if self.judges[j].kind != "human"] or active
+
     @property
     def newest(self) -> int:
-        """The newest judge that is not a person, if there is one."""
-        models = [i for i, judge in enumerate(self.judges) if judge.kind != "human"]
-        return models[-1] if models else len(self.judges) - 1
+        return self.models[-1]
 
     def find_judge(self, wanted: object) -> int:
         return find_judge(self.judges, wanted)

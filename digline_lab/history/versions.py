@@ -69,8 +69,8 @@ def _split_by(
     if not values or not len(rows := np.flatnonzero(codes >= 0)):
         return
     groups, examples = columns.group(judge[rows], codes[rows])
-    since = np.full(len(examples), NEVER)
-    np.minimum.at(since, groups, columns.times(block, "scored_at")[rows])
+    since, when = np.full(len(examples), NEVER), columns.times(block, "scored_at")
+    np.minimum.at(since, groups, when[rows])
     became, configured = judge[rows[examples]].copy(), list(judges)
     stated = [values[code] for code in codes[rows[examples]]]
     seen = set()
@@ -84,6 +84,12 @@ def _split_by(
         fingerprint = digest({"judge": base.fingerprint, part: stated[g]})
         version = replace(base, fingerprint=fingerprint, parts=parts)
         became[g] = _enter(judges, named(replace(version, name=f"{base.label} ({stated[g]})")))
+    # A failed call names no model. It belongs to the version that was answering at the time.
+    failed = np.flatnonzero((codes < 0) & ~columns.present(block, "value"))
+    bases, asked = judge[rows[examples]], judge[failed]
+    for g in np.argsort(since, kind="stable"):
+        during = (asked == bases[g]) & (since[g] <= when[failed]) & (when[failed] != NEVER)
+        judge[failed[during]] = became[g]
     judge[rows] = became[groups]
 
 

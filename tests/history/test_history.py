@@ -53,6 +53,7 @@ def test_a_new_model_behind_one_configuration_is_a_new_version():
     table = rows(
         ("a", 1, {"scored_at": "2026-08-01", "resolved_model": "m-may"}),
         ("b", 1, {"scored_at": "2026-11-01", "resolved_model": "m-october"}),
+        ("c", None, {"scored_at": "2026-11-02"}),
     )
     history = dl.load(table)
     assert dl.series(history).to_pandas().judge.tolist() == ["v4", "v4 (m-october)"]
