@@ -58,13 +58,15 @@ def material(config: Mapping[str, Any]) -> dict[str, Any]:
             "has no such setting; give the rubric's text, not its path."
         )
     parts = {name: given.get(key) for key, name in CORE_FIELDS.items()}
-    return parts | {key: _whole(given[key]) for key in FURTHER_FIELDS if given.get(key) is not None}
+    return parts | {
+        key: whole_numbers(given[key]) for key in FURTHER_FIELDS if given.get(key) is not None
+    }
 
 
-def _whole(value: Any) -> Any:
+def whole_numbers(value: Any) -> Any:
     """Spell 0.0 as 0 and (1.0, 5.0) as [1, 5]: the same setting must give the same digest."""
     if isinstance(value, list | tuple):
-        return [_whole(part) for part in value]
+        return [whole_numbers(part) for part in value]
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 

@@ -22,6 +22,7 @@ KEYS = ("tenant", "suite", *STRONG_KEYS, "output_digest")
 _PERIOD, _DIGEST, _BATCH = KEYS.index("period"), KEYS.index("output_digest"), len(KEYS)
 _STRONG = [KEYS.index(key) for key in STRONG_KEYS]
 _HASH_FIRST = 20_000  # below this many rows, every id is simply encoded
+_EVER = -(2**62)  # the earliest date of an output that states none; a day can be taken off it
 _FRESH_RUN = 10  # changed answers that mark a period's rows as a new run of the same items
 
 
@@ -108,9 +109,9 @@ def _keys(mentions: Mentions, calendar: Calendar) -> tuple[list[Ints], Ints, Int
     scored = placed("scored_at")  # numbered first, so that these codes are in order of time
     keys[_PERIOD] = np.where(stated >= 0, numbered(stated, labels), placed("produced_at"))
     spans = map(calendar.parse, labels)
-    starts = [-NEVER if span is None else calendar.period(span).start for span in spans]
+    starts = [_EVER if span is None else calendar.period(span).start for span in spans]
     produced = columns.times(table, "produced_at")
-    earliest = np.where(produced != NEVER, produced, np.array([*starts, -NEVER])[stated])
+    earliest = np.where(produced != NEVER, produced, np.array([*starts, _EVER])[stated])
 
     bare = np.logical_and.reduce([keys[i] < 0 for i in _STRONG]) & ~mentions.side
     fresh = bare & mentions.routine

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -73,4 +72,4 @@ def _infer(value: Floats) -> Scale:
         outside = value[(value < low) | (value > high)]
         if len(outside) <= _STRAYS * len(value) and ((outside < 0) | (outside > 2 * high)).all():
             return low, high
-    return math.floor(min(lowest, 0)), math.ceil(max(highest, 1))
+    return float(np.floor(min(lowest, 0))), float(np.ceil(max(highest, 1)))

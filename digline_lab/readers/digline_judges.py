@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import count, groupby
 from typing import Any
 
-from digline_lab.fingerprints import _whole, digest
+from digline_lab.fingerprints import digest, whole_numbers
 from digline_lab.readers.digline_runs import Check, JudgeConfig, Run
 from digline_lab.schema import JudgeVersion
 
@@ -99,7 +99,9 @@ def _configuration(run: Run, *, alone: bool) -> tuple[dict[str, Any], tuple[str,
             gaps.append("the model that its name resolved to")
         if alone and config.values:  # several checks drop a setting that they disagree on
             parts = {key: None for key in OPTIONAL_SETTINGS if key not in withheld}
-    parts |= {key: _whole(value) for key, value in config.values.items() if key != BACKEND_ID}
+    parts |= {
+        key: whole_numbers(value) for key, value in config.values.items() if key != BACKEND_ID
+    }
     if config.identities:
         parts["identities"] = sorted(config.identities)
     parts.pop("assertion_id", None)

@@ -29,6 +29,15 @@ def test_an_output_rescored_in_november_counts_in_its_own_quarter(says):
     ]
 
 
+@pytest.mark.parametrize(
+    "says", [{"produced_at": "2026-08-10"}, {"period": "2026Q3"}, {"run": "r"}]
+)
+def test_a_row_with_only_an_id_and_a_later_date_joins_its_output(says):
+    first, again = rows(("a", 3), **AUGUST, **says), rows(("a", 4), judge="v5", **NOVEMBER)
+    for history in (load(first, again), load(first).add(again)):
+        assert (len(history.outputs), history.periods) == (1, ["2026Q3"])
+
+
 def test_a_recurring_id_with_only_a_scoring_date_is_refused_with_both_fixes():
     with pytest.raises(dl.AmbiguousError, match=r"new outputs.*run.*purpose='rescore'"):
         load(rows(("a", 3, AUGUST), ("a", 4, NOVEMBER)))
