@@ -25,6 +25,7 @@ from digline_lab.examples import example
 from digline_lab.fingerprints import fingerprint
 from digline_lab.history import History, load
 from digline_lab.judging import Judge, StoppedError, rescore
+from digline_lab.reports.core import report
 from digline_lab.widgets.opening import explore
 
 __all__ = [
@@ -51,6 +52,7 @@ __all__ = [
     "moved_figures",
     "offsets",
     "plan",
+    "report",
     "rescore",
     "rescore_set",
     "restate",

@@ -3,11 +3,66 @@
 from __future__ import annotations
 
 import argparse
+import sys
 
 from digline_lab.cli import sources
+from digline_lab.errors import ArgumentError
+from digline_lab.reports.core import FORMATS, report
+
+_PASSED_ON = (
+    *("before", "after", "by", "criterion", "measure", "pass_at", "confidence"),
+    *("cost_per_call", "published", "template", "text"),
+)
 
 
 def register(commands: argparse._SubParsersAction) -> None:
-    parser = commands.add_parser("report", help="write the slide, or a page, workbook or chart")
+    parser = commands.add_parser(
+        "report",
+        help="write the slide and its backups",
+        description="Report on the change between two periods, by default the last two.",
+    )
+    parser.add_argument(
+        "-o",
+        "--output",
+        action="append",
+        required=True,
+        metavar="FILE",
+        help=f"ending in {', '.join(FORMATS)}; may be repeated",
+    )
+    add = parser.add_argument_group("comparing").add_argument
+    add("--before", metavar="PERIOD", help="the earlier period, as 2026Q3")
+    add("--after", metavar="PERIOD", help="the later period")
+    add("--by", action="append", metavar="COLUMN", help="strata; may be repeated")
+    add("--criterion", help="default: score, or the only one")
+    add("--measure", help="mean (the default) or pass_rate")
+    add("--pass-at", type=float, metavar="SCORE", help="the lowest passing score")
+    add("--confidence", type=float, help="of the intervals (default: 0.95)")
+    add = parser.add_argument_group("backups").add_argument
+    add("--target", action="append", type=_target, metavar="[JUDGE=]LEVEL", help="as 4 or v4=4")
+    add("--cost-per-call", type=float, metavar="DOLLARS", help="the price of a judge call")
+    add("--published", metavar="FILE", help="frozen figures, to show which of them moved")
+    add("--template", metavar="FILE", help="the company's .pptx or .potx")
+    add("--text", action="store_true", help="quote example outputs and the judges' reasons")
     sources.add_arguments(parser)
-    parser.set_defaults(run=lambda arguments: print(sources.history(arguments)))
+    parser.set_defaults(run=_run)
+
+
+def _target(text: str) -> tuple[str, float]:
+    judge, _, level = text.rpartition("=")
+    try:
+        return judge, float(level)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{level!r} is no number") from None
+
+
+def _run(arguments: argparse.Namespace) -> None:
+    options, goals = sources.given(arguments, *_PASSED_ON), dict(arguments.target or ())
+    if "" in goals and len(goals) > 1:
+        raise ArgumentError("With several targets, give each one's judge, as --target v4=4.")
+    first, *others = arguments.output
+    made = report(sources.history(arguments), first, target=goals.get("", goals), **options)
+    for path in others:
+        made.save(path)
+    print(made.finding)
+    for note in made.notes:
+        print(f"- {note}", file=sys.stderr)

@@ -1,0 +1,216 @@
+"""The report as a PowerPoint deck."""
+
+from __future__ import annotations
+
+import copy
+import io
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from os import PathLike
+from typing import Any
+
+from pptx.enum.shapes import MSO_CONNECTOR
+from pptx.enum.shapes import PP_PLACEHOLDER as Holder
+from pptx.enum.text import MSO_ANCHOR, MSO_AUTO_SIZE, PP_ALIGN
+from pptx.util import Pt
+
+from digline_lab.reports import drawingml as ml
+from digline_lab.reports import geometry, native
+from digline_lab.reports.model import Exhibit, Page, Table, Trend, Waterfall
+from digline_lab.reports.template import POINT, Box, Frame, frame, kind, title_of
+
+_LEADING = 1.2
+_NO_STYLE = "{2D5ABB26-0587-4C30-8999-92F81FD0307C}"  # PowerPoint's "No Style, No Grid"
+
+
+def render(pages: Sequence[Page], template: str | PathLike[str] | None) -> bytes:
+    empty = frame(template)
+    for page in pages:
+        _Slide(empty, page).draw()
+    about = empty.deck.core_properties
+    about.title, about.modified = pages[0].title[:255], datetime.now(UTC)
+    about.created = about.modified
+    file = io.BytesIO()
+    empty.deck.save(file)
+    return file.getvalue()
+
+
+class _Slide:
+    def __init__(self, empty: Frame, page: Page) -> None:
+        self.frame, self.page, self.unit = empty, page, empty.unit
+        self.slide = empty.deck.slides.add_slide(empty.layout)
+        self.shapes = self.slide.shapes
+
+    def draw(self) -> None:
+        page, unit, body = self.page, self.unit, self.frame.body
+        self._title()
+        size = _fitted([page.footnote], body.inset(top=body.height - 44 * unit), 9 * unit)
+        height = _height([page.footnote], body.width, size)
+        footnote, body = body.inset(top=body.height - height), body.inset(bottom=height + 10 * unit)
+        if len(page.exhibits) == 1 and page.points:
+            body, aside = body.columns([7, 3], 36 * unit)
+            self._aside(aside)
+        elif page.points:
+            body = self._strip(body)
+        for exhibit, box in zip(page.exhibits, body.columns(page.shares, 32 * unit), strict=True):
+            self._exhibit(exhibit, box)
+        self._text("Footnote", [page.footnote], footnote, size, ml.MUTED)
+        for holder in self.frame.layout.placeholders:
+            footer = kind(holder) == Holder.FOOTER and holder.text_frame.text
+            if footer or kind(holder) == Holder.SLIDE_NUMBER:
+                self._inherit(holder)
+        notes = self.slide.notes_slide.notes_text_frame
+        if notes is not None:  # a template's notes page may have no place for them
+            notes.text = "\n".join(page.method)
+
+    def _title(self) -> None:
+        page, box, deck = self.page, self.frame.title, self.frame.deck
+        whole = Box(0, 0, deck.slide_width / POINT, deck.slide_height / POINT)
+        title = self.shapes.title
+        for holder in list(self.slide.placeholders):
+            if holder != title:
+                holder.element.getparent().remove(holder.element)
+        if title is None:
+            title = self._text("Title", [], box, 0)
+        elif title_of(self.frame.layout, whole) is None:
+            box.place(title)
+        room = Box(0, 0, box.width / 1.06, box.height - 7)  # bold type, and the frame's margins
+        size = _fitted([page.title], room, self.frame.title_size)
+        title.text_frame.word_wrap, title.text_frame.auto_size = True, MSO_AUTO_SIZE.NONE
+        # The template's title keeps its own colour, as it may stand on a band.
+        for text, bold in ((page.title.removesuffix(page.answer), False), (page.answer, None)):
+            if text:
+                run = title.text_frame.paragraphs[0].add_run()
+                run.text, run.font.size, run.font.bold = text, Pt(size), bold
+
+    def _inherit(self, holder: Any) -> None:
+        """Show one of the layout's footers, which a slide must repeat in order to have it."""
+        repeated = copy.deepcopy(holder.element)
+        repeated.xpath(".//p:cNvPr")[0].set("id", str(max(s.shape_id for s in self.shapes) + 1))
+        self.shapes[-1].element.addnext(repeated)
+
+    def _aside(self, box: Box) -> None:
+        box = self._heading("What it means", box).inset(top=4 * self.unit)
+        size = _fitted(self.page.points, box, 15 * self.unit)
+        self._text("Takeaways", self.page.points, box, size)
+
+    def _strip(self, body: Box) -> Box:
+        """Put the points side by side under the exhibits, and return the room that is left."""
+        points, unit = self.page.points, self.unit
+        columns = body.inset(top=body.height - 66 * unit).columns([1.0] * len(points), 22 * unit)
+        size = min(_fitted([point], columns[0], 13 * unit) for point in points)
+        height = max(_height([point], columns[0].width, size) for point in points)
+        for point, column in zip(points, columns, strict=True):
+            box = column.inset(top=column.height - height)
+            self._rule(box.inset(top=-7 * unit), ml.ACCENT, 1.5)
+            self._text("Takeaway", [point], box, size)
+        return body.inset(bottom=height + 18 * unit)
+
+    def _heading(self, text: str, box: Box) -> Box:
+        unit = self.unit
+        size = max(min(14 * unit, box.width / 1.06 / geometry.width(text)), 10 * unit)
+        text = geometry.shortened(text, box.width / 1.06 / size + 0.01)
+        room = Box(box.left, box.top, box.width, 21 * unit)
+        shape = self._text("Heading", [text], room.inset(bottom=4 * unit), size, bold=True)
+        shape.text_frame.vertical_anchor = MSO_ANCHOR.BOTTOM
+        self._rule(box.inset(top=room.height), ml.GREY, 0.75)
+        return box.inset(top=room.height + 6 * unit)
+
+    def _rule(self, box: Box, colour: str, weight: float) -> None:
+        left, top, width, _ = box.emu
+        rule = self.shapes.add_connector(MSO_CONNECTOR.STRAIGHT, left, top, left + width, top)
+        rule.element.remove(rule.element.find("{*}style"))  # and with it the theme's shadow
+        rule.element.spPr.append(ml.element(ml.stroke(colour, weight * self.unit)))
+
+    def _exhibit(self, exhibit: Exhibit, box: Box) -> None:
+        box = self._heading(exhibit.heading, box)
+        if isinstance(exhibit, Table):
+            shape = self._table(exhibit, box)
+        elif isinstance(exhibit, Trend):
+            shape = native.trend(self.shapes, exhibit, box, self.unit)
+        elif isinstance(exhibit, Waterfall):
+            shape = native.waterfall(self.shapes, exhibit, box, self.unit)
+        else:
+            shape = native.rows(self.shapes, exhibit, box, self.unit)
+        shape.name = exhibit.name
+        shape.element.xpath(".//p:cNvPr")[0].set("descr", exhibit.heading)
+
+    def _table(self, table: Table, box: Box) -> Any:
+        rows = [table.header, *table.rows]
+        head = min(box.height / len(rows), 30 * self.unit)
+        pitch = min((box.height - head) / len(table.rows), (120 if table.prose else 58) * self.unit)
+        size, widths = _columns(table, box.width, min(14 * self.unit, pitch / 1.7), self.unit)
+        shape = self.shapes.add_table(len(rows), len(widths), *box.emu)
+        shape.element.xpath(".//a:tableStyleId")[0].text = _NO_STYLE
+        for column, width in zip(shape.table.columns, widths, strict=True):
+            column.width = Pt(width)
+        for r, (row, cells) in enumerate(zip(shape.table.rows, rows, strict=True)):
+            row.height = Pt(pitch if r else head)
+            for c, (cell, text) in enumerate(zip(row.cells, cells, strict=True)):
+                depth = max(int((pitch - 4) / size / _LEADING), 1) if r else 1
+                room = (widths[c] / size - 1) * (1 if depth == 1 else 0.8 * depth)
+                look = ml.TEXT if r else ml.MUTED
+                bold = r - 1 in table.strong
+                paragraph = _write(
+                    cell.text_frame, geometry.shortened(text, room), size, look, bold
+                )
+                paragraph.alignment = PP_ALIGN.LEFT if c < table.words else PP_ALIGN.RIGHT
+                cell.margin_left, cell.margin_right = Pt(size / 4), Pt(size * (0.25 + table.prose))
+                cell.margin_top = cell.margin_bottom = Pt(1)
+                cell.vertical_anchor = MSO_ANCHOR.MIDDLE
+                edges = [ml.stroke(None, 0, tag=f"ln{side}") for side in "LR"]
+                edges.append(ml.stroke(ml.GREY, 0.25, tag="lnB"))
+                cell._tc.get_or_add_tcPr().extend(map(ml.element, edges))
+        return shape
+
+    def _text(
+        self,
+        name: str,
+        paragraphs: Sequence[str],
+        box: Box,
+        size: float,
+        colour: str = ml.TEXT,
+        *,
+        bold: bool = False,
+    ) -> Any:
+        shape = self.shapes.add_textbox(*box.emu)
+        shape.name, text = name, shape.text_frame
+        text.word_wrap, text.auto_size = True, MSO_AUTO_SIZE.NONE
+        text.margin_left = text.margin_right = text.margin_top = text.margin_bottom = 0
+        for i, paragraph in enumerate(paragraphs):
+            if i:
+                text.add_paragraph().space_before = Pt(size)
+            _write(text, paragraph, size, colour, bold)
+        return shape
+
+
+def _write(frame: Any, text: str, size: float, colour: str, bold: bool) -> Any:
+    """Fill a frame's last paragraph. An empty one takes the size too, or its row would grow."""
+    paragraph = frame.paragraphs[-1]
+    content = ml.run(text, size, colour, bold=bold) or ml.font(size, tag="endParaRPr")
+    paragraph._p.append(ml.element(content))
+    return paragraph
+
+
+def _columns(table: Table, room: float, size: float, unit: float) -> tuple[float, list[float]]:
+    """Choose a size of type and the columns' widths. The widest columns give way first."""
+    columns = zip(table.header, *table.rows, strict=True)
+    wanted = [1.05 * max(map(geometry.width, column)) + 1.1 for column in columns]
+    size = min(size, max(room / sum(wanted), (12 if table.prose else 10) * unit))
+    cap = max(wanted)
+    while sum(min(width, cap) for width in wanted) * size > room + 0.01:
+        cap *= 0.97
+    wanted = [min(width, cap) for width in wanted]
+    return size, [width * room / sum(wanted) for width in wanted]
+
+
+def _height(paragraphs: Sequence[str], width: float, size: float) -> float:
+    lines = sum(geometry.lines(paragraph, width / size) for paragraph in paragraphs)
+    return (lines * _LEADING + len(paragraphs) - 1) * size
+
+
+def _fitted(paragraphs: Sequence[str], box: Box, size: float) -> float:
+    """The largest type, up to `size`, in which text fits a box."""
+    while size > 4 and _height(paragraphs, box.width, size) > box.height:
+        size -= 0.5
+    return size

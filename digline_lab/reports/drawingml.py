@@ -1,0 +1,186 @@
+"""The parts of a native chart that python-pptx has no interface for, as DrawingML (ECMA-376)."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+from xml.sax.saxutils import escape
+
+from pptx.chart.data import CategoryChartData
+from pptx.oxml import parse_xml
+from pptx.oxml.ns import nsdecls
+from xlsxwriter.utility import xl_range_abs
+
+from digline_lab.plots import style
+from digline_lab.reports import workbook
+from digline_lab.reports.template import POINT
+from digline_lab.stats.intervals import Estimate
+
+# Colours come from the theme where they can, so that a company's template recolours the deck.
+TEXT, PAPER = '<a:schemeClr val="tx1"/>', '<a:schemeClr val="bg1"/>'
+ACCENT, SECOND = '<a:schemeClr val="accent1"/>', '<a:schemeClr val="accent2"/>'
+MUTED = '<a:schemeClr val="tx1"><a:lumMod val="75000"/><a:lumOff val="25000"/></a:schemeClr>'
+LIGHTER = MUTED.replace("tx1", "accent1")  # for bars, so that a whisker shows on them
+GREY, RED = (f'<a:srgbClr val="{colour[1:]}"/>' for colour in (style.GREY, style.RED))
+FAINT = f'<a:srgbClr val="{style.GREY[1:]}"><a:alpha val="30000"/></a:srgbClr>'
+
+_NO_LEADERS = (
+    '<c:extLst><c:ext uri="{CE6537A1-D6FC-4f65-9D91-7224C49458BB}" '
+    'xmlns:c15="http://schemas.microsoft.com/office/drawing/2012/chart">'
+    '<c15:showLeaderLines val="0"/></c:ext></c:extLst>'
+)
+
+
+class Data(CategoryChartData):
+    """A chart's data. Its workbook holds the error bars too, and keeps all text as text."""
+
+    def __init__(self, categories: Sequence[str]) -> None:
+        super().__init__()
+        self.categories = self.names = list(categories)
+        self.errors: dict[int, list[Estimate | None]] = {}
+
+    def add(
+        self, name: str, values: Sequence[float | None], spans: Sequence[Estimate | None] = ()
+    ) -> None:
+        if spans:
+            self.errors[len(self)] = list(spans)
+        self.add_series(name, values)
+
+    def _sides(self, series: int) -> list[list[float | None]]:
+        spans = self.errors[series]
+        return [
+            [span and span.high - span.estimate for span in spans],
+            [span and span.estimate - span.low for span in spans],
+        ]
+
+    @property
+    def xlsx_blob(self) -> bytes:
+        columns: list[list[Any]] = [[None, *self.names], *([s.name, *s.values] for s in self)]
+        for series in self.errors:
+            for side, values in zip(("above", "below"), self._sides(series), strict=True):
+                columns.append([f"{self[series].name}: interval {side}", *values])
+        return workbook.single(zip(*columns, strict=True))
+
+    def whiskers(self, series: int, colour: str, weight: float) -> str:
+        """Error bars that read their lengths from the workbook."""
+        first, sides = 1 + len(self) + 2 * list(self.errors).index(series), ""
+        for column, tag, values in zip(
+            (first, first + 1), ("plus", "minus"), self._sides(series), strict=True
+        ):
+            cells = xl_range_abs(1, column, len(values), column)
+            points = "".join(
+                f'<c:pt idx="{i}"><c:v>{float(value)!r}</c:v></c:pt>'
+                for i, value in enumerate(values)
+                if value is not None
+            )
+            sides += (
+                f"<c:{tag}><c:numRef><c:f>Sheet1!{cells}</c:f><c:numCache><c:formatCode>General"
+                f'</c:formatCode><c:ptCount val="{len(values)}"/>{points}</c:numCache></c:numRef>'
+                f"</c:{tag}>"
+            )
+        return (
+            '<c:errBars><c:errDir val="y"/><c:errBarType val="both"/><c:errValType val="cust"/>'
+            f'<c:noEndCap val="0"/>{sides}<c:spPr>{stroke(colour, weight)}</c:spPr></c:errBars>'
+        )
+
+
+def element(xml: str) -> Any:
+    return parse_xml(f"<root {nsdecls('a', 'c')}>{xml}</root>")[0]
+
+
+def dress(series: Any, *parts: str) -> None:
+    """Give a series its look. The parts come in the schema's order, and replace the defaults."""
+    for default in series.xpath("c:spPr | c:marker | c:invertIfNegative"):
+        series.remove(default)
+    for part in filter(None, parts):
+        series.find("{*}cat").addprevious(element(part))
+
+
+def fill(colour: str | None) -> str:
+    return "<a:noFill/>" if colour is None else f"<a:solidFill>{colour}</a:solidFill>"
+
+
+def stroke(colour: str | None, weight: float = 1, dash: str = "solid", tag: str = "ln") -> str:
+    return (
+        f'<a:{tag} w="{round(weight * POINT)}">{fill(colour)}<a:prstDash val="{dash}"/></a:{tag}>'
+    )
+
+
+def shape(colour: str | None, outline: str | None = None, weight: float = 1) -> str:
+    return f"<c:spPr>{fill(colour)}{stroke(outline, weight)}</c:spPr>"
+
+
+def line(colour: str | None, weight: float = 1, dash: str = "solid") -> str:
+    return f"<c:spPr>{stroke(colour, weight, dash)}</c:spPr>"
+
+
+def marker(symbol: str = "none", size: float = 2, look: str = "") -> str:
+    size = min(max(round(size), 2), 72)
+    return f'<c:marker><c:symbol val="{symbol}"/><c:size val="{size}"/>{look}</c:marker>'
+
+
+def point(at: int, look: str) -> str:
+    return f'<c:dPt><c:idx val="{at}"/>{look}</c:dPt>'
+
+
+def font(size: float, colour: str = TEXT, *, bold: bool = False, tag: str = "rPr") -> str:
+    return f'<a:{tag} sz="{round(size * 100)}" b="{int(bold)}">{fill(colour)}</a:{tag}>'
+
+
+def lettering(size: float, colour: str = TEXT, *, bold: bool = False, turn: int = 0) -> str:
+    look = font(size, colour, bold=bold, tag="defRPr")
+    return (
+        f'<c:txPr><a:bodyPr rot="{turn * 60_000}" vert="horz"/><a:lstStyle/>'
+        f"<a:p><a:pPr>{look}</a:pPr></a:p></c:txPr>"
+    )
+
+
+def run(text: str, size: float, colour: str = TEXT, *, bold: bool = False) -> str:
+    return f"<a:r>{font(size, colour, bold=bold)}<a:t>{escape(text)}</a:t></a:r>" * bool(text)
+
+
+def written(*paragraphs: str) -> str:
+    """A label's content from paragraphs of runs, in place of the point's value."""
+    body = "".join(f"<a:p>{runs}</a:p>" for runs in paragraphs if runs)
+    return f'<c:tx><c:rich><a:bodyPr wrap="none"/><a:lstStyle/>{body}</c:rich></c:tx>'
+
+
+def label(at: int, content: str, position: str, drop: float = 0.0) -> str:
+    """A point's label, moved down from its `position` by a share of the chart's height."""
+    moved = f'<c:layout><c:manualLayout><c:x val="0"/><c:y val="{drop:.5f}"/></c:manualLayout>'
+    return (
+        f'<c:dLbl><c:idx val="{at}"/>{f"{moved}</c:layout>" if drop else ""}{content}'
+        f'<c:dLblPos val="{position}"/>{_shown(value=True)}</c:dLbl>'
+    )
+
+
+def labels(found: Sequence[str]) -> str:
+    return f"<c:dLbls>{''.join(found)}{_shown(value=False)}{_NO_LEADERS}</c:dLbls>" * bool(found)
+
+
+def _shown(*, value: bool) -> str:
+    parts = ("LegendKey", "Val", "CatName", "SerName", "Percent", "BubbleSize")
+    return "".join(f'<c:show{part} val="{int(value and part == "Val")}"/>' for part in parts)
+
+
+def layout(x: float, y: float, w: float, h: float, *, inner: bool = False) -> Any:
+    """A place within the chart, in shares of its width and height."""
+    target = '<c:layoutTarget val="inner"/>' * inner
+    place = "".join(f'<c:{k} val="{v:.5f}"/>' for k, v in zip("xywh", (x, y, w, h), strict=True))
+    return element(
+        f'<c:layout><c:manualLayout>{target}<c:xMode val="edge"/><c:yMode val="edge"/>{place}'
+        "</c:manualLayout></c:layout>"
+    )
+
+
+def as_lines(bar_chart: Any, series: Sequence[Any]) -> None:
+    """Move some series of a column chart to a line chart on the same axes."""
+    axes = "".join(f'<c:axId val="{axis}"/>' for axis in bar_chart.xpath("c:axId/@val"))
+    lines = element(
+        '<c:lineChart><c:grouping val="standard"/><c:varyColors val="0"/><c:marker val="1"/>'
+        f"{axes}</c:lineChart>"
+    )
+    for each in series:
+        each.append(element('<c:smooth val="0"/>'))
+        lines.find("{*}marker").addprevious(each)
+    bar_chart.addnext(lines)

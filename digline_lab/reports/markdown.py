@@ -1,0 +1,36 @@
+"""The report as Markdown: the finding, and the changelog's entries for the two periods."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+from digline_lab.analyses.changelog import _literal, _table, changelog
+from digline_lab.reports.evidence import Evidence
+from digline_lab.reports.model import Page, plain
+
+
+def render(lead: Page, e: Evidence) -> bytes:
+    blocks = [f"# {_literal(lead.title)}", *map(_literal, lead.points)]
+    if (split := e.comparison) is not None:
+        rows = split.shown()
+        if not e.one_scale:
+            rows = rows[~rows[""].isin(["reported change", "judge"])]
+        blocks += [_literal(split.finding), _table(rows)]
+        blocks += ["\n".join(f"- {_literal(note)}" for note in split.notes)]
+    blocks += [_literal(e.source), _entries(e)]
+    text = "\n\n".join(filter(None, blocks)).rstrip()
+    return "".join(f"{plain(line)}\n" for line in text.split("\n")).encode()
+
+
+def _entries(e: Evidence) -> str:
+    scored = e.panel.coverage[e.first : e.last + 1].any(axis=0)
+    judges = {judge.label for judge, own in zip(e.panel.judges, scored, strict=True) if own}
+    if len(judges) == 1:
+        return _literal(f"The judge did not change from {e.before} to {e.after}.")
+    log = e.result(changelog)
+    entries = tuple(entry for entry in log.entries if {entry.old, entry.new} <= judges)
+    accounts = set(map(log.entries))
+    notes = tuple(note for note in log.notes if note not in accounts)
+    log = replace(log, entries=entries, notes=notes)
+    return re.sub("^#", "##", log.to_markdown(), flags=re.MULTILINE)

@@ -1,0 +1,112 @@
+"""The report as one web page, with no script and nothing to fetch."""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Sequence
+from html import escape
+
+from digline_lab.plots import style
+from digline_lab.reports import pictures
+from digline_lab.reports.model import Exhibit, Page, Table, Trend
+from digline_lab.results import _WRAPPER
+
+_WIDTH = 11.0  # inches, shared by a page's charts
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_CSS = f"""
+body {{ margin: 0; background: #f3f5f7; color: {style.INK}; overflow-wrap: anywhere;
+  font: 15px/1.45 system-ui, "Segoe UI", Helvetica, Arial, sans-serif; }}
+main {{ max-width: 1160px; margin: auto; padding: 24px 12px; }}
+section {{ background: {style.PAPER}; margin-bottom: 20px; border-radius: 6px;
+  padding: clamp(14px, 3vw, 32px); border: 1px solid {style.FAINT}; break-inside: avoid; }}
+h1, h2 {{ margin: 0 0 20px; font-size: 27px; line-height: 1.25; }}
+h2 {{ font-size: 21px; }}
+h2 span {{ color: {style.BLUE}; }}
+.exhibits, .points {{ display: flex; flex-wrap: wrap; gap: 16px 32px; }}
+figure {{ margin: 0; min-width: 0; overflow-x: auto; }}
+figcaption {{ font-weight: 600; padding-bottom: 4px; margin-bottom: 8px;
+  border-bottom: 1px solid {style.GREY}; }}
+img {{ display: block; width: 100%; }}
+table {{ width: 100%; border-collapse: collapse; font-size: 14px; overflow-wrap: break-word; }}
+th {{ color: {style.MUTED}; font-weight: 400; }}
+th, td {{ padding: 8px 6px; border-bottom: 1px solid {style.FAINT}; text-align: left; }}
+.figure {{ text-align: right; font-variant-numeric: tabular-nums; }}
+td.figure {{ white-space: nowrap; }}
+.strong {{ font-weight: 600; }}
+.points {{ list-style: none; padding: 0; margin: 20px 0 0; }}
+.points li {{ flex: 1 1 220px; padding-top: 8px; border-top: 2px solid {style.BLUE}; }}
+footer, details {{ margin-top: 16px; font-size: 12.5px; color: {style.MUTED}; }}
+summary {{ cursor: pointer; }}
+@media print {{ body {{ background: none; }} section {{ border: 0; }} }}
+"""
+
+
+def render(pages: Sequence[Page]) -> bytes:
+    sections = "\n".join(map(_section, pages))
+    return (
+        '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
+        f"<title>{escape(pages[0].title)}</title>\n<style>{_CSS}</style>\n</head>\n"
+        f"<body>\n<main>\n{sections}\n</main>\n</body>\n</html>\n"
+    ).encode()
+
+
+def preview(png: bytes, finding: str, notes: Sequence[str]) -> str:
+    """The first slide's picture and the notes, for a notebook."""
+    source = f"data:image/png;base64,{base64.b64encode(png).decode()}"
+    return _WRAPPER.format(
+        f'<img alt="{escape(finding)}" src="{source}" style="width:960px;max-width:100%">'
+        f'<ul style="font-size:0.9em;opacity:0.85">{_items(notes)}</ul>'
+    )
+
+
+def _section(page: Page) -> str:
+    title = f"<h1>{escape(page.answer)}</h1>"
+    if page.question:
+        title = f"<h2><span>{escape(page.question)}</span> {escape(page.answer)}</h2>"
+    figures = "".join(map(_figure, page.exhibits, page.shares))
+    points = f'<ul class="points">{_items(page.points)}</ul>' if page.points else ""
+    return (
+        f'<section>{title}<div class="exhibits">{figures}</div>{points}'
+        f"<footer>{escape(page.footnote)}</footer>"
+        f"<details><summary>Method and notes</summary><ul>{_items(page.method)}</ul></details>"
+        "</section>"
+    )
+
+
+def _items(texts: Sequence[str]) -> str:
+    return "".join(f"<li>{escape(text)}</li>" for text in texts)
+
+
+def _figure(exhibit: Exhibit, share: float) -> str:
+    if isinstance(exhibit, Table):
+        content = _table(exhibit)
+    else:
+        if isinstance(exhibit, Trend):
+            said = [
+                f"{line.name}: "
+                + ", ".join(
+                    f"{exhibit.periods[p.at]} {exhibit.units.level(p.value.estimate)}"
+                    for p in line.points
+                )
+                for line in exhibit.lines
+            ]
+        else:
+            said = [f"{bar.name}: {bar.figure}" for bar in exhibit.bars]
+        image = base64.b64encode(pictures.svg(exhibit, _WIDTH * share)).decode()
+        content = f'<img alt="{escape("; ".join(said))}" src="data:image/svg+xml;base64,{image}">'
+    return (
+        f'<figure style="flex: {share * 10:g} 1 {share * 800:g}px">'
+        f"<figcaption>{escape(exhibit.heading)}</figcaption>{content}</figure>"
+    )
+
+
+def _table(table: Table) -> str:
+    def row(cells: Sequence[str], tag: str, strong: bool = False) -> str:
+        kinds = [""] * table.words + [' class="figure"'] * len(cells)
+        inner = (f"<{tag}{k}>{escape(c)}</{tag}>" for k, c in zip(kinds, cells, strict=False))
+        return ('<tr class="strong">' if strong else "<tr>") + "".join(inner) + "</tr>"
+
+    body = "".join(row(cells, "td", i in table.strong) for i, cells in enumerate(table.rows))
+    return f"<table><thead>{row(table.header, 'th')}</thead><tbody>{body}</tbody></table>"
