@@ -68,6 +68,8 @@ def shrink(raw: pa.Table, options: ReadOptions, *, scored: bool = True) -> Batch
             batch.roles[role] = _for_role(role, array, untyped, options)
         if untyped:
             batch.untyped.add(role)
+        if role == "item_id":
+            _refuse_rounded(batch.roles[role], array, untyped, rows)
     for found, kept in ((parts.criteria, batch.criteria), (parts.judges, batch.judges)):
         for name, positions in found.items():
             kept[name] = _as_scores(_joined(columns, positions, rows)[0])
@@ -203,6 +205,22 @@ def _for_role(role: str, array: pa.Array, untyped: bool, options: ReadOptions) -
     for step in steps:
         array = step(array)
     return array
+
+
+def _refuse_rounded(ids: pa.Array, given: pa.Array, untyped: bool, rows: pa.Array) -> None:
+    """Long numeric ids that went through floating point may have become one id."""
+    if pa.types.is_floating(given.type):
+        rounded = pc.greater_equal(pc.abs(given.cast(pa.float64())), 2.0**53)
+    elif untyped and cells.holds(ids, b"+"):
+        rounded = pc.match_substring_regex(ids, r"^\d\.\d+[eE]\+\d\d$")
+    else:
+        return
+    if (first := pc.index(rounded, True).as_py()) >= 0:
+        raise Fault(
+            f"the item_id {ids[first].as_py()!r} has lost digits, as long numbers do in a "
+            "spreadsheet or a float column. Export the ids again, as text.",
+            row=rows[first].as_py(),
+        )
 
 
 def _as_scores(array: pa.Array) -> pa.Array:

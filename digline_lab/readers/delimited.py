@@ -30,7 +30,7 @@ def read(file: File, options: ReadOptions, each: Each) -> list[Any]:
     """Read a delimited file. A row's place is the one that a spreadsheet shows."""
     blocks = plaintext.utf8_blocks(file, options.encoding)
     start = list(islice(blocks, 2))
-    if not b"".join(start).strip():
+    if len(start) < 2 and not b"".join(start).strip():
         return []
     with ExitStack() as stack:
         stream: IO[bytes]
@@ -53,7 +53,9 @@ def _parse(stream: IO[bytes], head: str, options: ReadOptions, each: Each) -> It
     headers = {d: grids.find_header(rows, options) for d, rows in tried.items()}
     delimiter = max(headers, key=lambda d: headers[d][1])
     top, position = tried[delimiter], headers[delimiter][0]
-    header = top[position]
+    header = top[position] if top else []
+    if not "".join(header).strip():
+        raise Fault(f"there is no header in its first {grids.SEARCHED} lines.")
     check_columns(len(header))
     below = next((row for row in top[position + 1 :] if len(row) > 1), header)
     if not "".join([*below[len(header) :], *header[len(below) :]]).strip():

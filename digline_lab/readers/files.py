@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import gzip
+import hashlib
 import os
+import re
 import tempfile
 import zlib
 from collections.abc import Iterator, Sequence
@@ -17,6 +19,7 @@ from digline_lab.readers import limits
 BLOCK = limits.MB
 TIMEOUT = 30.0  # seconds of silence from a server
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
+_PRIVATE: dict[str, str] = {}  # stand-in -> the URL with its password or query
 _FAULTS_SHOWN = 20
 _GZIP = b"\x1f\x8b"
 
@@ -34,6 +37,15 @@ def without_secrets(location: str) -> str:
         rest = rest.partition("?")[0].partition("#")[0]
     host, slash, path = rest.partition("/")
     return f"{scheme}://{host.rpartition('@')[2]}{slash}{path}"
+
+
+def stand_in(url: str) -> str:
+    """Return a location for a URL that is safe to save. Its secrets stay in this process."""
+    if (public := without_secrets(url)) == url:
+        return url
+    location = f"{public}#{hashlib.sha256(url.encode(errors='replace')).hexdigest()[:8]}"
+    _PRIVATE[location] = url
+    return location
 
 
 def raise_together(faults: Sequence[str]) -> None:
@@ -135,19 +147,21 @@ class File:
                     raise limits.too_large(self.name, "the download", limit)
 
     def _blocks(self, stream: IO[bytes] | gzip.GzipFile, limit: int) -> Iterator[bytes]:
-        stored = os.fstat(stream.fileno()).st_size
-        limit, size = min(limit, limits.decompressed_limit(stored)), 0
+        size = 0
         while block := stream.read(BLOCK):
             size += len(block)
-            if size > max(limit, stored):
-                raise limits.too_large(self.name, "the decompressed content", limit)
+            # Against the bytes taken in so far, so that a bomb is refused as it starts.
+            stored = os.lseek(stream.fileno(), 0, os.SEEK_CUR)
+            allowed = min(limit, limits.decompressed_limit(stored))
+            if size > max(allowed, stored):
+                raise limits.too_large(self.name, "the decompressed content", allowed)
             yield block
 
     def _from_s3(self) -> Iterator[bytes]:
         try:
             system, path = s3(self.location)
-            with system.open_input_stream(path, compression=None) as stream:
-                while block := stream.read(BLOCK):
+            with system.open_input_file(path) as stream:
+                while block := stream.read(16 * BLOCK):  # one request each
                     yield block
         except FileNotFoundError:
             raise ReadError(f"{self.name}: S3 has no such bucket or key.") from None
@@ -158,6 +172,9 @@ class File:
 
     def _from_web(self) -> Iterator[bytes]:
         import httpx
+
+        if re.search(r"#[0-9a-f]{8}$", url := _PRIVATE.get(self.location, self.location)):
+            raise ReadError(f"{self.name}: its full address was not saved. Load it again.")
 
         def encrypted(request: httpx.Request) -> None:  # also sees each redirect
             if request.url.scheme != "https" and request.url.host not in _THIS_MACHINE:
@@ -171,7 +188,7 @@ class File:
                     headers={"Accept-Encoding": "identity"},
                     event_hooks={"request": [encrypted]},
                 ) as client,
-                client.stream("GET", self.location) as response,
+                client.stream("GET", url) as response,
             ):
                 if not response.is_success:
                     raise ReadError(

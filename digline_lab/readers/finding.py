@@ -19,12 +19,13 @@ from digline_lab.schema import Aside
 SAVED = "digline_lab.json"  # marks the folder of a saved history
 STORE = ".digline"
 _TAG = re.compile(r" \[[0-9a-f]{5}\]")
+_PARTITION = re.compile(r"[/\\](\w+)=([^/\\]+)(?=[/\\])")
 _SCRATCH = re.compile(
     r"^(\.|~\$|_SUCCESS$|_(common_)?metadata$|_(started|committed)_)"
     r"|(~|\.(tmp|temp|part|partial|lock|swp|bak|crdownload|crc))$",
     re.I,
 )
-_NO_DATA_FOLDERS = ("__MACOSX", "__pycache__", "node_modules", "_temporary", "_delta_log")
+_NO_DATA_FOLDERS = ("__MACOSX", "__pycache__", "node_modules", "_temporary")
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,8 @@ class Finder:
             self._add_s3(source)
         elif files.is_url(source):
             shown = files.without_secrets(source)
-            self._add(File(_name(shown, shown.rpartition("/")[0], source), source), source, True)
+            name = _name(shown, shown.rpartition("/")[0], source)
+            self._add(File(name, files.stand_in(source)), source, True)
         elif re.match(r"[a-z][a-z0-9+]+://", source, re.I) and not source.startswith("file://"):
             raise ReadError(f"{source.partition(':')[0]}:// is not read. Use a path, https or s3.")
         elif not source or "\0" in source:
@@ -121,10 +123,13 @@ class Finder:
     def _add(self, file: File, identity: object, named: bool, *, in_store: bool = False) -> None:
         if not named and _SCRATCH.search(os.path.basename(file.location)):
             self.aside.append(Aside(file.name, "left out", "a hidden, lock or temporary file"))
+        elif "_delta_log" in file.location and not named:
+            raise ReadError(
+                f"{file.name}: this is a Delta table, whose files may hold rows that were since "
+                "deleted or changed. Read it with the deltalake package, and load that table."
+            )
         elif self._is_new(identity, file.name):
-            folders = untagged(file.name).split("/")[:-1]
-            pairs = (folder.partition("=") for folder in folders if "=" in folder[1:])
-            partitions = tuple((key, unquote(value)) for key, _, value in pairs)
+            partitions = tuple((k, unquote(v)) for k, v in _PARTITION.findall(file.location))
             self.found.append(Found(file, named, partitions, in_store))
 
     def _is_new(self, identity: object, name: str) -> bool:

@@ -27,6 +27,7 @@ from digline_lab.readers.raw import (
 )
 from digline_lab.schema import ReadOptions
 
+_ESCAPE = re.compile(rb"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", re.I)
 _SETTINGS = (
     "format = 'newline_delimited', compression = 'uncompressed', hive_partitioning = false, "
     f"maximum_object_size = {limits.LINE_BYTES}"
@@ -35,6 +36,10 @@ _SETTINGS = (
 
 class NoRows(Fault):
     """A JSON document is sound, and is something else than a table."""
+
+
+class _HalfCharacter(Fault):
+    """A text was cut inside an emoji, as JavaScript does. DuckDB refuses the half that is left."""
 
 
 def read_lines(file: File, options: ReadOptions, each: Each) -> list[Any]:
@@ -184,6 +189,7 @@ def read_path(path: str, options: ReadOptions, each: Each) -> list[Any]:
     def run(relation: Any, keys: Sequence[str]) -> list[Any]:
         results, first = [], 1
         for batch in filter(len, relation.to_arrow_reader(size)):
+            json_values.check_limits(batch, first)
             results.append(each(numbered(json_values.spread(batch, keys, whole), first)))
             first += len(batch)
         return results
@@ -203,21 +209,29 @@ def read_path(path: str, options: ReadOptions, each: Each) -> list[Any]:
             pass  # a late key or a broken line
         try:
             rows = f"read_json_objects({source})"
-            keys = _all_keys(connection, rows, path)
+            keys = _all_keys(connection, rows)
             return run(connection.sql(json_values.picking(keys, rows)), keys) if keys else []
         except (duckdb.Error, OSError):
-            raise _diagnose(path) from None
+            fault = _diagnose(path)
+    if not isinstance(fault, _HalfCharacter):
+        raise fault
+    with plaintext.on_disk(_ESCAPE.sub(_mended, line) for _, line in _lines(path)) as mended:
+        return read_path(mended, options, each)
+
+
+def _mended(escape: re.Match[bytes]) -> bytes:
+    return rb"\ufffd" if escape[1] else escape[0]
 
 
 def _renamed(keys: Sequence[str]) -> bool:
-    """Tell whether DuckDB may have renamed a key: an empty one, or one of two equal but for case."""
+    """Tell whether DuckDB may have renamed a key: an empty one, or a twin in another case."""
     lower = {key.lower() for key in keys}
     return any(
         re.fullmatch(r"c\d+", key) or re.sub(r"_\d+$", "", key) in lower - {key} for key in lower
     )
 
 
-def _all_keys(connection: Any, rows: str, path: str) -> list[str]:
+def _all_keys(connection: Any, rows: str) -> list[str]:
     found: dict[str, None] = {}
     result = connection.execute(
         "select json_keys(json) k, bool_and(starts_with(json, '{') or json = 'null') "
@@ -225,7 +239,7 @@ def _all_keys(connection: Any, rows: str, path: str) -> list[str]:
     )
     while row := result.fetchone():
         if not row[1]:
-            raise _diagnose(path)
+            raise duckdb.InvalidInputException("a line is no object")
         found.update(dict.fromkeys(row[0] or ()))
         check_columns(len(found))
     return list(found)
@@ -259,15 +273,13 @@ def _diagnose(path: str) -> Fault:
 def _fault_in(line: bytes, number: int) -> Fault | None:
     try:
         row = json.loads(line.decode())
-        json.dumps(row, ensure_ascii=False).encode()
     except UnicodeDecodeError:
         return plaintext.undecodable("utf-8", number)
-    except UnicodeEncodeError:
-        return Fault("a text holds half of an escaped character. Remove it.", line=number)
     except RecursionError:
-        return Fault(f"the JSON nests deeper than {limits.NESTING} levels.", line=number)
+        return Fault(limits.TOO_DEEP, line=number)
     except ValueError as error:
         return _not_json(error, number)
     if isinstance(row, dict):
-        return None
+        halved = any(escape[1] for escape in _ESCAPE.finditer(line))
+        return _HalfCharacter("a text holds half a character.", line=number) if halved else None
     return Fault('each line should be an object, such as {"item_id": "a", ...}.', line=number)

@@ -5,16 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 import duckdb
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from digline_lab import engine
-from digline_lab.readers import cells, layout
+from digline_lab.readers import cells, layout, limits
 from digline_lab.readers.batches import DEPTH, Column
-from digline_lab.readers.raw import UNTYPED, check_columns
+from digline_lab.readers.raw import UNTYPED, Fault, check_columns, long_line
 
 _FIELDS = 200  # an object with more keys than this is keyed by data, and stays whole
+_FEW = 500  # distinct objects, which are parsed sooner than a query is planned
+_OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
 
 def spread(batch: pa.RecordBatch, keys: Sequence[str], whole: set[str]) -> pa.Table:
@@ -27,6 +30,20 @@ def spread(batch: pa.RecordBatch, keys: Sequence[str], whole: set[str]) -> pa.Ta
     check_columns(len(found))
     fields = [pa.field(n, a.type, metadata=UNTYPED if untyped else None) for n, a, untyped in found]
     return pa.Table.from_arrays([array for _, array, _ in found], schema=pa.schema(fields))
+
+
+def check_limits(batch: pa.RecordBatch, first: int) -> None:
+    """Refuse a value that is too long or nests too deep. `first` is the batch's first row."""
+    for column in batch.columns:
+        values = getattr(column, "storage", column)
+        lengths = pc.binary_length(values)
+        if (longest := pc.max(lengths).as_py() or 0) > limits.LINE_BYTES:
+            raise Fault(str(long_line(None)), row=first + pc.index(lengths, longest).as_py())
+        if longest > 2 * limits.NESTING and _first_bytes(values) != {ord('"')}:
+            opened = pc.add(pc.count_substring(values, "["), pc.count_substring(values, "{"))
+            for index in np.flatnonzero(pc.greater(opened, limits.NESTING).fill_null(False)):
+                if limits.nests_too_deep(values[index].as_buffer().to_pybytes()):
+                    raise Fault(limits.TOO_DEEP, row=first + int(index))
 
 
 def literal(text: str) -> str:
@@ -90,13 +107,30 @@ def _fields(name: str, distinct: pa.Array, whole: set[str], depth: int) -> Itera
     """Spread the objects among some values. The others stay in a column of their own."""
     is_object = pc.starts_with(distinct, "{")
     objects = pc.if_else(is_object, distinct, None)
-    keys = cells.in_sql("json_keys(cell)", objects).flatten().unique().to_pylist()
-    if len(keys) > _FIELDS:
+    found = _by_key(objects)
+    if found is None:
         yield _decoded(name, distinct)
         return
     if not pc.all(is_object).as_py():
         yield _decoded(name, pc.if_else(is_object, None, distinct))
-    if keys:
-        table = engine.query(picking(keys, "objects"), objects=pa.table({"json": objects}))
-        for key, values in zip(keys, table.columns, strict=True):
-            yield from _spread(f"{name}.{key}", values.combine_chunks(), whole, depth + 1)
+    for key, values in found.items():
+        yield from _spread(f"{name}.{key}", values, whole, depth + 1)
+
+
+def _by_key(objects: pa.Array) -> dict[str, pa.Array] | None:
+    """Return the JSON under each key of some objects, or None if they have too many keys."""
+    if len(objects) <= _FEW and not cells.holds(objects, b"NI"):  # as in NaN and Infinity
+        rows = [_OBJECT.decode(text or "{}") for text in objects.to_pylist()]
+        keys = list(dict.fromkeys(key for row in rows for key in row))
+        if len(keys) > _FIELDS:
+            return None
+        texts = {key: [bytes(row.get(key, b"null")) for row in rows] for key in keys}
+        return {
+            k: pa.array([None if t == b"null" else t for t in v], pa.string())
+            for k, v in texts.items()
+        }
+    keys = cells.in_sql("json_keys(cell)", objects).flatten().unique().to_pylist()
+    if not 0 < len(keys) <= _FIELDS:
+        return None if keys else {}
+    table = engine.query(picking(keys, "objects"), objects=pa.table({"json": objects}))
+    return {key: values.combine_chunks() for key, values in zip(keys, table.columns, strict=True)}

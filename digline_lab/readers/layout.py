@@ -43,8 +43,8 @@ _CRITERION = re.compile(r"criteria\s*[.:/]\s*(.+)", re.I | re.S)
 _VERSION = re.compile(r"(?:score[\W_]*)?(v\d[\d.]*|[0-9a-f]{12})(?:[\W_]*score)?", re.I)
 _LIKELY = {
     "item_id": r"id$|^id|^(item|case|sample|example|key|test)",
-    "score": r"score|grade$|rating|verdict|result|label|value|correct|pass|points",
-    "judge": r"judge|grader|rater|evaluator|scorer|fingerprint|annotator|reviewer|version|model",
+    "score": r"score|grade$|rating|verdict|result|label|value|correct|pass|points|status",
+    "judge": r"judge|grader|rater|evaluator|scorer|fingerprint|annotator|reviewer",
 }
 
 
@@ -233,6 +233,7 @@ def require(layout: Layout, names: Sequence[str], options: ReadOptions) -> None:
             )
         return
     mapping, spare = dict(options.columns), list(layout.strata)
+    spare += [names[position] for position in layout.roles.get("status", [])]
     scores = [name for name in spare if re.search(_LIKELY["score"], header_key(name))]
     for role in missing:
         likely = [name for name in spare if re.search(_LIKELY[role], header_key(name))]

@@ -17,6 +17,7 @@ DOWNLOAD_BYTES = 32 * 1024 * MB
 DECOMPRESSED_BYTES = 32 * 1024 * MB
 EXPANSION = 500  # decompressed bytes for each stored one; gzip itself stops near 1,030
 ALWAYS_DECOMPRESSED = 64 * MB
+TOO_DEEP = f"the JSON nests deeper than the limit of {NESTING} levels. Flatten it."
 
 
 def decompressed_limit(stored: int) -> int:
@@ -34,6 +35,11 @@ def too_large(place: str, what: str, limit: int) -> ReadError:
 
 def check_nesting(name: str, document: bytes) -> None:
     """Refuse JSON that nests deeper than NESTING, before a parser recurses into it."""
+    if nests_too_deep(document):
+        raise ReadError(f"{name}: {TOO_DEEP}")
+
+
+def nests_too_deep(document: bytes) -> bool:
     marks = document.replace(b"\\\\", b"").replace(b'\\"', b"") if b"\\" in document else document
     marks = marks.translate(None, bytes(set(range(256)) - set(b'[]{}"')))
     depth, quoted = 0, 0
@@ -43,8 +49,6 @@ def check_nesting(name: str, document: bytes) -> None:
         steps = np.where((block == ord("[")) | (block == ord("{")), 1, -1)
         depths = np.cumsum(steps * ((quotes % 2 == 0) & (block != ord('"')))) + depth
         if depths.max() > NESTING:
-            raise ReadError(
-                f"{name}: the JSON nests deeper than the limit of {NESTING} levels. "
-                "Check that this is the right file."
-            )
+            return True
         depth, quoted = int(depths[-1]), int(quotes[-1] % 2)
+    return False

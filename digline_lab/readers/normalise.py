@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -16,6 +16,7 @@ from digline_lab.errors import listing
 from digline_lab.readers import cells, dates, layout, scoring
 from digline_lab.readers.batches import NUMBERS, TIMES, Batch
 from digline_lab.readers.raw import Fault
+from digline_lab.readers.row_judges import plain_judge, take_judges
 from digline_lab.readers.verdicts import ERRORS, MEANING, Form, Scores, read_scores
 from digline_lab.schema import (
     KINDS,
@@ -23,7 +24,6 @@ from digline_lab.schema import (
     PURPOSES,
     SCORE_COLUMNS,
     Aside,
-    JudgeVersion,
     ReadOptions,
     Tables,
 )
@@ -38,6 +38,7 @@ _VOCABULARY = {
     "purpose": {purpose: purpose for purpose in PURPOSES}
     | {"rescored": "rescore", "rescoring": "rescore", "reviewed": "review"},
 }
+_FEW_LABELS = 200
 _RUN_ENDINGS = ("ok", "success", "succeeded", "completed", "done", "scored")
 
 
@@ -76,6 +77,7 @@ def normalise(batches: Sequence[Batch], locate: Locate, options: ReadOptions) ->
     for name, words in _VOCABULARY.items():
         _standardise(table, name, words)
     failed = _status(table)
+    table.notes += _hints(table)
 
     def read(columns: Columns) -> dict[str, Scores]:
         return {name: read_scores(columns.pop(name), name, table.rows) for name in list(columns)}
@@ -91,7 +93,7 @@ def normalise(batches: Sequence[Batch], locate: Locate, options: ReadOptions) ->
     roles["source"], roles["row"] = locate(table.rows)
     if not given.by_judge:
         roles["judge"] = _judge_column(table, given, options)
-    judges = {name: _plain_judge(name) for name in given.by_judge} or _judges(table)
+    judges = {name: plain_judge(name) for name in given.by_judge} or take_judges(roles, table.rows)
     present = pa.table({n: c for n, c in roles.items() if c.null_count < len(c) or not len(c)})
     outputs = present.select([name for name in OUTPUT_COLUMNS if name in present.column_names])
     for name, column in table.strata.items():
@@ -123,6 +125,28 @@ def plain_table(batches: Sequence[Batch], options: ReadOptions) -> pa.Table:
         digests = table.roles["output_digest"]
         table.roles["output_digest"] = _numbers(digests, "output_digest", table.rows)
     return pa.table(table.roles | table.strata)
+
+
+def _hints(table: _Table) -> Iterator[str]:
+    """Point at what is read as written, and may not be meant so."""
+    named = {name: table.roles[name] for name in ("judge", "criterion") if name in table.roles}
+    for name, column in (named | table.strata).items():
+        if pa.types.is_dictionary(column.type) and column.num_chunks:
+            if max(len(chunk.dictionary) for chunk in column.chunks) > _FEW_LABELS:
+                continue
+            labels = pa.concat_arrays([chunk.dictionary for chunk in column.chunks]).unique()
+            first: dict[str, str] = {}
+            for label in sorted(labels.to_pylist()):
+                if (twin := first.setdefault(label.casefold().rstrip("."), label)) != label:
+                    yield f"{name!r} has both {listing([twin])} and {listing([label])}, kept apart."
+                    break
+    if table.roles.keys().isdisjoint((*TIMES, "period")):
+        for name in table.strata:
+            if match := re.search(r"(quarter|month|week)|date|time(stamp)?$|[_ ]at$", name.lower()):
+                role = "period" if match[1] else "scored_at"
+                call = f'columns={{"{role}": "{name}"}}'
+                yield f"no column dates the rows. If {name!r} does, say {call}."
+                break
 
 
 def _free(name: str, taken: list[str]) -> str:
@@ -302,59 +326,3 @@ def _judge_column(table: _Table, given: scoring.Given, options: ReadOptions) -> 
     marks = [codes == code for code in range(len(names))]
     usual = scoring.usual_judge(marks, names, scoring.occasions(table.roles))
     return col.labels(np.where(unnamed, usual, codes), names)
-
-
-def _plain_judge(name: str) -> JudgeVersion:
-    return JudgeVersion(name, kind="human" if name.lower() in ("human", "humans") else "model")
-
-
-def _judges(table: _Table) -> dict[str, JudgeVersion]:
-    """Describe each judge, in order of appearance, from the columns about it."""
-    column = table.roles["judge"]
-    about = {name: table.roles.pop(name) for name in layout.ABOUT_JUDGE if name in table.roles}
-    if not about:
-        names = column.dictionary.take(column.indices.unique()).to_pylist()
-        return {name: _plain_judge(name) for name in names}
-    described = pa.table({"judge": column, **about})
-    _, examples = col.group(*(col.encode(values)[0] for values in described.columns))
-    examples = np.sort(examples)
-    facts: dict[str, dict[str, Any]] = {}
-    for index, row in zip(examples, col.take(described, examples).to_pylist(), strict=True):
-        judge, place = row.pop("judge"), table.rows[int(index)].as_py()
-        known = facts.setdefault(judge, {})
-        if row.get("judge_parts") is not None:
-            row["judge_parts"] = _parts(row["judge_parts"], place)
-        for name, value in row.items():
-            # Two names for one fingerprint are harmless; the first stands.
-            if (
-                value is not None
-                and known.setdefault(name, value) != value
-                and name != "judge_name"
-            ):
-                raise Fault(
-                    f"judge {listing([judge])} has another {name!r} here than on an earlier row. "
-                    "Give each version of a judge a name of its own.",
-                    row=place,
-                )
-    return {
-        judge: JudgeVersion(
-            judge,
-            name=known.get("judge_name"),
-            kind=known.get("kind", _plain_judge(judge).kind),
-            parts=known.get("judge_parts", {}),
-            scale=(known["scale_low"], known["scale_high"])
-            if known.keys() >= {"scale_low", "scale_high"}
-            else None,
-        )
-        for judge, known in facts.items()
-    }
-
-
-def _parts(text: str, row: int) -> dict[str, Any]:
-    try:
-        parts = json.loads(text)
-    except (ValueError, RecursionError):
-        parts = None
-    if not isinstance(parts, dict):
-        raise Fault("'judge_parts' should be a JSON object.", row=row)
-    return parts

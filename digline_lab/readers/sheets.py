@@ -52,10 +52,15 @@ def read(file: File, options: ReadOptions, each: Each) -> list[Any]:
     with _workbook(file) as book:
         sheet = book.get_sheet_by_name(options.sheet)
         rows = sheet.to_python(skip_empty_area=False)
+        merged = sheet.merged_cell_ranges or []
     if not rows:
         return []
     top = [[_text(cell) or "" for cell in row] for row in rows[: grids.SEARCHED]]
     position, _ = grids.find_header(top, options)
+    for (first, column), (last, _) in merged:  # a merged cell holds for each of its rows
+        if position < first < len(rows) and column < len(rows[first]):
+            for row in rows[first + 1 : last + 1]:
+                row[column] = rows[first][column]
     results: list[Any] = grids.above(top[:position])
     for start in range(position + 1, len(rows), _BATCH):
         batch = rows[start : start + _BATCH]

@@ -36,8 +36,11 @@ WHY = {
 }
 ERRORS = ("error", "errored", "err", "timeout", "timed out", "exception")
 _WORDS = {
-    (1.0, Form.VERDICT): "pass|passed|p|true|t|yes|y|correct|\u2713|\u2714|\u2705",
-    (0.0, Form.VERDICT): "fail|failed|f|false|no|n|incorrect|\u2717|\u2718|\u274c",
+    (1.0, Form.VERDICT): "pass|passed|passing|met|p|true|t|yes|y|correct|\u2713|\u2714|\u2705",
+    (
+        0.0,
+        Form.VERDICT,
+    ): "fail|failed|failing|not met|unmet|f|false|no|n|incorrect|\u2717|\u2718|\u274c",
     (1.0, Form.PAIRWISE): "win|won",
     (0.5, Form.PAIRWISE): "tie|tied|draw",
     (0.0, Form.PAIRWISE): "loss|lose|lost",

@@ -1,0 +1,71 @@
+"""The judges that a table's rows name, and what its columns say of them."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from digline_lab import columns as col
+from digline_lab.errors import listing
+from digline_lab.readers import layout
+from digline_lab.readers.raw import Fault
+from digline_lab.schema import JudgeVersion
+
+
+def plain_judge(name: str) -> JudgeVersion:
+    return JudgeVersion(name, kind="human" if name.lower() in ("human", "humans") else "model")
+
+
+def take_judges(roles: dict[str, Any], rows: pa.ChunkedArray) -> dict[str, JudgeVersion]:
+    """Describe each judge, in order of appearance, and remove the columns about it."""
+    column = roles["judge"]
+    about = {name: roles.pop(name) for name in layout.ABOUT_JUDGE if name in roles}
+    if not about:
+        names = column.dictionary.take(column.indices.unique()).to_pylist()
+        return {name: plain_judge(name) for name in names}
+    described = pa.table({"judge": column, **about})
+    _, examples = col.group(*(col.encode(values)[0] for values in described.columns))
+    examples = np.sort(examples)
+    facts: dict[str, dict[str, Any]] = {}
+    for index, row in zip(examples, col.take(described, examples).to_pylist(), strict=True):
+        judge, place = row.pop("judge"), rows[int(index)].as_py()
+        known = facts.setdefault(judge, {})
+        if row.get("judge_parts") is not None:
+            row["judge_parts"] = _parts(row["judge_parts"], place)
+        for name, value in row.items():
+            # Two names for one fingerprint are harmless; the first stands.
+            if (
+                value is not None
+                and known.setdefault(name, value) != value
+                and name != "judge_name"
+            ):
+                raise Fault(
+                    f"judge {listing([judge])} has another {name!r} here than on an earlier row. "
+                    "Give each version of a judge a name of its own.",
+                    row=place,
+                )
+    return {
+        judge: JudgeVersion(
+            judge,
+            name=known.get("judge_name"),
+            kind=known.get("kind", plain_judge(judge).kind),
+            parts=known.get("judge_parts", {}),
+            scale=(known["scale_low"], known["scale_high"])
+            if known.keys() >= {"scale_low", "scale_high"}
+            else None,
+        )
+        for judge, known in facts.items()
+    }
+
+
+def _parts(text: str, row: int) -> dict[str, Any]:
+    try:
+        parts = json.loads(text)
+    except (ValueError, RecursionError):
+        parts = None
+    if not isinstance(parts, dict):
+        raise Fault("'judge_parts' should be a JSON object.", row=row)
+    return parts

@@ -1,0 +1,81 @@
+import pytest
+
+import digline_lab as dl
+from tests.readers.tables_support import outputs, refusal, scores, text_file
+
+HEADER = "item_id,score,judge,period,topic"
+CLEAN = f"{HEADER}\n007,3.5,v4,2026Q3,café\nb,4,v4,2026Q3,NA\n"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r").rstrip(),
+        CLEAN.replace(",", ";").replace("3.5", "3,5"),
+        "sep=|\n" + CLEAN.replace(",", "|"),
+        "Scores, third quarter\nJudge,v4\n\n" + CLEAN,
+        CLEAN.replace("\nb", "\n\n,,,,\n  \nb") + "\n\n",
+        CLEAN.replace(HEADER, " Item ID,SCORE,Judge ,Period,topic").replace("2026Q3", "Q3 2026"),
+        CLEAN + "Total,3.75,,,\nExported from the warehouse\n",
+        CLEAN.replace("\nb", f"\n{HEADER}\nb"),
+        CLEAN.replace("café", "cafe\u0301,").replace("NA", "NA,"),
+        CLEAN.replace("007", '="007"').replace(",v4", ', "v4"'),
+        f",{HEADER}\n0,007,3.5,v4,2026Q3,café\n1,b,4,v4,2026Q3,NA\n",
+    ],
+)
+def test_as_spreadsheets_save_it(tmp_path, content):
+    history = dl.load(text_file(tmp_path / "rows.csv", content))
+    assert scores(history) == {"007": 3.5, "b": 4}
+    assert outputs(history, "topic") == {"007": "café", "b": "NA"}
+    assert (history.periods, history.judges["fingerprint"].to_pylist()) == (["2026Q3"], ["v4"])
+    assert history.stratum_columns == ["topic"]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_an_encoding_is_an_argument(tmp_path, encoding):
+    path = text_file(tmp_path / "rows.csv", CLEAN.encode(encoding))
+    assert f'encoding="{encoding}"' in refusal(path)
+    assert outputs(dl.load(path, encoding=encoding), "topic")["007"] == "café"
+    assert "no encoding 'klingon'" in refusal(path, encoding="klingon")
+
+
+def test_rows_are_numbered_as_in_a_spreadsheet(tmp_path):
+    content = f'Title\n\n{HEADER}\na,4,v4,2026Q3,"x\ny"\n\n# a note\nb,,v4,2026Q3,x\nTotal,4,,,\n'
+    rows = dl.load(text_file(tmp_path / "rows.csv", content)).receipt.rows()
+    assert dict(zip(rows["row"], rows["why"], strict=True)) == {
+        1: "above the header",
+        6: "a note",
+        7: "missing",
+        8: "a total",
+    }
+
+
+@pytest.mark.parametrize(
+    ("last", "cause"),
+    [
+        ("c,4,v", "3 cells"),
+        ("c,4,5,v4,2026Q3,x", "6 cells"),
+        ('c,4,v4,2026Q3,"x\nd,4,v4,2026Q3,y\n', "a quote opens"),
+        ('c,4,v4,2026Q3,"x\nd,4,v4,2026Q3,"y"\n', "a quote opens"),
+        ("1.23457E+17,4,v4,2026Q3,x", "lost digits"),
+    ],
+)
+def test_a_broken_row_is_never_dropped(tmp_path, last, cause):
+    message = refusal(text_file(tmp_path / "rows.csv", CLEAN + last))
+    assert message.startswith("rows.csv, line 4: ")
+    assert cause in message
+
+
+def test_two_columns_of_one_name_must_agree(tmp_path):
+    path = text_file(tmp_path / "rows.csv", "item_id,score,judge,Score\na,4,v4,5\n")
+    assert "'score' and 'Score'" in refusal(path)
+
+
+def test_a_file_of_several_blocks(tmp_path, monkeypatch):
+    monkeypatch.setattr("digline_lab.readers.limits.LINE_BYTES", 2**16)
+    lines = [f'{i},{i % 5},v4,03/08/2026,"{i}\n{"x" * 200}"' for i in range(6000)]
+    content = "\n".join(["item_id,score,judge,scored_at,output", *lines, "z,1,v4,13/08/2026,end"])
+    history = dl.load(text_file(tmp_path / "rows.csv", content))
+    assert (len(history.outputs), history.periods) == (6001, ["2026Q3"])
+    assert list(history.texts([6000, 4000])["output"]) == ["end", "4000\n" + "x" * 200]

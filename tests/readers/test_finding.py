@@ -1,0 +1,106 @@
+import pandas as pd
+import pytest
+
+import digline_lab as dl
+from digline_lab import readers
+from digline_lab.schema import ReadOptions
+from tests.readers.tables_support import notes, outputs, refusal, row, scores, text_file, write
+
+
+def test_a_folder_is_searched_and_the_rest_is_accounted_for(tmp_path):
+    write([row("a", Topic="x")], tmp_path / "q3" / "a.csv")
+    write([row("b", topic="y")], tmp_path / "q4" / "deep" / "b.jsonl.gz")
+    dl.load([row("saved")]).save(tmp_path / "saved")
+    write([row("old")], tmp_path / ".ipynb_checkpoints" / "a.csv")
+    clutter = {"README.md": "#", "~$a.xlsx": "", "c.jsonl.tmp": "{", "config.json": '{"a": 1}'}
+    for name, content in (clutter | {"empty.jsonl": ""}).items():
+        text_file(tmp_path / name, content)
+    (tmp_path / "q3" / "loop").symlink_to(tmp_path)
+    history = dl.load(tmp_path)
+    assert outputs(history, "topic") == {"a": "x", "b": "y"}
+    assert len(history.receipt.rows("left out")) == 7
+    assert list(scores(dl.load(f"{tmp_path}/**/*.gz"))) == ["b"]
+
+
+def test_a_file_named_twice_is_read_once(tmp_path):
+    path = write([row()], tmp_path / "rows.jsonl")
+    history = dl.load([path, str(path), tmp_path])
+    assert len(history.scores) == 1
+    assert "named twice" in notes(history)
+
+
+def test_the_same_rows_in_two_files_count_once(tmp_path):
+    for name in ("a.csv", "b.parquet"):
+        write([row("a"), row("b")], tmp_path / name)
+    counts = dl.load(tmp_path).receipt.counts
+    assert (counts["used"], counts["duplicate"]) == (2, 2)
+
+
+def test_namesakes_stay_apart_across_calls(tmp_path):
+    one, two = (write([row(n, output=n)], tmp_path / n / "rows.csv") for n in "ab")
+    history = dl.load(one).add(two).add(pd.DataFrame([row("c", output="c")]))
+    history = history.add(pd.DataFrame([row("d", output="d")]))
+    assert list(history.texts(range(4))["output"]) == list("abcd")
+
+
+@pytest.mark.parametrize("kind", ["jsonl", "csv", "parquet"])
+def test_small_files_keep_their_places_and_their_faults(tmp_path, kind):
+    for i in range(12):
+        write(
+            [row(f"{i}-{j}", output=f"{i}-{j}") for j in range(i % 3 + 1)], tmp_path / f"{i}.{kind}"
+        )
+    history = dl.load(tmp_path)
+    texts = history.texts(range(24))
+    assert list(texts["item_id"]) == list(texts["output"])
+    for i in (3, 10):
+        write([row(output="x"), row(None, output="x")], tmp_path / f"{i}.{kind}")
+    place = {"jsonl": "line 2", "csv": "line 3", "parquet": "row 2"}[kind]
+    first, *faults = refusal(tmp_path).splitlines()
+    assert [fault.split("/")[1].split(":")[0] for fault in faults] == [
+        f"{i}.{kind}, {place}" for i in (10, 3)
+    ]
+    assert "Several files" in first
+
+
+def test_partition_folders_are_columns(tmp_path):
+    path = tmp_path / "judge=v5" / "period=2026Q4" / "part-0.parquet"
+    write([{"item_id": "a", "score": 4, "output": "text"}], path)
+    history = dl.load(tmp_path)
+    assert (history.periods, scores(history, column="judge")) == (["2026Q4"], {"a": "v5"})
+    assert history.texts([0])["output"][0] == "text"
+
+
+def test_data_that_cannot_be_read_is_not_skipped(tmp_path):
+    write([row()], tmp_path / "a.jsonl")
+    text_file(tmp_path / "b.jsonl.zst", "?")
+    assert "b.jsonl.zst: .zst files are not read" in refusal(tmp_path)
+    write([row()], tmp_path / "delta" / "_delta_log" / "0.json")
+    assert "Delta table" in refusal(tmp_path / "delta")
+
+
+def test_nothing_to_read(tmp_path):
+    assert "no scores to read" in refusal(tmp_path)
+    assert "no scores to read" in refusal(pd.DataFrame(columns=["item_id", "score"]))
+    assert "no such file" in refusal(tmp_path / "absent.csv")
+    assert "no file matches" in refusal(tmp_path / "*.csv")
+    assert "gs:// is not read" in refusal("gs://bucket/rows.csv")
+    assert "not int" in refusal(7)
+
+
+def test_a_changed_file_is_noticed(tmp_path):
+    history = dl.load(path := write([row(output="x")], tmp_path / "rows.jsonl"))
+    write([row("b", output="y")], path)
+    with pytest.raises(dl.ReadError, match="has changed"):
+        history.texts([0])
+    path.unlink()
+    with pytest.raises(dl.ReadError, match=r"rows\.jsonl"):
+        history.texts([0])
+
+
+def test_progress_shows_only_after_a_delay(tmp_path, monkeypatch, capsys):
+    path = write([row()], tmp_path / "rows.jsonl")
+    readers.read([path], ReadOptions())
+    assert capsys.readouterr().err == ""
+    monkeypatch.setattr("digline_lab.readers.progress.DELAY", -1)
+    readers.read([path], ReadOptions())
+    assert "Reading" in capsys.readouterr().err
