@@ -30,7 +30,6 @@ def _entries(e: Evidence) -> str:
         return _literal(f"The judge did not change from {e.before} to {e.after}.")
     log = e.result(changelog)
     entries = tuple(entry for entry in log.entries if {entry.old, entry.new} <= judges)
-    accounts = set(map(log.entries))
-    notes = tuple(note for note in log.notes if note not in accounts)
+    notes = log.notes[len(log.entries) :]  # the first ones retell the entries
     log = replace(log, entries=entries, notes=notes)
     return re.sub("^#", "##", log.to_markdown(), flags=re.MULTILINE)

@@ -68,10 +68,8 @@ def trend(shapes: Any, chart: Trend, box: Box, unit: float) -> Any:
             ml.labels(words),
             data.whiskers(i, colour, mark / 7),
         )
-    for goal, dash in zip(
-        series[len(chart.lines) :], ("sysDot", "lgDash") * len(series), strict=False
-    ):
-        ml.dress(goal, ml.line(ml.TEXT, 1.25 * unit, dash), ml.marker())
+    for i, target in enumerate(series[len(chart.lines) :]):
+        ml.dress(target, ml.line(ml.TEXT, 1.25 * unit, ("sysDot", "lgDash")[i % 2]), ml.marker())
     return frame
 
 
