@@ -7,6 +7,8 @@ from digline_lab.analyses.compare import compare
 from digline_lab.analyses.figures import freeze_figures, moved_figures
 from digline_lab.analyses.offsets import offsets, stability
 from digline_lab.analyses.people.agreement import agreement
+from digline_lab.analyses.people.control import control
+from digline_lab.analyses.people.triage import triage
 from digline_lab.analyses.planning import plan
 from digline_lab.analyses.repeatability import judge_range
 from digline_lab.analyses.restate import restate
@@ -25,7 +27,9 @@ from digline_lab.examples import example
 from digline_lab.fingerprints import fingerprint
 from digline_lab.history import History, load
 from digline_lab.judging import Judge, StoppedError, rescore
+from digline_lab.judging.canary import freeze_canary, run_canary
 from digline_lab.reports.core import report
+from digline_lab.reviewing import read_review, review
 from digline_lab.widgets.opening import explore
 
 __all__ = [
@@ -41,9 +45,11 @@ __all__ = [
     "canary",
     "changelog",
     "compare",
+    "control",
     "example",
     "explore",
     "fingerprint",
+    "freeze_canary",
     "freeze_figures",
     "judge_changes",
     "judge_range",
@@ -52,11 +58,15 @@ __all__ = [
     "moved_figures",
     "offsets",
     "plan",
+    "read_review",
     "report",
     "rescore",
     "rescore_set",
     "restate",
+    "review",
+    "run_canary",
     "series",
     "stability",
     "transitions",
+    "triage",
 ]

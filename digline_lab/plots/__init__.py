@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, cast
 
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from digline_lab.errors import ArgumentError
@@ -17,8 +18,10 @@ if TYPE_CHECKING:
 
 # A result's class -> "module.function" in this package, called as function(result, ax).
 _CHARTS = {
+    "Agreement": "people.agreement",
     "Canary": "canary.canary",
     "Comparison": "waterfall.comparison",
+    "Control": "people.control",
     "Offsets": "forest.offsets",
     "Plan": "planning.plan",
     "RescoreSet": "matrix.rescore_set",
@@ -26,6 +29,7 @@ _CHARTS = {
     "Series": "timeline.series",
     "Stability": "forest.stability",
     "Transitions": "matrix.transitions",
+    "Triage": "people.triage",
 }
 
 
@@ -46,8 +50,10 @@ def figure(result: Result) -> Figure:
 
 def png(result: Result, *, dpi: float = 130) -> bytes:
     """Return a result's chart as a PNG."""
-    file = io.BytesIO()
-    figure(result).savefig(file, format="png", dpi=dpi, pil_kwargs={"compress_level": 1})
+    drawn, file = figure(result), io.BytesIO()
+    drawn.set_dpi(dpi)
+    # Unlike savefig, the canvas draws the figure only once.
+    FigureCanvasAgg(drawn).print_png(file, pil_kwargs={"compress_level": 1})
     return file.getvalue()
 
 

@@ -49,7 +49,11 @@ class Labels:
     at: Ints
     value: Floats
 
-    def where(self, chosen: Bools | Ints) -> Labels:
+    @classmethod
+    def joined(cls, parts: Sequence[Labels]) -> Labels:
+        return cls(*map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True)))
+
+    def where(self, chosen: Bools | Ints | slice) -> Labels:
         return Labels(*(column[chosen] for column in vars(self).values()))
 
     def pooled(self) -> tuple[Ints, Floats]:
@@ -98,7 +102,7 @@ class Reviews:
         settled: Options = {"criterion": criterion.name, "measure": measure, "pass_at": bar}
         models, panel = prepare(models, confidence, options | settled)
         if measure == "pass_rate":
-            value = np.where(graded, verdicts(criterion, rows, pass_at, graded), value)
+            value[graded] = verdicts(criterion, rows[graded], pass_at)
             units = Units("pass rate", UNIT)
         else:
             ends = np.array([criterion.judges[j].scale for j in np.flatnonzero(heeded)])
@@ -209,18 +213,29 @@ class Reviews:
         ]
 
 
-def verdicts(criterion: Criterion, rows: Ints, pass_at: float | None, graded: Bools) -> Floats:
+def verdicts(criterion: Criterion, rows: Ints, pass_at: float | None) -> Floats:
     """Turn some scores into pass and fail, by `pass_at` or else by the rows' own status."""
     value = criterion.value[rows]
     if pass_at is not None:
         return np.where(np.isnan(value), np.nan, value >= pass_at - 1e-9)
     passed = columns.floats(criterion.block, "passed")[rows]
-    if (graded & np.isnan(passed) & ~np.isnan(value)).any():
+    binary = np.array([judge.scale == UNIT for judge in criterion.judges])[criterion.judge[rows]]
+    passed = np.where(np.isnan(passed) & binary & np.isin(value, UNIT), value, passed)
+    if (np.isnan(passed) & ~np.isnan(value)).any():
         raise ArgumentError(
-            "The people gave grades, and they are to be compared with verdicts. "
+            "Some scores are grades, and are to be compared with verdicts. "
             "Give the lowest passing grade, as pass_at=4."
         )
     return np.where(np.isnan(value), np.nan, passed)
+
+
+def part_of_scale(name: str, value: float, span: float, *, zero: bool = False) -> float:
+    """Refuse a difference that the scale cannot hold."""
+    if not (isinstance(value, int | float) and 0 <= value < span and (zero or value)):
+        raise ArgumentError(
+            f"{name} is a difference in score below {span:g}, as {0.05 * span:g}; got {value!r}."
+        )
+    return value
 
 
 def _graded(criterion: Criterion) -> bool:

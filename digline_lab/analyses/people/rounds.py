@@ -1,4 +1,4 @@
-"""Rounds of labelling: their order, the outputs that each saw first, and the traffic behind them."""
+"""Rounds of labelling: their order, each one's own sample, and the traffic behind it."""
 
 from __future__ import annotations
 
@@ -8,27 +8,33 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from digline_lab import columns
+from digline_lab.analyses.people.facts import Effect
 from digline_lab.analyses.people.labels import Labels, Reviews
-from digline_lab.columns import NEVER, Floats, Ints
+from digline_lab.analyses.selection import Design
+from digline_lab.columns import NEVER, Bools, Floats, Ints
 from digline_lab.errors import ArgumentError, listing
+from digline_lab.history.panel import average
 from digline_lab.periods import DAY, Calendar, dates, natural
 from digline_lab.stats.intervals import Sample
 
 _PAUSE = 4 * DAY  # without a round column, a longer pause in the labelling ends a round
 _LONGEST = 45 * DAY  # and labelling that goes on for longer is cut into months
+_VISIBLE = 0.001  # the chance that a random sample is called uneven
+_NEW = 0.2  # with a smaller share of later outputs, a round samples no new dates
 _NOTICEABLE = 0.05  # a judge with a smaller share of the outputs was only being tried out
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Round:
     """One round's labels.
 
     Attributes
     ----------
     fresh
-        Its labels of outputs that no earlier round labelled. The rest are re-labels.
+        The labels of its own sample. The rest are of earlier rounds' outputs, or of their dates.
     """
 
     reviews: Reviews
@@ -55,12 +61,72 @@ class Round:
 
     @cached_property
     def weights(self) -> Floats:
-        weights = self.reviews.weights(self.reviews.with_people(self.fresh))
-        return np.append(weights, 1.0)[self.positions]
+        """Undo recorded quotas, and a visible preference for the judge's passes or failures.
+
+        Any other unevenness is left in: it is a finding, the sample's mix.
+        """
+        reviews, weights = self.reviews, np.ones(len(self.outputs))
+        scored = ~np.isnan(self.judged)
+        if not (scored.any() and len(self.traffic)):
+            return weights
+        designs = [Design.read(reviews.designs[d]) for d in np.unique(self.fresh.design) if d >= 0]
+        by = [name for design in designs if design for name in design.by]
+        at = np.concatenate([self.positions[scored], self.traffic])
+        high = reviews.reported[at] >= self.reported.mean
+        picked = all(
+            _uneven(high, code[at], int(scored.sum()))
+            for code in (
+                s.code for s in [reviews.history.strata(reviews.panel, by), *reviews.searched(None)]
+            )
+        )
+        kind = columns.group(reviews.history.strata(reviews.panel, by).code[at], high & picked)[0]
+        own, rest = np.split(kind, [scored.sum()])
+        found = np.bincount(rest, minlength=kind.max() + 1)[own] / np.bincount(own)[own]
+        weights[scored] = found / found.mean() if found.all() else 1
+        return weights
+
+    @property
+    def evenly_spread(self) -> bool:
+        """Whether the sample covers its traffic's dates evenly, by Kolmogorov's test."""
+        panel = self.reviews.panel
+        when = dates(panel.outputs)
+        own, rest = np.sort(when[self.outputs]), np.sort(when[panel.output[self.traffic]])
+        apart = max(
+            np.abs(
+                np.searchsorted(own, own, side) / len(own)
+                - np.searchsorted(rest, own, side) / max(len(rest), 1)
+            ).max()
+            for side in ("left", "right")
+        )
+        return self.span[0] == NEVER or special.kolmogorov(apart * len(own) ** 0.5) > _VISIBLE
 
     @property
     def sample(self) -> Sample:
         return self.reviews.sample(self.outputs, self.values, self.weights)
+
+    @cached_property
+    def reported(self) -> Sample:
+        """The routine scores of its traffic."""
+        reviews = self.reviews
+        return replace(
+            reviews.panel.sample(0, self.traffic, reviews.reported[self.traffic]),
+            scale=reviews.units.scale,
+            rate=reviews.units.rate,
+        )
+
+    @cached_property
+    def gap(self) -> Effect | None:
+        """The judge less the people: on the same outputs if it scored them, else on the traffic."""
+        if (at := ~np.isnan(self.judged)).any():
+            people = self.reviews.sample(self.outputs[at], self.values[at], self.weights[at])
+            return Effect.paired(people, self.judged[at])
+        return Effect.between(self.sample, self.reported) if len(self.traffic) else None
+
+    @property
+    def ended(self) -> int:
+        """When its labelling ended, or failing that its sample; NEVER where neither is known."""
+        at = int(self.labels.at.max())
+        return self.span[1] if at == NEVER and len(self.outputs) else at
 
     @property
     def raters(self) -> list[str]:
@@ -75,20 +141,17 @@ class Round:
     @cached_property
     def traffic(self) -> Ints:
         """The scored positions that the sample stands for: those of its days, or its periods."""
-        panel, own = self.reviews.panel, self.positions[self.positions >= 0]
+        panel, period = self.reviews.panel, self.reviews.history.dating[0]
         if self.span[0] != NEVER:
             when = dates(panel.outputs)[panel.output]
             inside = (when >= self.span[0]) & (when <= self.span[1])
         else:
-            held = np.bincount(panel.period_of(own), minlength=len(panel.periods)) > 0
-            inside = np.repeat(held, np.diff(panel.starts))
+            inside = np.isin(period[panel.output], period[self.outputs])
         return np.flatnonzero(inside & ~np.isnan(panel.value))
 
-    def judges(self, positions: Ints | None = None) -> list[int]:
+    def judges(self) -> list[int]:
         """The versions that routinely scored its traffic, the one that scored most first."""
-        scored = np.bincount(
-            self.reviews.panel.judge[self.traffic if positions is None else positions]
-        )
+        scored = np.bincount(self.reviews.panel.judge[self.traffic])
         order = np.argsort(-scored, kind="stable")
         return [int(j) for j in order if scored[j] >= max(_NOTICEABLE * scored.sum(), 1)]
 
@@ -100,14 +163,53 @@ class Round:
 def rounds(reviews: Reviews) -> list[Round]:
     """Return the rounds, earliest first."""
     code, names = _assigned(reviews)
-    labels, seen, found = replace(reviews.labels, round=code), np.zeros(0, int), []
+    labels, seen = replace(reviews.labels, round=code), np.zeros(0, int)
+    found: list[Round] = []
     for r in _ordered(reviews, labels, names):
         own = labels.where(code == r)
-        found.append(Round(reviews, names[r], own, own.where(~np.isin(own.output, seen))))
+        unseen = own.where(~np.isin(own.output, seen))
+        samples = [one for one in found if len(one.outputs)]
+        later = _later(unseen, samples[-1]) if samples else np.ones(len(own.output), bool)
+        if later.sum() >= _NEW * len(later):
+            found.append(Round(reviews, names[r], own, unseen.where(later)))
+        elif _extends(own, samples):
+            # More labels of the same dates, as triage asks for, join the round that they extend.
+            last = samples[-1]
+            fresh = Labels.joined([last.fresh, unseen.where(_later(unseen, samples[-2]))])
+            merged = replace(last, labels=Labels.joined([last.labels, own]), fresh=fresh)
+            found[found.index(last)] = merged
+        else:
+            found.append(Round(reviews, names[r], own, unseen))
         seen = np.union1d(seen, own.output)
     if (labels.at == NEVER).any():  # a re-label has no date of its own, and serves the latest round
         found.sort(key=lambda one: not len(one.outputs))
     return found
+
+
+def _uneven(high: Bools, stratum: Ints, n: int) -> bool:
+    """Whether the first `n` have more or fewer high scores than the rest of their strata."""
+    expected = average(stratum[n:], high[n:].astype(float), stratum.max() + 1)[stratum[:n]]
+    gap, variance = np.nansum(high[:n] - expected), np.nansum(expected * (1 - expected))
+    return bool(special.chdtrc(1, gap**2 / (variance + 1)) < _VISIBLE)
+
+
+def _extends(labels: Labels, samples: list[Round]) -> bool:
+    """Whether labels of no new dates are by the raters of a round that did move on in time."""
+    if len(samples) < 2 or not _later(samples[-1].fresh, samples[-2]).all():
+        return False
+    return bool(np.isin(labels.rater, samples[-1].labels.rater).any())
+
+
+def _later(labels: Labels, earlier: Round) -> Bools:
+    """Mark the labels of outputs that are known to be later than a round's sample."""
+    produced = dates(earlier.reviews.panel.outputs)[labels.output]
+    if earlier.span[1] == NEVER:
+        period = earlier.reviews.history.dating[0]
+        return period[labels.output] > period[earlier.outputs].max()
+    start, end = earlier.span
+    if (produced <= end).any():  # drawn from the same days, they may just outlast its sample
+        end += 5 * (end - start) // max(len(earlier.outputs), 20)
+    return produced > end
 
 
 def find_round(found: list[Round], wanted: object) -> Round:
@@ -121,8 +223,7 @@ def find_round(found: list[Round], wanted: object) -> Round:
 
 def latest(found: list[Round]) -> Labels:
     """Each rater's last word on each output. Repeats within a round are averaged."""
-    parts = zip(*(vars(one.labels).values() for one in found), strict=True)
-    labels = Labels(*map(np.concatenate, parts))
+    labels = Labels.joined([one.labels for one in found])
     turn = np.repeat(np.arange(len(found)), [len(one.labels.output) for one in found])
     entry, first = columns.group(labels.output, labels.rater)
     last = np.zeros(len(first), int)

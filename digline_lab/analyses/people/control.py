@@ -1,0 +1,218 @@
+"""`control`: rounds of human labels as a standing check on the judge."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from digline_lab.analyses.common import Options
+from digline_lab.analyses.people import parting
+from digline_lab.analyses.people.labels import People, Reviews, part_of_scale
+from digline_lab.analyses.people.matched import Matched, Succession, spelled
+from digline_lab.analyses.people.rounds import Round, latest, rounds
+from digline_lab.history import History
+from digline_lab.history.strata import By
+from digline_lab.results import Pictured, Units, count, joined, percent
+from digline_lab.stats.intervals import UNKNOWN, Estimate, difference, mean_interval
+
+CHANGED, REFITTED = "judge changed", "refitted"
+_TOLERANCE = 0.05  # of the scale; raters' own slips open a gap of a point or two
+_MOVE = 0.03  # of the scale: a smaller difference between two readings is no movement
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Control(Pictured):
+    """One row per `round`: the `people`, the judge's `reported` mean over the same days, and the
+    `gap` between the two on the labelled outputs, with `alert` and the `strata` that part.
+
+    Attributes
+    ----------
+    strata
+        The gap by round and stratum.
+    flags
+        One row per `flag`, with its `judge` and `evidence`: ``judge changed`` between two rounds
+        or since the last, and ``refitted`` for a version that moves back toward an earlier
+        reading while agreeing less with people.
+    """
+
+    strata: pd.DataFrame
+    flags: pd.DataFrame
+    units: Units
+    confidence: float
+
+    def shown(self) -> pd.DataFrame:
+        rows, units = self.table, self.units
+        return rows[["round", "n", "judge"]].assign(
+            reported=list(map(units.level, rows["reported"])),
+            people=list(map(units.level, rows["people"])),
+            gap=list(map(units.change, rows["gap"])),
+            interval=list(map(units.changes, rows["gap_low"], rows["gap_high"])),
+            alert=np.where(rows["alert"], "alert", ""),
+            strata=rows["strata"],
+        )
+
+
+def control(
+    history: History,
+    *,
+    by: By = None,
+    people: People = None,
+    tolerance: float | None = None,
+    confidence: float = 0.95,
+    **options: Unpack[Options],
+) -> Control:
+    """Set each round of human labels against the judge, and alert where the two diverge.
+
+    Parameters
+    ----------
+    by
+        The strata to watch. By default every column with at most 50 values.
+    people
+        The raters, as for `agreement`.
+    tolerance
+        The gap that is acceptable, by default 5% of the scale (5 points of a pass rate).
+    confidence
+        A judge within the tolerance everywhere raises no alert in at least this share of rounds.
+    **options
+        See `Options`.
+
+    Examples
+    --------
+    >>> import digline_lab as dl
+    >>> dl.control(dl.example("triage")).to_pandas().alert.tolist()
+    [False, True]
+    """
+    reviews = Reviews.of(history, people, confidence, options)
+    tolerance = _TOLERANCE * reviews.span if tolerance is None else tolerance
+    part_of_scale("tolerance", tolerance, reviews.span, zero=True)
+    every, searched = rounds(reviews), reviews.searched(by)
+    held = [one for one in every if len(one.outputs)]
+    error = (1 - confidence) / (2 if searched else 1)  # shared between the whole and the strata
+    strata = [parting.gaps(one, searched, error, tolerance) for one in held]
+    table = pd.DataFrame(
+        _row(one, gaps, confidence, 1 - error, tolerance)
+        for one, gaps in zip(held, strata, strict=True)
+    )
+    flags = pd.DataFrame(
+        [*_changes(held), *_refits(every, confidence)], columns=["flag", "judge", "evidence"]
+    )
+    notes = [
+        *flags["evidence"],
+        f"Where the judge is within {reviews.units.change(tolerance, '')} of people, at most "
+        f"{percent(round(1 - confidence, 9))} of rounds raise an alert. The gap is measured on the "
+        f"labelled outputs, and its interval is {percent(round(1 - error, 9))}.",
+        *(["triage() looks for the cause."] if table["alert"].iloc[-1] else []),
+        *reviews.notes,
+    ]
+    by_round = pd.concat(strata, keys=table["round"]).reset_index(0).reset_index(drop=True)
+    finding = _finding(table, flags, reviews.units)
+    return Control(finding, table, tuple(notes), by_round, flags, reviews.units, confidence)
+
+
+def _row(
+    one: Round, gaps: pd.DataFrame, confidence: float, level: float, tolerance: float
+) -> dict[str, Any]:
+    gap = one.gap.at(level) if one.gap else UNKNOWN
+    where = parting.named(gaps)
+    return {
+        "round": one.name,
+        "start": one.moment(one.span[0]),
+        "end": one.moment(one.span[1]),
+        "n": len(one.outputs),
+        "raters": joined(one.raters),
+        "judge": joined([one.reviews.panel.label(j) for j in sorted(one.judges())]),
+        "reported": one.reported.mean,
+        **spelled("people", mean_interval(one.sample, confidence)),
+        **spelled("gap", gap),
+        "alert": bool(gap.low > tolerance or gap.high < -tolerance or where),
+        "strata": joined(where),
+    }
+
+
+def _changes(held: list[Round]) -> list[tuple[str, str, str]]:
+    """Flag the versions that came into use between two rounds, or after the last."""
+    reviews, found = held[0].reviews, []
+    for was, now in pairwise(held):
+        for judge in sorted(set(now.judges()) - set(was.judges())) if was.judges() else ():
+            name = reviews.panel.label(judge)
+            words = f"{name} came into use between rounds {was.name} and {now.name}"
+            found.append((CHANGED, name, f"{words}, so their readings are two instruments'."))
+    known = max((j for one in held for j in one.judges()), default=-1)
+    for judge in np.flatnonzero(reviews.panel.coverage.any(axis=0)).tolist():
+        if judge > known >= 0:
+            name = reviews.panel.label(judge)
+            words = f"{name} came into use after round {held[-1].name}"
+            found.append((CHANGED, name, f"{words}, and no round has sampled its traffic."))
+    return found
+
+
+def _refits(every: list[Round], confidence: float) -> list[tuple[str, str, str]]:
+    """Flag the versions that return to an earlier reading at the cost of agreement."""
+    reviews, labels, found = every[0].reviews, latest(every), []
+    panel, units, move = reviews.panel, reviews.units, _MOVE * reviews.span
+    weights = reviews.weights(reviews.with_people(labels))
+    matched = [Matched.of(reviews, labels, weights, j) for j in range(len(panel.judges))]
+    for old, new in pairwise(range(len(matched))):
+        readings = _readings(every, old)
+        if not (readings and len(matched[old].outputs) and len(matched[new].outputs)):
+            continue
+        if both := Succession.of(matched[old], matched[new], confidence):
+            now, further = readings[-1] + both.offset.estimate, -both.closer
+        else:  # each judge has only its own rounds
+            now = (_readings(every, new) or readings)[-1]
+            recent = matched[old].where(np.isin(matched[old].outputs, _last_seen(every, old)))
+            share = difference(recent.distance(), matched[new].distance(), confidence)
+            further = Estimate(*(reviews.span * x for x in vars(share).values()))
+        wanted = min(readings, key=lambda reading: abs(reading - now))
+        if abs(wanted - now) + move <= abs(wanted - readings[-1]) and further.low > 0:
+            name = panel.label(new)
+            words = (
+                f"{name} reads {units.level(now)} where {panel.label(old)} read "
+                f"{units.level(readings[-1])}: back toward the earlier {units.level(wanted)}, and "
+                f"further from people's labels by {units.stated(further, confidence)}."
+            )
+            found.append((REFITTED, name, words))
+    return found
+
+
+def _last_seen(every: list[Round], judge: int) -> Any:
+    own = [one.outputs for one in every if len(one.outputs) and judge in one.judges()]
+    return own[-1] if own else np.concatenate([one.outputs for one in every])
+
+
+def _readings(every: list[Round], judge: int) -> list[float]:
+    """The means reported by period and round up to a judge's time, ending with its own latest."""
+    reviews = every[0].reviews
+    cells = [(p, j) for p, j in np.argwhere(reviews.panel.coverage).tolist() if j <= judge]
+    rows = [reviews.panel.positions(p, j) for p, j in sorted(cells, key=lambda c: c[::-1])]
+    held = [one for one in every if len(one.outputs) and one.judges()]
+    earlier = [one.traffic for one in held if one.judges()[0] < judge]
+    own = [one.traffic for one in held if one.judges()[0] == judge]
+    means = (
+        reviews.panel.sample(judge, at, reviews.reported[at]).mean for at in earlier + rows + own
+    )
+    return [mean for mean in means if not np.isnan(mean)]
+
+
+def _finding(table: pd.DataFrame, flags: pd.DataFrame, units: Units) -> str:
+    last, alerts = table.iloc[-1], int(table["alert"].sum())
+    text = f"No alert in round {last['round']}"
+    if last["alert"]:
+        where = f" for {last['strata']}" if last["strata"] else ""
+        text = (
+            f"Alert in round {last['round']}: the judge reports {units.level(last['reported'])} "
+            f"and people {units.level(last['people'])}, so it should not be the only gate{where}"
+        )
+    elif np.isnan(last["gap"]):
+        text = f"The judge scored none of the outputs of round {last['round']}"
+    else:
+        text += f", where the judge is {units.changes(last['gap_low'], last['gap_high'])}"
+        text += f"{' points' * units.rate} from people"
+        text += f"; {count(alerts, 'earlier round')} raised one" if alerts else ""
+    if len(refitted := flags["judge"][flags["flag"] == REFITTED]):
+        text += f"; {joined(list(refitted))} moved back toward an old reading, away from people"
+    return text + "."
