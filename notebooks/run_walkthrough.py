@@ -7,6 +7,7 @@ from pathlib import Path
 
 import nbformat
 from nbclient import NotebookClient
+from traitlets.config import Config
 
 
 def main() -> None:
@@ -18,7 +19,8 @@ def main() -> None:
     notebook = nbformat.read(Path(__file__).with_name("walkthrough.ipynb"), as_version=4)
     print("Running the walkthrough...", flush=True)
     with tempfile.TemporaryDirectory() as folder:
-        NotebookClient(notebook).execute(cwd=folder)
+        config = Config(KernelManager={"transport_encryption": "auto"})
+        NotebookClient(notebook, config=config).execute(cwd=folder)
     tagged = {tag: cell.outputs for cell in notebook.cells for tag in cell.metadata.get("tags", ())}
     chart.write_bytes(base64.b64decode(tagged["chart"][0].data["image/png"]))
     print(f"\n{tagged['finding'][0].text}\nThe restated chart is in {chart}")
