@@ -69,7 +69,7 @@ def _parse(stream: IO[bytes], head: str, options: ReadOptions, each: Each) -> It
     def irregular(row: Any) -> str:
         text = row.text.strip(f' \t"{delimiter}')
         if row.number > position + 1 and text:
-            if not (text.startswith("#") or (row.actual_columns == 1 and " " in text)):
+            if not (text.startswith("# ") or (row.actual_columns == 1 and re.search("^#| ", text))):
                 faults.append(_ragged(row.actual_columns, len(header), row.number))
                 return "error"
             notes.append(LeftOut("a note", row.number))

@@ -11,6 +11,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import IO, Any, cast
 
 from digline_lab.errors import ReadError
@@ -60,14 +61,21 @@ def raise_together(faults: Sequence[str]) -> None:
 
 def s3(location: str) -> tuple[Any, str]:
     """Return the file system and the path of an ``s3://`` address, by the usual AWS settings."""
-    from pyarrow.fs import S3FileSystem
-
     region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
     endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+    account = os.environ.get("AWS_PROFILE"), os.environ.get("AWS_ACCESS_KEY_ID")
     path = location.partition("://")[2]
+    return _bucket(path.partition("/")[0], endpoint, region, account), path
+
+
+@lru_cache(maxsize=8)
+def _bucket(name: str, endpoint: str | None, region: str | None, account: object) -> Any:
+    """Connect once for all of a bucket's files. `account` only keys the cache."""
+    from pyarrow.fs import S3FileSystem
+
     if endpoint:
-        return S3FileSystem(endpoint_override=endpoint, region=region or "us-east-1"), path
-    return S3FileSystem.from_uri(f"s3://{path.partition('/')[0]}")[0], path
+        return S3FileSystem(endpoint_override=endpoint, region=region or "us-east-1")
+    return S3FileSystem.from_uri(f"s3://{name}")[0]
 
 
 @dataclass(frozen=True)

@@ -160,7 +160,9 @@ class Finder:
         keys = sorted(info.path for info in listed if info.type == FileType.File)
         saved = tuple(key.removesuffix(SAVED) for key in keys if key.endswith(f"/{SAVED}"))
         base = "s3://" + (prefix.rpartition("/")[0] if prefix == path else prefix)
-        for key in keys if prefix == path else _matching(keys, path):
+        if not (keys := keys if prefix == path else list(_matching(keys, path))):
+            raise ReadError(f"{source}: no file is there.")
+        for key in keys:
             file = File(_name(f"s3://{key}", base), f"s3://{key}")
             folders = PurePosixPath(key.removeprefix(prefix)).parts[:-1]
             if key.startswith(saved) or any(_is_hidden(f) and f != STORE for f in folders):

@@ -69,6 +69,8 @@ def emit(header: Sequence[str], columns: Sequence[pa.Array], rows: Any, each: Ea
         for (name, _), column in zip(named, some, strict=True)
     ]
     total = np.asarray(pc.match_substring_regex(lead, _TOTAL, ignore_case=True))
+    worded = [pc.match_substring_regex(column, r"\pL").fill_null(False) for column in some]
+    total = total & (np.sum(list(map(np.asarray, worded)), axis=0) == 1)  # the rest are numbers
     prose = np.asarray(pc.match_substring_regex(lead, r"^#|\s"))
     reasons = {
         "a repeated header": np.sum(same, axis=0) >= max(2, len(named) - 1),

@@ -152,6 +152,9 @@ def arrange(names: Sequence[str], options: ReadOptions) -> Layout:
         for name in list(layout.strata):
             if match := _VERSION.fullmatch(name):
                 layout.judges[match[1]] = layout.strata.pop(name)
+    for role in ("score", "passed", "status", "threshold") if layout.judges else ():
+        if role in layout.roles:  # no telling which judge's it is
+            layout.strata[role] = layout.roles.pop(role)
     if not ("score" in layout.roles or layout.judges) and "passed" in layout.roles:
         layout.roles["score"] = layout.roles.pop("passed")
     return layout

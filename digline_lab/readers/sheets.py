@@ -50,7 +50,7 @@ def choose(file: File, options: ReadOptions) -> list[str]:
 def read(file: File, options: ReadOptions, each: Each) -> list[Any]:
     """Read the sheet that `options` names. A row's place is its number in the sheet."""
     with _workbook(file) as book:
-        sheet = book.get_sheet_by_name(options.sheet)
+        sheet = book.get_sheet_by_name(options.sheet, load_merged_cells=True)
         rows = sheet.to_python(skip_empty_area=False)
         merged = sheet.merged_cell_ranges or []
     if not rows:
@@ -71,7 +71,7 @@ def read(file: File, options: ReadOptions, each: Each) -> list[Any]:
 
 
 def _top(book: Any, name: str) -> list[list[str]]:
-    rows = book.get_sheet_by_name(name).to_python(nrows=grids.SEARCHED)
+    rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(nrows=grids.SEARCHED)
     return [[_text(cell) or "" for cell in row] for row in islice(rows, grids.SEARCHED)]
 
 
@@ -99,7 +99,7 @@ def _workbook(file: File) -> Iterator[Any]:
             raise
         raise Fault(
             "it is not a readable .xlsx workbook. It may be damaged, protected by a password or "
-            "in the older .xls format: open it and save it again as .xlsx."
+            "in another format, such as .xls or .ods: open it and save it again as .xlsx."
         ) from None
 
 

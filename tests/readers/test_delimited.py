@@ -79,3 +79,8 @@ def test_a_file_of_several_blocks(tmp_path, monkeypatch):
     history = dl.load(text_file(tmp_path / "rows.csv", content))
     assert (len(history.outputs), history.periods) == (6001, ["2026Q3"])
     assert list(history.texts([6000, 4000])["output"]) == ["end", "4000\n" + "x" * 200]
+
+
+def test_a_row_that_only_starts_like_a_total_is_kept(tmp_path):
+    content = "criterion,item_id,score,judge,topic\noverall,a,4,v4,\noverall,b,5,v4,x\n"
+    assert scores(dl.load(text_file(tmp_path / "rows.csv", content)), "overall") == {"a": 4, "b": 5}
