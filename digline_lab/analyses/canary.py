@@ -88,7 +88,7 @@ def canary(
     z_value(confidence)
     reference = whole_number("reference", reference, 2)
     scores = _watched(history, criterion)
-    found = nights(history, scores, None if since is None else _date(since))
+    found = nights(history, scores, checked_since(since))
     if not found:
         raise ArgumentError(f"The canary has no night since {since}.")
     watched = [_Watched.of(one, reference, 1 - confidence) for one in found]
@@ -122,7 +122,9 @@ def _watched(history: History, criterion: str | None) -> Criterion:
     return scores
 
 
-def _date(since: Any) -> pd.Timestamp:
+def checked_since(since: Any) -> pd.Timestamp | None:
+    if since is None:
+        return None
     date = pd.to_datetime(str(since)[:10], format="%Y-%m-%d", errors="coerce")
     if pd.isna(date):
         raise ArgumentError(f"since is a date such as '2026-11-03'; got {since!r}.")

@@ -123,11 +123,7 @@ def changelog(
     """
     history, panel = prepare(history, confidence, options)
     history.strata(panel, by)
-    judges = [
-        j
-        for j, judge in enumerate(panel.judges)
-        if panel.coverage[:, j].any() or (judge.kind != "human" and len(panel.second(j).position))
-    ]
+    judges = panel.models
     versions = pd.DataFrame(
         {"name": v.label, "fingerprint": v.fingerprint, "model": model_of(v)}
         | {"pinning": pinned(model_of(v)), "since": _since(panel, j)}

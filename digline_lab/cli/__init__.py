@@ -11,11 +11,12 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from digline_lab.cli import report
+from digline_lab.cli import canary, report
 from digline_lab.errors import Error
 
 _COMMANDS = [
     report.register,
+    canary.register,
 ]
 FAILED = 2  # as for a usage error, which leaves 1 to mean a finding, such as an alert
 _INTERRUPTED = 130

@@ -68,7 +68,7 @@ def watch(verdicts: Floats, reference: int, yearly_rate: float, resolution: floa
             alert[night] = not _nearer(verdicts[night], verdicts[:reference], moved)
             calm_from = calm_from if alert[night] else night
         usable = np.where(night - calm_from + 1 >= WINDOWS, by_window[night], -np.inf)
-        evidence[night] = np.logaddexp.reduce(usable) - np.log(len(WINDOWS))
+        evidence[night] = np.logaddexp.reduce(usable) - np.log((night >= WINDOWS).sum())
         if evidence[night] >= bar and not alert[night]:
             alert[night], onset = True, night + 1 - int(WINDOWS[usable.argmax()])
             if onset < reference:

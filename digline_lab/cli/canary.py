@@ -1,0 +1,73 @@
+"""``digline-lab canary``."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from digline_lab import records
+from digline_lab.analyses.canary import DRIFT, OUTAGE, Canary, canary
+from digline_lab.cli import sources
+from digline_lab.judging import Judge
+from digline_lab.judging.canary import freeze_canary, run_canary
+
+_STATUS = {DRIFT: 1, OUTAGE: 3}
+_EXITS = "Exit status: 0 no drift, 1 drift, 2 an error, 3 an outage."
+
+
+def register(commands: argparse._SubParsersAction) -> None:
+    parser = commands.add_parser("canary", help="watch the judge for drift", epilog=_EXITS)
+    steps = parser.add_subparsers(title="steps", metavar="STEP", required=True)
+
+    freeze = steps.add_parser("freeze", help="freeze items with their verdicts")
+    freeze.add_argument("--into", required=True, metavar="FOLDER", help="the canary's folder")
+    freeze.add_argument("-n", type=int, help="the number of items (default: 100)")
+    freeze.add_argument("--by", action="append", metavar="COLUMN", help="a stratum")
+    freeze.add_argument("--seed", type=int)
+    freeze.add_argument("--ref-root", metavar="FOLDER", help="where output_ref files may be read")
+    freeze.set_defaults(run=_freeze)
+
+    run = steps.add_parser("run", help="score the frozen items, and test them", epilog=_EXITS)
+    run.add_argument("folder", metavar="FOLDER", help="as written by freeze")
+    run.add_argument("--judge", required=True, metavar="TOML", help="the judge's configuration")
+    run.add_argument("--concurrency", type=int, help="calls at a time (default: 16)")
+    run.add_argument("--max-cost", type=float, metavar="DOLLARS", help="the cap for this night")
+    run.set_defaults(run=_run)
+
+    check = steps.add_parser("check", help="test canary rows scored elsewhere", epilog=_EXITS)
+    check.add_argument("--reference", type=int, metavar="NIGHTS", help="default: 14")
+    check.set_defaults(run=_check)
+
+    for step in (freeze, check):
+        step.add_argument("--criterion")
+        sources.add_arguments(step)
+    for step in (run, check):
+        step.add_argument("--since", metavar="DATE", help="begin a new reference on this date")
+        step.add_argument("--chart", type=Path, metavar="PNG", help="write the chart")
+
+
+def _freeze(arguments: argparse.Namespace) -> None:
+    options = sources.given(arguments, "n", "by", "seed", "criterion", "ref_root")
+    frozen = freeze_canary(sources.history(arguments), arguments.into, **options)
+    print(frozen.finding, *frozen.notes)
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    options = sources.given(arguments, "since", "concurrency", "max_cost")
+    judge = Judge.from_toml(arguments.judge)
+    return _report(run_canary(arguments.folder, judge, **options), arguments.chart)
+
+
+def _check(arguments: argparse.Namespace) -> int:
+    options = sources.given(arguments, "since", "criterion", "reference")
+    return _report(canary(sources.history(arguments), **options), arguments.chart)
+
+
+def _report(found: Canary, chart: Path | None) -> int:
+    print(found)
+    if chart:
+        from digline_lab import plots
+
+        with records.writing(records.as_path(chart)):
+            records.replace_file(chart, plots.png(found))
+    return _STATUS.get(found.status, 0)

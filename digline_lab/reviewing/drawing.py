@@ -1,0 +1,289 @@
+"""`review`: a blinded sample of outputs for people to label."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import count as numbers
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from digline_lab import columns
+from digline_lab.analyses.allocating import draw_lots, whole_number
+from digline_lab.analyses.common import Options, prepare
+from digline_lab.analyses.selection import Design
+from digline_lab.columns import NEVER, Bools, Ints
+from digline_lab.errors import ArgumentError, listing
+from digline_lab.fingerprints import digest
+from digline_lab.history import History
+from digline_lab.history.criteria import Criterion
+from digline_lab.history.panel import Panel
+from digline_lab.history.strata import By, names_of
+from digline_lab.judging.cases import Case
+from digline_lab.judging.drawing import readable, texts_of, with_quotas
+from digline_lab.periods import DAY, dates
+from digline_lab.results import Result, count
+from digline_lab.reviewing import sheets
+from digline_lab.reviewing.key import Entry, Key, text_mark
+
+_MOST_OUTPUTS = 10_000
+_LETTERS = "bcdghjkmnpqrstwx"  # no spreadsheet takes these for a number, a date or a word
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Review(Result):
+    """The sample as raters see it: one row per `review_id`, with its `input` and `output`.
+
+    Displaying it shows no text and nothing that the key holds.
+    """
+
+    key: Key
+    instructions: str
+
+    @property
+    def round(self) -> str:
+        return self.key.round
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def shown(self) -> pd.DataFrame:
+        return self.table.iloc[:0]
+
+    def write(
+        self, path: str | Path, *, raters: Sequence[str] = (), key: str | Path | None = None
+    ) -> list[Path]:
+        """Write the sheet as ``.xlsx`` or ``.csv``, and its key. No sheet is ever overwritten.
+
+        Parameters
+        ----------
+        raters
+            Write a sheet for each, with the name filled in and added to the file's.
+        key
+            Where the key goes; by default beside the sheet, as ``<name>.key.json``. Keep it from
+            the raters, and give it to `read_review`.
+
+        Returns
+        -------
+        The sheets.
+        """
+        return sheets.write(self.table, self.key, self.instructions, path, raters, key)
+
+    def widget(self, rater: str, *, into: str | Path) -> Any:
+        """Label in the notebook. Each label is saved as it is given, and the same call resumes.
+
+        `into` is a folder of scored rows, for `History.add`.
+        """
+        from digline_lab.widgets.labelling import Labelling
+
+        return Labelling(self, rater, into)
+
+
+def review(
+    history: History,
+    n: int = 60,
+    *,
+    round: str | None = None,
+    recent: int | str = 14,
+    by: By = None,
+    relabel: int = 0,
+    relabel_from: str | None = None,
+    show: By = None,
+    instructions: str = "",
+    seed: int = 0,
+    ref_root: str | Path | None = None,
+    confidence: float = 0.95,
+    **options: Unpack[Options],
+) -> Review:
+    """Draw a simple random sample of recent outputs, blinded, for people to label.
+
+    Ids and order are random, and raters see no date, score or earlier label. The same round and
+    seed give the same sample, and a larger `n` extends it. People label on the judge's scale.
+
+    Parameters
+    ----------
+    n
+        How many outputs to draw that no other round has labelled.
+    round
+        The name that the labels are recorded under. By default the next ``round N``.
+    recent
+        The number of days up to the newest output, more if they hold too few; or a period.
+    by
+        Give these strata equal quotas. The labels then record that design.
+    relabel, relabel_from
+        Shuffle in this many outputs of an earlier round, to tell a change in the raters from
+        one in the product. By default the last round that labelled older outputs.
+    show
+        Strata that raters need to see.
+    instructions
+        Shown to the raters.
+    ref_root
+        The folder that local ``output_ref`` files may be read from.
+    **options
+        See `Options`.
+
+    Examples
+    --------
+    >>> import digline_lab as dl
+    >>> dl.review(dl.example(), n=60).to_pandas().columns.tolist()
+    ['review_id', 'input', 'output']
+    """
+    history, panel = prepare(history, confidence, options)
+    n, relabel = whole_number("n", n, 0), whole_number("relabel", relabel, 0)
+    if not 0 < n + relabel <= _MOST_OUTPUTS:
+        raise ArgumentError(f"A review has 1 to {_MOST_OUTPUTS:,} outputs; got {n + relabel:,}.")
+    if panel.measure == "win rate":
+        raise ArgumentError("A review shows one output at a time, so it cannot label a contest.")
+    scores = history.criterion(panel.criterion)
+    rounds = _rounds(scores, panel)
+    name = _name(round, rounds)
+    rounds.pop(name, None)
+    lots = draw_lots(panel, int(digest({name: whole_number("seed", seed, 0)}), 16))
+    legible = readable(panel)
+    labelled = np.logical_or.reduce([np.zeros_like(legible), *rounds.values()])
+    window, when = _window(panel, recent, legible & ~labelled, n)
+
+    def lowest(positions: Ints, size: int) -> list[int]:
+        return positions[np.argsort(lots[positions])[:size]].tolist()
+
+    strata, pool = history.strata(panel, by), np.flatnonzero(window & legible & ~labelled)
+    if n and not len(pool):
+        raise ArgumentError(f"No output of {when} has text and no label. Change recent=.")
+    fresh = [p for part in (with_quotas(strata, pool, n) if n else ()) for p in lowest(*part)]
+    again, notes = [], []
+    if relabel or relabel_from is not None:
+        earlier = _earlier(rounds, relabel_from, window)
+        again = lowest(np.flatnonzero(rounds[earlier] & legible), relabel or _MOST_OUTPUTS)
+        if not again:
+            raise ArgumentError(f"No output that {earlier!r} labelled has its text recorded.")
+    if len(fresh) < n or len(again) < relabel:
+        notes.append(f"There are only {len(fresh):,} recent and {len(again):,} earlier outputs.")
+    if n and (blank := int((window & ~legible).sum())):
+        notes.append(f"Not drawn, for want of text: {count(blank, 'recent output')}.")
+    design = str(Design(strata.names, 1, int(seed))) if strata.names else None
+    table, entries = _blinded(history, panel, name, fresh, again, design, show, ref_root)
+    judges = [j for j in history.versions() if j.kind != "human"]
+    key = Key(
+        name,
+        datetime.now(UTC),
+        panel.criterion,
+        *_labels(scores, panel, options.get("pass_at")),
+        sorted({label for judge in judges for label in (judge.label, judge.fingerprint)}),
+        entries,
+    )
+    parts = [f"{len(fresh):,} drawn at random from {when}"] * bool(n)
+    parts += [f"{len(again):,} to label again from {earlier!r}"] if again else []
+    finding = f"{count(len(table), 'output')} for the round {name!r}: {', and '.join(parts)}."
+    notes.append(f"A label is {key.expected}. Use write() for a sheet, or widget() to label here.")
+    ask = f"Label each output on {panel.criterion!r}: {key.expected}. Skip what you cannot judge."
+    return Review(finding, table, tuple(notes), key, f"{instructions}\n\n{ask}".strip())
+
+
+def _rounds(scores: Criterion, panel: Panel) -> dict[str, Bools]:
+    """Mark the positions that people labelled in each round, oldest round first."""
+    human = np.array([judge.kind == "human" for judge in scores.judges])[scores.judge]
+    rows = np.flatnonzero(human & ~np.isnan(scores.value) & scores.side)
+    code, names = columns.codes(scores.block, "round")
+    when = columns.times(scores.block, "scored_at")
+    parts = [([*names, "unnamed"][c], rows[code[rows] == c]) for c in np.unique(code[rows])]
+    parts.sort(key=lambda part: (when[part[1]].min(), part[0]))
+    return {name: np.isin(panel.output, scores.output[theirs]) for name, theirs in parts}
+
+
+def _name(given: Any, rounds: dict[str, Bools]) -> str:
+    if given is None:
+        return next(f"round {i}" for i in numbers(len(rounds) + 1) if f"round {i}" not in rounds)
+    if not isinstance(given, str | int) or not str(given).strip() or not str(given).isprintable():
+        raise ArgumentError(f"round is a name, as 'November'; got {given!r:.40}.")
+    return str(given).strip()
+
+
+def _window(panel: Panel, recent: int | str, free: Bools, n: int) -> tuple[Bools, str]:
+    """Mark the recent positions, and say in words which they are."""
+    window, when = np.zeros(len(free), bool), dates(panel.outputs)[panel.output]
+    last = len(panel.periods) - 1
+    if not isinstance(recent, str):
+        days = whole_number("recent", recent, 1)
+        # Rows that only state a period may have been scored in any order.
+        stated = columns.present(panel.outputs, "period")
+        vague = (stated & ~columns.present(panel.outputs, "produced_at"))[panel.output]
+        if not (vague | (when == NEVER))[panel.span(last)].any():
+            dated = ~vague & (when != NEVER)
+            end = when[dated].max()
+            enough = np.sort(when[dated & free])[::-1][:n].min(initial=end)
+            window = dated & (when >= min(end - days * DAY + 1, enough))
+            span = pd.to_datetime([when[window].min(), end], unit="us", utc=True)
+            names = span.tz_convert(panel.calendar.tz).strftime("%Y-%m-%d").unique()
+            return window, " to ".join(names)
+    period = panel.find_period(recent) if isinstance(recent, str) else last
+    window[panel.span(period)] = True
+    return window, panel.periods[period].label
+
+
+def _earlier(rounds: dict[str, Bools], wanted: str | None, window: Bools) -> str:
+    if not rounds:
+        raise ArgumentError("No earlier round is in the history. Add its labels, or drop relabel.")
+    if wanted is None:
+        older = [name for name, held in rounds.items() if held[window].sum() * 2 < held.sum()]
+        return (older or list(rounds))[-1]
+    if str(wanted) not in rounds:
+        raise ArgumentError(f"relabel_from is one of {listing(rounds)}; got {wanted!r}.")
+    return str(wanted)
+
+
+def _labels(
+    scores: Criterion, panel: Panel, pass_at: float | None
+) -> tuple[tuple[float, float], bool, float | None]:
+    """The labels' scale, whether they are pass or fail, and the grade that passes."""
+    last = len(panel.periods) - 1
+    judge = panel.reporter(last)
+    if panel.units(judge).rate and pass_at is None:
+        return (0.0, 1.0), True, None
+    theirs = np.isin(scores.output, panel.output[panel.rows(last, judge)])
+    rows = np.flatnonzero(theirs & ~scores.side & ~np.isnan(scores.value))
+    rows = rows if len(rows) else np.flatnonzero(theirs)
+    row = rows[columns.times(scores.block, "scored_at")[rows].argmax()]
+    threshold = float(columns.floats(scores.block, "threshold")[row])
+    scale = scores.judges[scores.judge[row]].scale or (0.0, 1.0)
+    return scale, False, None if np.isnan(threshold) else threshold
+
+
+def _blinded(
+    history: History,
+    panel: Panel,
+    name: str,
+    fresh: list[int],
+    again: list[int],
+    design: str | None,
+    show: By,
+    ref_root: str | Path | None,
+) -> tuple[pd.DataFrame, dict[str, Entry]]:
+    """Give each output a code, and sort by it: it is a hash, so its order says nothing."""
+    if hidden := [
+        c for c in names_of(show) if c not in history.stratum_columns or c in sheets.OURS
+    ]:
+        raise ArgumentError(
+            f"show takes strata ({listing(history.stratum_columns)}), not {listing(hidden)}."
+        )
+    outputs = panel.output[np.array(fresh + again, int)]
+    context = columns.take(panel.outputs, outputs).select(names_of(show)).to_pydict()
+    rows, entries = {}, {}
+    for i, case in enumerate(texts_of(history, outputs, ref_root)):
+        code = "".join(_LETTERS[int(d, 16)] for d in digest({name: case.fields})[:10])
+        shown = {c: "" if values[i] is None else str(values[i]) for c, values in context.items()}
+        rows[code] = {"review_id": code, **shown, **_text(case)}
+        fields = case.fields | ({"design": design} if design and i < len(fresh) else {})
+        entries[code] = Entry(fields, i >= len(fresh), text_mark(rows[code]["output"]))
+    table = pd.DataFrame([rows[code] for code in sorted(rows)])
+    return table, dict(sorted(entries.items()))
+
+
+def _text(case: Case) -> dict[str, str]:
+    answers = [sample.output for sample in case.samples]
+    if len(answers) > 1:
+        answers = [f"[Answer {i}]\n{answer}" for i, answer in enumerate(answers, 1)]
+    return {"input": case.samples[0].input or "", "output": "\n\n".join(answers)}

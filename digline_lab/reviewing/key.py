@@ -1,0 +1,98 @@
+"""The key of a review: which output each code stands for, and what a label means."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from digline_lab import records
+from digline_lab.errors import ArgumentError
+from digline_lab.schema import DEFAULT_CRITERION, Scale
+
+_MOST_CHOICES = 11
+
+
+class Entry(msgspec.Struct):
+    """One drawn output. `fields` are the columns of its scored rows; `text` is a `text_mark`."""
+
+    fields: dict[str, Any]
+    relabel: bool
+    text: str
+
+
+class Key(records.Record):
+    """`entries` are by review id, in the order in which raters see them."""
+
+    what = "review key"
+    round: str
+    drawn: datetime
+    criterion: str
+    scale: Scale
+    verdicts: bool
+    threshold: float | None
+    judges: list[str]
+    entries: dict[str, Entry]
+
+    @property
+    def choices(self) -> dict[str, float]:
+        """The labels on offer; none for a scale that takes any number."""
+        low, high = self.scale
+        if self.verdicts:
+            return {"pass": 1, "fail": 0}
+        if low % 1 or high % 1 or not 1 < high - low < _MOST_CHOICES:
+            return {}
+        return {str(grade): grade for grade in range(int(low), int(high) + 1)}
+
+    @property
+    def expected(self) -> str:
+        low, high = self.scale
+        return "pass or fail" if self.verdicts else f"a number from {low:g} to {high:g}"
+
+    def rater(self, name: Any) -> str:
+        """Check a rater's name."""
+        if not isinstance(name, str) or not name.strip() or not name.isprintable():
+            raise ArgumentError(f"A rater is a name, as 'rater-1'; got {name!r:.40}.")
+        if name.strip() in self.judges:
+            raise ArgumentError(f"{name!r} is a judge. Give the rater another name.")
+        return name.strip()
+
+    def row(
+        self, code: str, rater: str, score: float | None, note: str | None, when: datetime
+    ) -> dict[str, Any]:
+        """Return a label as a scored row."""
+        row = self.entries[code].fields | {
+            "score": score,
+            "judge": rater,
+            "kind": "human",
+            "purpose": "review",
+            "round": self.round,
+            "scored_at": when.isoformat(timespec="microseconds"),
+            "scale_low": self.scale[0],
+            "scale_high": self.scale[1],
+            "reason": note or None,
+            "format_version": 1,
+        }
+        if self.criterion != DEFAULT_CRITERION:
+            row["criterion"] = self.criterion
+        if self.threshold is not None:
+            row["threshold"] = self.threshold
+        return row
+
+
+def text_mark(text: str) -> str:
+    """A hash of a text's opening letters, which a spreadsheet's changes to it leave alone."""
+    letters = re.sub(r"[\W_]", "", text[:2000])[:200].casefold()
+    return hashlib.sha256(letters.encode()).hexdigest()[:12]
+
+
+def file_name(*parts: str) -> str:
+    """Join names into a safe file name, which other names do not share."""
+    name = "-".join(parts)
+    plain = re.sub(r"[^\w-]+", "-", name).strip("-")[:60].lower()
+    if plain == name and len(parts) == 1:
+        return plain
+    return f"{plain}-{hashlib.sha256(repr(parts).encode()).hexdigest()[:6]}"

@@ -1,0 +1,50 @@
+"""One rater's labels in a folder, as scored rows that are saved one at a time."""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from digline_lab import records
+from digline_lab.errors import ReadError
+from digline_lab.judging.running import subject
+from digline_lab.reviewing.key import Key, file_name
+
+Row = dict[str, Any]
+
+
+class SavedLabels:
+    """The file of a round and a rater. Rows on outputs outside this sample are left alone."""
+
+    def __init__(self, key: Key, rater: str, into: str | Path) -> None:
+        self.key, self.rater = key, key.rater(rater)
+        name = file_name(key.round, self.rater, key.criterion)
+        self.path = records.as_path(into).absolute() / f"{name}.jsonl"
+        self._codes = {
+            subject(key.row(code, self.rater, None, None, key.drawn)): code for code in key.entries
+        }
+
+    def _rows(self) -> dict[str, Row]:
+        try:
+            rows = msgspec.json.Decoder(Row).decode_lines(self.path.read_bytes())
+        except FileNotFoundError:
+            return {}
+        except (OSError, msgspec.DecodeError, UnicodeError) as error:
+            raise ReadError(f"Cannot read the labels in {self.path}: {error}.") from None
+        return {subject(row): row for row in rows}
+
+    def read(self) -> dict[str, Row]:
+        """Return the saved rows by review id."""
+        return {
+            self._codes[about]: row for about, row in self._rows().items() if about in self._codes
+        }
+
+    def save(self, code: str, score: float | None, note: str) -> None:
+        """Save a label in place of any earlier one. A score of None records a skip."""
+        row = self.key.row(code, self.rater, score, note.strip(), datetime.now(UTC))
+        with records.writing(self.path):
+            rows = self._rows() | {subject(row): row}
+            records.replace_file(self.path, msgspec.json.Encoder().encode_lines(rows.values()))
