@@ -79,7 +79,8 @@ class Budget:
                 if not self._held:
                     raise StoppedError(
                         f"Stopped at the cap of {dollars(self._cap)}: {dollars(self._spent)} is "
-                        f"spent, and the next call could cost {dollars(amount)}. Raise max_cost.",
+                        f"spent, and the next call could cost {dollars(amount)} if its reply took "
+                        "all of max_tokens. Raise max_cost.",
                         "cap",
                     )
                 self._changed.wait()

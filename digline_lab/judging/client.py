@@ -10,6 +10,7 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
+from itertools import pairwise
 from typing import Any
 
 import httpx
@@ -18,7 +19,7 @@ import msgspec
 from digline_lab.judging import prompts, providers
 from digline_lab.judging.budget import Budget, Prices
 from digline_lab.judging.cases import Reply
-from digline_lab.judging.failures import Abandoned, StoppedError, Unanswered
+from digline_lab.judging.failures import Abandoned, Rejected, StoppedError, Unanswered
 from digline_lab.judging.judge import Judge
 
 FIRST_WAIT, LONGEST_BACKOFF, LONGEST_WAIT = 0.5, 8.0, 120.0  # seconds
@@ -81,7 +82,7 @@ class Caller:
         return self._own.client
 
     def _attempt(self, content: bytes, user: str) -> Reply:
-        limit = self._judge.max_tokens or providers.MAX_TOKENS
+        limit = providers.reply_limit(self._judge)
         # No token is shorter than a byte.
         most = self._prices.at_most(len(content) + _FRAMING, limit) if self._prices else 0.0
         reserved = self._budget.reserve(most)
@@ -143,7 +144,7 @@ class Caller:
             )
         passing = status in (408, 409, 429) or status >= 500
         if not {"true": True, "false": False}.get(response.headers.get("x-should-retry"), passing):
-            return Unanswered(f"request rejected (HTTP {status})", detail)
+            return Rejected(f"request rejected (HTTP {status})", detail)
         again = _Again(f"no answer (HTTP {status})", detail)
         again.wait = _asked_wait(response.headers)
         if again.wait and again.wait > LONGEST_WAIT:
@@ -155,7 +156,7 @@ class Caller:
     def _detail(self, message: str, user: str) -> str:
         """Pass on the provider's explanation, unless it could be quoting the output."""
         words, sent = re.findall(r"\w+", message[:300]), re.findall(r"\w+", user)
-        quoted = {*zip(words, words[1:], strict=False)} & {*zip(sent, sent[1:], strict=False)}
+        quoted = {*pairwise(words)} & {*pairwise(sent)}
         rare = {word for word in {*words} & {*sent} if not (word.isalpha() and word.islower())}
         return "" if quoted or rare else " ".join(self._without_key(message)[:300].split())
 

@@ -1,4 +1,4 @@
-"""The two ways in which a call yields no reply: it fails, or it ends the whole run."""
+"""The ways in which a call yields no reply."""
 
 from __future__ import annotations
 
@@ -33,6 +33,10 @@ class Unanswered(Exception):
     def __init__(self, why: str, detail: str = "") -> None:
         super().__init__(why)
         self.detail = detail
+
+
+class Rejected(Unanswered):
+    """The provider will not take this request, as when the text is too long for the model."""
 
 
 class Abandoned(Exception):

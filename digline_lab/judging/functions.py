@@ -84,18 +84,20 @@ def _material(value: Any, seen: set[int]) -> Any:
     if isinstance(value, partial):
         bound = [*value.args, *sorted(value.keywords.items())]
         return [_material(value.func, seen), [_constant(part) for part in bound]]
-    function = getattr(value, "__func__", value)
+    function, owner = getattr(value, "__func__", value), getattr(value, "__self__", None)
     if not isinstance(function, FunctionType):
-        function = type(value).__call__
+        function, owner = getattr(value, "__wrapped__", type(value).__call__), value
     if not isinstance(function, FunctionType):
         return getattr(value, "__qualname__", type(value).__qualname__)
     if id(function) in seen:
         return None
     seen.add(id(function))
     steps = list(_steps(function.__code__))
-    stored = {s.argval for s in steps if s.opname in ("STORE_GLOBAL", "STORE_DEREF")}
+    stored = {s.argval for s in steps if s.opname in ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR")}
     loaded = {s.argval for s in steps if s.opname == "LOAD_GLOBAL"} & function.__globals__.keys()
     outer = {name: function.__globals__[name] for name in loaded}
+    read = {s.argval for s in steps if s.opname == "LOAD_ATTR"}
+    outer |= {name: held for name, held in getattr(owner, "__dict__", {}).items() if name in read}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         try:
             outer[name] = cell.cell_contents

@@ -88,10 +88,12 @@ def cases_of(
             else:
                 context = {name: _plain(row["context"][name]) for name in needs}
                 case = Case(_keys(row), samples, context)
-                for name in lacking(judge, case) if judge else ():
-                    faults.add(f"no recorded {name}, which the judge reads", item)
+                missing = lacking(judge, case) if judge else []
+                for name in missing:
+                    faults.add(f"no {name}, which the judge reads", item)
                 sizes.add(count(len(samples), "recorded sample"), item)
-                yield case
+                if not missing:
+                    yield case
         if faults.counts["an output_ref that cannot be used"] >= _AT_ONCE:
             break
     _refuse(history, faults, sizes)

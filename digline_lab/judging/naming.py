@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,101 +21,146 @@ from digline_lab.schema import UNNAMED_JUDGE, JudgeVersion
 CHECKED, DECLARED = "checked", "declared"
 
 
+@dataclass(frozen=True)
+class Identity:
+    """A judge as its rows name it.
+
+    Attributes
+    ----------
+    version
+        The version that it is, where only the history knows that one: it was split off by a
+        boundary or by a resolved model, and no row has its fingerprint.
+    model
+        The resolved model that is part of its fingerprint, as it is of digline's.
+    """
+
+    judge: Judge
+    version: JudgeVersion | None = None
+    model: str | None = None
+
+    @property
+    def fingerprint(self) -> str:
+        return (self.version or self.judge).fingerprint
+
+    @property
+    def label(self) -> str:
+        return (self.version or self.judge).label
+
+    @cached_property
+    def stamp(self) -> dict[str, Any]:
+        """The columns that say which judge gave a score."""
+        judge = self.judge
+        # The parts are what the fingerprint was made from, which a declaration does not tell.
+        parts = {_core_digest(judge): _core(judge), judge.digest: judge.parts}.get(
+            judge.fingerprint
+        )
+        found = {
+            "judge": judge.fingerprint,
+            "judge_name": judge.name,
+            "judge_parts": parts,
+            "judge_digest": judge.digest,
+            "scale_low": judge.bounds[0],
+            "scale_high": judge.bounds[1],
+            "answered_by": judge.answered_by,
+        }
+        if judge.same_as:
+            found["same_as"] = CHECKED if parts else DECLARED
+        if judge.pairwise:
+            found["anchor"] = judge.parts["anchor"]
+        return found
+
+    def stamp_for(self, model: str | None) -> dict[str, Any]:
+        """Return the stamp of a verdict by a resolved model."""
+        if None in (model, self.model) or model == self.model:
+            return self.stamp
+        other = digest({"judge": self.judge.fingerprint, "resolved_model": model})
+        return self.stamp | {"judge": other, "judge_name": f"{self.label} ({model})"}
+
+    def stamped(self, row: Mapping[str, Any]) -> bool:
+        return bool(row.get("judge") == self.stamp_for(row.get("resolved_model"))["judge"])
+
+    def joined(self, history: History) -> History:
+        """Declare the judge's new rows to be the version that they are."""
+        if self.version is None or self.judge.digest in history.settings.same:
+            return history
+        return history.with_same_judge(self.fingerprint, self.judge.digest)
+
+
 def _core(judge: Judge) -> dict[str, Any]:
     return {name: judge.parts[name] for name in CORE_FIELDS.values()}
 
 
-def stamp(judge: Judge) -> dict[str, Any]:
-    """Return the columns that say which judge gave a score."""
-    # The parts are what the fingerprint was made from, which a mere declaration does not tell.
-    parts = {digest(_core(judge)): _core(judge), judge.digest: judge.parts}.get(judge.fingerprint)
-    if judge.function is not None and judge.fingerprint != judge.digest:
-        parts = None
-    found = {
-        "judge": judge.fingerprint,
-        "judge_name": judge.name,
-        "judge_parts": parts,
-        "judge_digest": judge.digest,
-        "scale_low": judge.bounds[0],
-        "scale_high": judge.bounds[1],
-        "answered_by": judge.answered_by,
-    }
-    if judge.same_as:
-        found["same_as"] = CHECKED if parts else DECLARED
-    if judge.pairwise:
-        found["anchor"] = judge.parts["anchor"]
-    return found
+def _core_digest(judge: Judge) -> str | None:
+    """The digest that a pipeline would have stamped. It says nothing of a function."""
+    return None if judge.function else digest(_core(judge))
 
 
-def settle(history: History, judge: Judge, criterion: Criterion) -> tuple[Judge, str | None]:
-    """Fit a judge to those of a history, or refuse it.
-
-    Returns the judge as its rows will name it and, if it is a version that only the history
-    knows (split off by a boundary or a resolved model), that version's fingerprint.
-    """
-    versions = history.versions()
-    plain = judge.function is None and judge.parts.keys() - _core(judge).keys() <= {"scale"}
-    wanted = [judge.same_as] if judge.same_as else [judge.digest, *[digest(_core(judge))] * plain]
-    known = next((v for w in wanted for v in versions if w in (v.fingerprint, v.name)), None)
-    if judge.same_as:
-        _check_same(judge, known, criterion)
+def settle(history: History, judge: Judge, criterion: Criterion) -> Identity:
+    """Fit a judge to those of a history, or refuse it."""
+    versions, settings = history.versions(), history.settings
+    plain = judge.parts.keys() - _core(judge).keys() <= {"scale"}
+    wanted = [judge.fingerprint, _core_digest(judge) if plain and not judge.same_as else None]
+    wanted = [settings.same.get(key, key) for key in wanted if key]
+    known = next((v for key in wanted for v in versions if key in (v.fingerprint, v.name)), None)
     fingerprint = known.fingerprint if known else judge.fingerprint
-    fingerprint = history.settings.same.get(fingerprint, fingerprint)
-    for version in versions:
-        if version.label == judge.name and version.fingerprint != fingerprint:
+    if fingerprint != judge.digest and judge.digest not in settings.same:
+        _check_same(judge, known or JudgeVersion(fingerprint), criterion)
+    taken = [(name, v.fingerprint) for v in versions for name in (v.name, v.fingerprint)]
+    for name, other in [*taken, *((name, other) for other, name in settings.names.items())]:
+        if name and name == judge.name and settings.same.get(other, other) != fingerprint:
             raise ArgumentError(
-                f"{judge.name!r} already names the judge {version.fingerprint} in this history, "
-                f"and this one is {fingerprint}. A changed judge takes a new name. If it is the "
-                f"judge that gave those scores, say same_as={version.fingerprint!r}."
+                f"{name!r} already names the judge {other} in this history, and this one is "
+                f"{fingerprint}. A changed judge takes a new name. If it is the judge that gave "
+                f"those scores, say same_as={other!r}."
             )
     if known is None:
-        return judge, None
+        return Identity(replace(judge, name=settings.names.get(fingerprint, judge.name)))
     if not judge.stand_in and _stood_in(criterion, fingerprint):
         raise ArgumentError(
             f"The history holds scores that a stand-in gave as {known.label}, and real ones must "
             "not be averaged with them. Load it again without them."
         )
+    if judge.digest in settings.same:
+        return Identity(replace(judge, same_as=None), known)
     if fingerprint not in history.tables.judges or fingerprint == UNNAMED_JUDGE:
-        return replace(judge, same_as=None, name=None), fingerprint
+        return Identity(replace(judge, same_as=None, name=None), known)
     same_as = fingerprint if judge.same_as or fingerprint != judge.digest else None
-    return replace(judge, same_as=same_as, name=known.name or judge.name), None
+    return Identity(
+        replace(judge, same_as=same_as, name=known.name or judge.name),
+        model=history.tables.judges[fingerprint].parts.get("resolved_model"),
+    )
 
 
-def _check_same(judge: Judge, known: JudgeVersion | None, criterion: Criterion) -> None:
-    """Refuse `same_as` where the record shows another judge."""
-    fingerprint = known.fingerprint if known else judge.fingerprint
-    recorded = known.parts if known else {}
+def _check_same(judge: Judge, known: JudgeVersion, criterion: Criterion) -> None:
+    """Refuse to join a judge to one that the record shows to be another."""
     # A function stands for a whole configuration, so only what it states can disagree.
     stated = {k: v for k, v in judge.parts.items() if v is not None or not judge.function}
-    differing = [k for k in stated.keys() & recorded.keys() if stated[k] != recorded[k]]
-    scales = {v.scale for v in criterion.judges if v.fingerprint == fingerprint} - {judge.bounds}
-    differing += ["scale"] * bool(scales and not criterion.scale_inferred)
-    if differing and fingerprint != judge.digest:
+    shared = (stated.keys() & known.parts.keys()) - {"function"}
+    differing = {name for name in shared if stated[name] != known.parts[name]}
+    scales = {v.scale for v in criterion.judges if v.fingerprint == known.fingerprint}
+    if scales - {judge.bounds} and not criterion.scale_inferred:
+        differing.add("scale")
+    if differing:
         raise ArgumentError(
-            f"This judge is not the same as {judge.same_as}: it differs in "
-            f"{listing(sorted(set(differing)))}. Match those, or leave out same_as and give it "
-            "a new name."
+            f"This judge is not the same as {known.label}: it differs in "
+            f"{listing(sorted(differing))}. Match those, or make it a judge of its own, with a "
+            "new name and no same_as."
         )
-    whole = judge.output_schema is not None and judge.function is None and not recorded
-    ours = digest(_core(judge))
-    if (
-        whole
-        and re.fullmatch("[0-9a-f]{12}", fingerprint)
-        and fingerprint not in (ours, judge.digest)
-    ):
+    ours = _core_digest(judge) if judge.output_schema is not None else None
+    unexplained = known.parts.keys() <= {"resolved_model", "anchor"}
+    digested = re.fullmatch("[0-9a-f]{12}", known.fingerprint)
+    if ours and unexplained and digested and known.fingerprint != ours:
         raise ArgumentError(
-            f"This judge is not the same as {fingerprint}: the digest of its eight fields is "
-            f"{ours}. Check {listing(CORE_FIELDS)}. If the pipeline makes its fingerprints "
+            f"This judge is not the same as {known.fingerprint}: the digest of its eight fields "
+            f"is {ours}. Check {listing(CORE_FIELDS)}. If the pipeline makes its fingerprints "
             "another way, leave out same_as and join the two with with_same_judge()."
         )
 
 
 def _stood_in(criterion: Criterion, fingerprint: str) -> bool:
-    block = criterion.block
-    faked = columns.among(block, "answered_by", "stand-in") & columns.among(
-        block, "judge", fingerprint
-    )
-    return bool(np.any(faked & ~columns.among(block, "purpose", "canary", "excluded")))
+    theirs = np.array([j.fingerprint == fingerprint for j in criterion.judges])[criterion.judge]
+    faked = theirs & columns.among(criterion.block, "answered_by", "stand-in")
+    return bool(np.any(faked & ~columns.among(criterion.block, "purpose", "canary", "excluded")))
 
 
 def check_stored(judge: Judge, row: Mapping[str, Any], folder: object) -> None:

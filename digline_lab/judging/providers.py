@@ -18,7 +18,7 @@ MAX_TOKENS = 4096  # a limit is always sent, since without one no call has a hig
 ANTHROPIC_VERSION = "2026-10-21"
 CUT_SHORT, REFUSED = "reply cut short", "the judge refused"
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
-_NOT_EXTRA = {"model", "messages", "system", "stream", "n", "max_tokens", "max_completion_tokens"}
+_NOT_EXTRA = {"model", "messages", "system", "stream", "n", "api_key"}
 Json = dict[str, Any]
 
 
@@ -44,13 +44,17 @@ class Api:
     read: Callable[[Json], tuple[str, str | None, Usage | None]]
 
 
+def reply_limit(judge: Judge) -> int:
+    return judge.max_tokens or MAX_TOKENS
+
+
 def _openai_body(judge: Judge, system: str, schema: Mapping[str, Any], user: str) -> Json:
     messages = [{"role": "system", "content": system}] if system else []
     wanted = {"name": "verdict", "strict": _is_strict(schema), "schema": schema}
     return {
         "model": judge.model,
         "messages": [*messages, {"role": "user", "content": user}],
-        "max_completion_tokens": judge.max_tokens or MAX_TOKENS,
+        "max_completion_tokens": reply_limit(judge),
         "response_format": {"type": "json_schema", "json_schema": wanted},
         "reasoning_effort": judge.effort,
         "temperature": judge.temperature,
@@ -89,7 +93,7 @@ def _anthropic_body(judge: Judge, system: str, schema: Mapping[str, Any], user: 
     config = {"format": {"type": "json_schema", "schema": schema}}
     return {
         "model": judge.model,
-        "max_tokens": judge.max_tokens or MAX_TOKENS,
+        "max_tokens": reply_limit(judge),
         "system": system or None,
         "messages": [{"role": "user", "content": user}],
         "output_config": config | ({"effort": judge.effort} if judge.effort else {}),
@@ -139,6 +143,9 @@ def check(judge: Judge) -> None:
         raise ArgumentError(f"Anthropic's API of {ANTHROPIC_VERSION} takes no temperature.")
     if reserved := _NOT_EXTRA.intersection(judge.extra_body or ()):
         raise ArgumentError(f"extra_body cannot set {listing(sorted(reserved))}.")
+    limits = [(judge.extra_body or {}).get(f"max_{kind}tokens") for kind in ("", "completion_")]
+    if any(limit not in (None, reply_limit(judge)) for limit in limits):
+        raise ArgumentError("A token limit in extra_body must equal the judge's max_tokens.")
     if judge.api_key_env is not None and not re.fullmatch(r"[A-Z_][A-Z\d_]*", judge.api_key_env):
         raise ArgumentError(
             "api_key_env is the name of an environment variable in capitals, never the key itself."

@@ -12,6 +12,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from digline_lab.analyses.allocating import whole_number
 from digline_lab.errors import ArgumentError, listing
 from digline_lab.fingerprints import digest
@@ -19,9 +21,10 @@ from digline_lab.history.identity import KEYS
 from digline_lab.judging import functions, naming, prompts, store, verdicts
 from digline_lab.judging.budget import Budget
 from digline_lab.judging.cases import Case, Reply
-from digline_lab.judging.failures import Abandoned, StoppedError, Unanswered
+from digline_lab.judging.failures import Abandoned, Rejected, StoppedError, Unanswered
 from digline_lab.judging.judge import Judge
 from digline_lab.judging.store import Place, Store
+from digline_lab.results import count
 
 MOST_WORKERS = 512
 _USUAL_WORKERS = 16
@@ -81,28 +84,32 @@ class Run:
 
     Attributes
     ----------
-    stamp
-        The columns about the judge that every row gets.
     answered, unanswered
         Called for each case, by one thread at a time.
     earlier
         Replies from a run that ended between the calls of one verdict. None keeps none.
+    proven
+        Whether the judge has given a verdict, so that a rejection is the output's fault.
     """
 
-    judge: Judge
-    stamp: Row
+    identity: naming.Identity
     folder: Store | None
     budget: Budget
     answered: Callable[[Case, Row, Place | None], None]
     unanswered: Callable[[Case, str], None]
     judge_samples: int = 1
     earlier: dict[str, Reply] | None = None
+    proven: bool = False
     _ending: threading.Event = field(default_factory=threading.Event)
     _lock: threading.Lock = field(default_factory=threading.Lock)
     _fault: BaseException | None = None
     _last_failure: Unanswered | None = None
     _failures: int = 0
     _done: int = 0
+
+    @property
+    def judge(self) -> Judge:
+        return self.identity.judge
 
     def over(self, cases: Iterable[Case], total: int, workers: int, progress: bool) -> None:
         """Score the cases. Raises `StoppedError` if the run cannot go on."""
@@ -113,7 +120,9 @@ class Run:
         if self.folder:
             self.folder.reserve(workers)
         finished = [threading.Event() for _ in range(workers)]
-        bar = tqdm(total=total, desc=self.judge.label, unit="output", delay=1, disable=not progress)
+        bar = tqdm(
+            total=total, desc=self.identity.label, unit="output", delay=1, disable=not progress
+        )
         try:
             for done in finished:
                 arguments = caller, queue, workers + _FAILURES_IN_A_ROW, done
@@ -130,7 +139,7 @@ class Run:
             bar.close()
         if self._fault:
             raise self._fault
-        if self._last_failure and self._failures == total:
+        if self._last_failure and not self.proven:
             raise self._outage(self._last_failure)
 
     def _caller(self) -> Any:
@@ -166,12 +175,13 @@ class Run:
         opening = {"judge_parts": row.pop("judge_parts")}
         place = self.folder.append(row, opening) if self.folder else None
         with self._lock:
-            self._done, self._failures = self._done + 1, 0
+            self._done, self._failures, self.proven = self._done + 1, 0, True
             self.answered(case, row | opening, place)
 
     def _fail(self, case: Case, failure: Unanswered, bear: int) -> None:
         with self._lock:
-            self._done, self._failures = self._done + 1, self._failures + 1
+            self._done += 1
+            self._failures += not (self.proven and isinstance(failure, Rejected))
             self._last_failure = failure
             self.unanswered(case, str(failure))
             if self._failures >= bear:
@@ -181,28 +191,25 @@ class Run:
         detail = f': "{failure.detail}"' if failure.detail else ""
         what = "function" if self.judge.function else "provider's status and the judge's settings"
         error = StoppedError(
-            f"{self.judge.label} gave no reply on {self._failures:,} outputs in a row: "
+            f"{self.identity.label} gave no reply on {count(self._failures, 'output')} in a row: "
             f"{failure}{detail}. Check the {what}."
         )
         error.__cause__ = failure.__cause__
         return error
 
     def _score(self, caller: Any, case: Case) -> Row:
-        judge, sha = self.judge, case.text_sha
+        judge = self.judge
         replies: list[Reply] = []
         asked = list(questions(judge, case))
         calls = len(asked) * len(asked[0]) * self.judge_samples
-        earlier = self.earlier if calls > 1 else None
+        key = verdict_key(judge, case) if calls > 1 and self.earlier is not None else None
 
         def judgement(values: Mapping[str, Any], position: str) -> verdicts.Judgement:
-            call = (
-                f"{verdict_key(judge, case.fields, sha)} {position}" if earlier is not None else ""
-            )
-            if (reply := earlier.get(call) if earlier else None) is None:
+            if (reply := (self.earlier or {}).get(call := f"{key} {position}")) is None:
                 if self._ending.is_set():
                     raise Abandoned
                 reply = caller.ask(values)
-                if self.folder and call and len(replies) + 1 < calls:
+                if self.folder and key and len(replies) + 1 < calls:
                     self.folder.note_call(call, reply)
             replies.append(reply)
             return verdicts.read(judge, reply)
@@ -221,20 +228,22 @@ class Run:
         models = sorted({reply.model for reply in replies if reply.model})
         if len(models) > 1:  # a blend of two models belongs to neither
             verdict = {"score": None, "why": "the model changed between its calls"}
+        model = models[-1] if models else None
         return {
-            **row_start(self.stamp, case),
+            **row_start(self.identity.stamp_for(model), case),
             **verdict,
-            "resolved_model": models[-1] if models else None,
+            "resolved_model": model,
             **{
                 name: _total(replies, name)
                 for name in ("input_tokens", "output_tokens", "cost_usd")
             },
-            "text_sha": sha,
+            "text_sha": case.text_sha,
         }
 
 
-def verdict_key(judge: Judge, row: Mapping[str, Any], text_sha: str) -> str:
-    return f"{judge.digest}-{judge.answered_by}-{subject(row)}-{text_sha}"
+def verdict_key(judge: Judge, case: Case) -> str:
+    """Identify a verdict by its judge, its output and the text that was read."""
+    return f"{judge.digest}-{judge.answered_by}-{subject(case.fields)}-{case.text_sha}"
 
 
 def row_start(stamp: Row, case: Case) -> Row:
@@ -278,24 +287,28 @@ def score_afresh(
             raise ArgumentError(
                 f"{judge.label} reads {listing(missing)}, which {case.fields['item_id']!r} lacks."
             )
+    asked = [replace(case, fields={"purpose": purpose} | case.fields) for case in cases]
     rows: dict[int, Row] = {}
     whys: dict[int, str] = {}
     stopped = None
     try:
         with store.opened(into) if into is not None else nullcontext() as folder:
             run = Run(
-                judge,
-                naming.stamp(judge) | {"purpose": purpose},
+                naming.Identity(judge),
                 folder,
                 Budget(max_cost),
                 lambda case, row, place: rows.update({id(case): row}),
                 lambda case, why: whys.update({id(case): why}),
             )
-            run.over(cases, len(cases), workers, progress)
+            run.over(asked, len(asked), workers, progress)
     except StoppedError as error:
         stopped = error
     return Afresh(
-        [rows[id(case)] for case in cases if id(case) in rows],
-        [(case, whys.get(id(case), "not asked")) for case in cases if id(case) not in rows],
+        [rows[id(case)] for case in asked if id(case) in rows],
+        [
+            (case, whys.get(id(sent), "not asked"))
+            for case, sent in zip(cases, asked, strict=True)
+            if id(sent) not in rows
+        ],
         stopped,
     )

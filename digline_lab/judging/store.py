@@ -21,9 +21,9 @@ from digline_lab.judging.failures import Abandoned, StoppedError
 from digline_lab.readers.files import is_url
 
 FORMAT_VERSION = 1
-_PATTERN = "verdicts-*.jsonl"
+PATTERN = "verdicts-*.jsonl"
 _PAGE = 4096  # a kill can cut a write short only where it crosses from one page to the next
-_ROOM_PER_CALL = 4 * _PAGE
+_ROOM_PER_CALL = 2 * _PAGE
 Place = tuple[Path, int]  # a file, and a row in it from 1
 
 
@@ -40,7 +40,7 @@ class Store:
 
     def rows(self) -> Iterator[tuple[Place, dict[str, Any]]]:
         """Yield the stored rows, oldest first."""
-        for path in sorted(self.folder.glob(_PATTERN)):
+        for path in sorted(self.folder.glob(PATTERN)):
             for number, row in enumerate(_read(path), 1):
                 if row.get("format_version", 0) > FORMAT_VERSION:
                     raise ReadError(f"{path} was written by a newer digline_lab. Upgrade it.")
@@ -57,7 +57,8 @@ class Store:
 
         def write() -> None:
             if self._file is None or len(line) > _PAGE:
-                return self._begin(encode({**row, **opening}))
+                self._begin(encode({**row, **opening}))
+                return
             _extend(self._file, line)
             self._rows += 1
             if time.monotonic() - self._synced > 1:
@@ -70,7 +71,7 @@ class Store:
 
     def _begin(self, line: bytes) -> None:
         stamp = time.strftime("%Y%m%dT%H%M%S", time.gmtime())
-        path = self.folder / _PATTERN.replace("*", f"{stamp}-{uuid.uuid4().hex[:8]}")
+        path = self.folder / PATTERN.replace("*", f"{stamp}-{uuid.uuid4().hex[:8]}")
         with _replacing(path) as file:
             file.write(line)
         if self._file is not None:
@@ -123,7 +124,7 @@ class Store:
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
-        with self._lock, _as_stop(self.folder):
+        with self._lock, as_stop(self.folder):
             if self._closed:  # a call that outlived its run no longer holds the folder
                 raise Abandoned
             yield
@@ -148,7 +149,7 @@ def opened(into: Any, waiting: Callable[[str], None] = lambda message: None) -> 
     if folder.is_file() or folder.suffix.lower() in (".jsonl", ".json", ".csv", ".parquet"):
         raise ArgumentError(f"into is a folder, as into='scores/'; {folder.name} names a file.")
     with ExitStack() as stack:
-        with _as_stop(folder):
+        with as_stop(folder):
             folder.mkdir(parents=True, exist_ok=True)
             lock = FileLock(folder / ".lock")
             try:
@@ -156,7 +157,7 @@ def opened(into: Any, waiting: Callable[[str], None] = lambda message: None) -> 
             except Timeout:
                 waiting(f"Waiting for another run that is writing to {folder}.")
                 stack.enter_context(lock.acquire())
-            for path in (*folder.glob(_PATTERN), *folder.glob(".calls")):
+            for path in (*folder.glob(PATTERN), *folder.glob(".calls")):
                 _mend(path)
         store = Store(folder)
         stack.callback(store.close)
@@ -168,7 +169,7 @@ def cannot_write(folder: Path, why: str) -> StoppedError:
 
 
 @contextmanager
-def _as_stop(folder: Path) -> Iterator[None]:
+def as_stop(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

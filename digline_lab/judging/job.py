@@ -1,0 +1,219 @@
+"""The accounts of one call of `rescore`. Text waits on disk, so that memory stays flat."""
+
+from __future__ import annotations
+
+import errno
+import os
+import sys
+import tempfile
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from digline_lab import columns
+from digline_lab.columns import Bools, Ints
+from digline_lab.history import History, editing, merging
+from digline_lab.history.criteria import Criterion
+from digline_lab.history.identity import STRONG_KEYS
+from digline_lab.judging import naming, prompts, running, store
+from digline_lab.judging.budget import Budget, Prices
+from digline_lab.judging.cases import Case
+from digline_lab.judging.gathering import cases_of
+from digline_lab.judging.providers import Endpoint
+from digline_lab.judging.requests import Request
+from digline_lab.judging.running import Row
+from digline_lab.judging.store import Place, Store
+from digline_lab.schema import DEFAULT_CRITERION
+
+_CHARACTERS_PER_TOKEN = 4
+_REPLY_TOKENS = 150
+
+
+class _Held(NamedTuple):
+    """A verdict in the folder."""
+
+    place: Place
+    text_sha: str
+    why: str | None
+    judge_samples: int
+    cost: float
+
+
+class Job:
+    """Plans the calls, makes them, and reads the verdicts into the history.
+
+    Attributes
+    ----------
+    whys
+        Outputs by why they are unscored; under None, those that are scored.
+    failed
+        Rows for the outputs that got no reply. They are no verdicts, and stay out of the folder.
+    outdated
+        Stored verdicts that new ones replace.
+    """
+
+    def __init__(
+        self, history: History, identity: naming.Identity, criterion: Criterion, samples: int
+    ) -> None:
+        self.history, self.identity, self.judge = history, identity, identity.judge
+        self.criterion, self.samples = criterion, samples
+        self.outputs: Ints = np.zeros(0, int)
+        self.reused = self.calls = 0
+        self.input_tokens = self._paid_before = 0.0
+        self.paid: float | None = None
+        self.whys: Counter[str | None] = Counter()
+        self.models: set[str] = set()
+        self.failed: list[Row] = []
+        self.outdated: set[Place] = set()
+        self._starts = array("q", [0])  # of each waiting case in the spool
+        self._places: dict[Path, array[int]] = defaultdict(lambda: array("i"))
+        self._settled: set[str] = set()  # verdicts of several calls, whose replies can go
+
+    @property
+    def waiting(self) -> int:
+        return len(self._starts) - 1
+
+    @property
+    def kept(self) -> int:
+        return sum(map(len, self._places.values()))
+
+    @property
+    def estimate(self) -> float | None:
+        if self.judge.function or (prices := Prices.of(self.judge.prices)) is None:
+            return None
+        reply = min(_REPLY_TOKENS, self.judge.max_tokens or _REPLY_TOKENS)
+        return prices.cost(self.input_tokens, self.calls * reply)
+
+    def plan(
+        self, wanted: Request, folder: Store, spool: IO[bytes], retry: bool, ref_root: Any
+    ) -> None:
+        """Fetch and check every text, and set aside the cases that the folder has no verdict on."""
+        judge, held, name = self.judge, self._held(folder), self.criterion.name
+        self.outputs, twins = wanted.outputs, _told_apart_by_text(self.history)
+        criterion = {} if name == DEFAULT_CRITERION else {"criterion": name}
+        fixed = 0 if judge.function else len(prompts.system(judge) + str(prompts.schema(judge)))
+        # A case is skipped only where the iterator is going to refuse the whole request.
+        cases = cases_of(self.history, wanted.outputs, judge, ref_root=ref_root)
+        for case, output in zip(cases, map(int, wanted.outputs), strict=True):
+            of = "/".join(filter(None, (case.fields.get("run"), case.fields["item_id"])))
+            case.fields.update({"rescore_of": of} | wanted.fields(output) | criterion)
+            sha, earlier = case.text_sha, held.get(running.subject(case.fields), [])
+            same = [verdict for verdict in earlier if verdict.text_sha == sha]
+            fit = [v for v in same if v.judge_samples >= self.samples and not (retry and v.why)]
+            replaced = same if twins[output] else earlier
+            self.outdated.update(verdict.place for verdict in replaced if verdict not in fit[-1:])
+            if fit:
+                self.reused += 1
+                self._paid_before += fit[-1].cost
+                self._count(case, fit[-1].place, fit[-1].why)
+            else:
+                self._set_aside(case, spool, fixed)
+
+    def _held(self, folder: Store) -> dict[str, list[_Held]]:
+        held = defaultdict(list)
+        for place, row in folder.rows():
+            naming.check_stored(self.judge, row, folder.folder)
+            ours = self.identity.stamped(row)
+            if ours and row.get("purpose") in ("rescore", "calibration"):
+                why = None if row.get("score") is not None else sys.intern(str(row.get("why")))
+                facts = row.get("text_sha", ""), why, row.get("judge_samples") or 1
+                held[running.subject(row)].append(_Held(place, *facts, row.get("cost_usd") or 0))
+        return held
+
+    def _set_aside(self, case: Case, spool: IO[bytes], fixed: int) -> None:
+        for orders in running.questions(self.judge, case):
+            self.calls += (calls := len(orders) * self.samples)
+            if not self.judge.function:
+                size = fixed + len(prompts.user(self.judge, orders[0]))
+                self.input_tokens += calls * size / _CHARACTERS_PER_TOKEN
+        packed = msgspec.msgpack.encode(case)
+        with store.as_stop(Path(tempfile.gettempdir())):
+            if spool.write(packed) < len(packed):
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        self._starts.append(self._starts[-1] + len(packed))
+
+    def _count(self, case: Case, place: Place, why: str | None) -> None:
+        self._places[place[0]].append(place[1])
+        self.whys[why] += 1
+        if self.samples > 1 or self.judge.pairwise or len(case.samples) > 1:
+            self._settled.add(running.verdict_key(self.judge, case))
+
+    def run(
+        self, folder: Store, spool: IO[bytes], workers: int, cap: float | None, progress: bool
+    ) -> None:
+        """Score the waiting cases."""
+
+        def cases() -> Iterator[Case]:
+            decoder = msgspec.msgpack.Decoder(Case)
+            # In random order, so that a run that stops leaves a fair sample of every period.
+            for i in np.random.default_rng(0).permutation(self.waiting):
+                spool.seek(self._starts[i])
+                yield decoder.decode(spool.read(self._starts[i + 1] - self._starts[i]))
+
+        def unsettled(call: str) -> bool:
+            return call.partition(" ")[0] not in self._settled
+
+        if self.waiting and not self.judge.function:
+            Endpoint.of(self.judge).key()
+        folder.exclude(self.outdated)
+        earlier = folder.noted_calls(unsettled)
+        if not self.waiting:
+            return
+        spent = self._paid_before + sum(reply.cost_usd or 0 for reply in earlier.values())
+        run = running.Run(
+            self.identity,
+            folder,
+            Budget(cap, spent),
+            self._answered,
+            self._unanswered,
+            judge_samples=self.samples,
+            earlier=earlier,
+            proven=bool(self.reused),
+        )
+        try:
+            run.over(cases(), self.waiting, workers, progress)
+        finally:
+            if not folder.full.is_set():
+                folder.noted_calls(unsettled)
+
+    def _answered(self, case: Case, row: Row, place: Any) -> None:
+        self._count(case, place, row["why"])
+        self.models.update(filter(None, [row["resolved_model"]]))
+        if row["cost_usd"] is not None:
+            self.paid = (self.paid or 0.0) + row["cost_usd"]
+
+    def _unanswered(self, case: Case, why: str) -> None:
+        self.whys[why] += 1
+        self.failed.append(running.row_start(self.identity.stamp, case) | {"why": why})
+
+    def extended(self) -> History:
+        """Add the requested outputs' rows, read as `load` would read them, and no others."""
+        history, calendar = self.history, self.history.settings.calendar
+        parts = []
+        for part in editing.read(list(self._places), calendar, {}) if self._places else ():
+            source, names = columns.codes(part.outputs, "source")
+            row, ours = part.outputs["row"].to_numpy(), np.zeros(len(source), bool)
+            for code, name in enumerate(names):
+                at = np.flatnonzero(source == code)
+                ours[at] = np.isin(row[at], self._places[Path(part.sources[name].location or "")])
+            parts.append(merging.select(part, ours))
+        parts += editing.read(self.failed, calendar, {}) if self.failed else []
+        if not parts:
+            return history
+        merged = merging.merge(
+            [history.tables, *parts], calendar, adding=True, preferred=self.outputs
+        )
+        return self.identity.joined(History(merged.tables, history.settings))
+
+
+def _told_apart_by_text(history: History) -> Bools:
+    """Mark the outputs whose item recurs with nothing but the text to tell its outputs apart."""
+    outputs = history.tables.outputs
+    item = columns.encode(outputs["item_id"])[0]
+    stated = np.logical_or.reduce([columns.present(outputs, key) for key in STRONG_KEYS])
+    return ~stated & (np.bincount(item)[item] > 1)
