@@ -1,0 +1,77 @@
+from pathlib import Path
+
+
+def test_an_analyst_goes_from_the_series_to_the_outputs_and_exports(notebook, lab, tmp_path):
+    from playwright.sync_api import expect
+
+    cell = notebook("import digline_lab as dl\nh = dl.example()\ndl.explore(h)")
+    code, chart = cell.locator(".dl-code"), cell.locator("img")
+
+    def choose(menu, option):
+        cell.get_by_label(menu, exact=True).locator("visible=true").select_option(label=option)
+
+    def shows(text, name):
+        expect(code).to_contain_text(text)
+        cell.page.screenshot(path=tmp_path / f"{name}.png")
+
+    def tab(title):
+        cell.get_by_role("tab", name=title).click()
+
+    expect(code).to_have_text("dl.restate(h, to='v5')")
+    expect(chart).to_have_js_property("naturalWidth", 1170)
+    choose("Strata", "topic")
+    shows("dl.restate(h, to='v5', by='topic')", "restated")
+    cell.get_by_role("button", name="As reported").click()
+    shows("dl.series(h, by='topic')", "reported")
+
+    tab("Compare")
+    choose("Period", "month")
+    shows("'2026-11', '2026-12'", "months")
+    choose("Period", "quarter")
+    shows("'2026Q3', '2026Q4'", "compare")
+    expect(cell).to_contain_text("the other 0.24")
+    expect(cell.get_by_label("From", exact=True)).to_have_value("2026Q3")
+
+    tab("What changed")
+    shows("dl.judge_changes(h, 'v4', 'v5')", "changed")
+    expect(cell.locator(".dl-diff")).to_contain_text("+When the customer's plan")
+
+    tab("Offsets")
+    shows("dl.offsets(", "offsets")
+    choose("Stratum", "plan limits")
+    cell.get_by_role("button", name="See its transitions").click()
+    shows("where={'topic': 'plan limits'}", "transitions")
+    cell.get_by_role("button", name="See the outputs").click()
+    shows(".moved(10, text=True)", "outputs")
+    expect(cell.locator(".dl-output")).to_have_count(10)
+    old, new = (cell.get_by_text(f"{judge} scored").first.bounding_box() for judge in ("v4", "v5"))
+    assert old["y"] == new["y"] and old["x"] < new["x"]
+    expect(chart).to_be_hidden()
+
+    tab("Plan")
+    cell.get_by_label("Dollars a call").fill("0.01")
+    cell.get_by_label("Dollars a call").press("Tab")
+    expect(cell).to_contain_text("400 further calls ($4.00)")
+    cell.locator(".noUi-handle").press("ArrowRight")
+    expect(cell).to_contain_text("600 further calls ($6.00)")
+    shows("dl.plan(", "plan")
+
+    tab("Export")
+    cell.get_by_role("button", name="Write the file").click()
+    expect(cell.get_by_role("status")).to_have_text("Wrote report.pptx.")
+    shows("dl.report(h, 'report.pptx'", "export")
+    assert Path(lab["root_dir"], "report.pptx").read_bytes().startswith(b"PK")
+
+
+def test_a_refusal_is_a_message_in_the_dark_theme(notebook, tmp_path):
+    from playwright.sync_api import expect
+
+    code = "import digline_lab as dl\nh = dl.example('before')\ndl.series(h).plot()\ndl.explore(h)"
+    cell = notebook(code, "JupyterLab Dark")
+    expect(cell.locator(".dl-code")).to_contain_text("dl.restate(")
+    expect(cell.locator(".jp-RenderedImage img")).to_have_count(1)
+    cell.page.screenshot(path=tmp_path / "dark.png")
+    cell.get_by_role("tab", name="Compare").click()
+    expect(cell.get_by_role("status")).to_contain_text("Re-score outputs of 2026Q3 with v5")
+    expect(cell).not_to_contain_text("Traceback")
+    cell.page.screenshot(path=tmp_path / "dark-refusal.png")
