@@ -258,7 +258,7 @@ class _Watched:
                 f"Fewer than half of the items were scored on {joined(list(days[self.outage]), 4)}"
                 ": an outage, which is neither drift nor a quiet night."
             )
-        quiet = [n for n in np.flatnonzero(~self.outage) if self._new_model(n)]
+        quiet = [n for n in np.flatnonzero(~self.outage).tolist() if self._new_model(n)]
         if quiet and not self.alert[quiet].any():
             notes.append(
                 f"On {days[quiet[0]]} {self._new_model(quiet[0])[0]}, and the canary's verdicts "

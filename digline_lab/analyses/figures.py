@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 import pandas as pd
 
-from digline_lab import records
+from digline_lab.analyses import records
 from digline_lab.analyses.bridging import MEASURED
 from digline_lab.analyses.common import Options, prepare
 from digline_lab.analyses.compare import compare
@@ -191,7 +191,7 @@ def moved_figures(
             f"{path} holds {listing(p.name for p in held)}, and none is of this history's tenant "
             f"and suite{'' if name is None else f' with the name {name!r}'}."
         )
-    rows, notes = [], []
+    rows, notes = [], list[str]()
     for publication in chosen:
         options: Any = publication.options
         reader = _Reader(*prepare(history, publication.confidence, options), publication)
@@ -245,7 +245,9 @@ class _Reader:
             version.label,
             version.fingerprint,
             basis,
-            *(float(number) for number in (value.estimate, value.low, value.high)),
+            float(value.estimate),
+            float(value.low),
+            float(value.high),
             units.name,
             units.scale,
             [self._evidence(period, judge) for period in periods],

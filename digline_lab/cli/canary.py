@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from digline_lab import records
+from digline_lab.analyses import records
 from digline_lab.analyses.canary import DRIFT, OUTAGE, Canary, canary
 from digline_lab.cli import sources
 from digline_lab.judging import Judge

@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from digline_lab import columns, records
+from digline_lab import columns
+from digline_lab.analyses import records
 from digline_lab.errors import ArgumentError, ReadError, listing
 from digline_lab.history import History, editing
 from digline_lab.readers import cells, header_key, sheets, tabular

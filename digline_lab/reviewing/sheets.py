@@ -13,7 +13,7 @@ import msgspec
 import pandas as pd
 import pyarrow as pa
 
-from digline_lab import records
+from digline_lab.analyses import records
 from digline_lab.errors import ArgumentError
 from digline_lab.reviewing.key import Key, file_name
 from digline_lab.spreadsheets import write_csv

@@ -13,10 +13,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 from scipy import special
 
-Floats = NDArray[np.float64]
+from digline_lab.columns import Bools, Floats
+
 WINDOWS = np.array([1, 2, 4, 8])  # recent nights weighed together: sudden breaks to slow creep
 _TILTS = np.array([1.0, 4.0])  # a verdict leans to one side, or goes over to it
 _SHARES = np.array([0.3, 1.0])  # of the items that varied, how many have moved
@@ -35,7 +35,7 @@ class Watch:
     """
 
     evidence: Floats
-    alert: NDArray[np.bool_]
+    alert: Bools
     reference: int
 
 
