@@ -45,7 +45,8 @@ class Report(Result):
     @cached_property
     def pages(self) -> tuple[Page, ...]:
         """The finding, and then each backup that has data behind it."""
-        return (self._lead, *(showable(page) for page in self._backups() if page))
+        names = self._evidence.judges
+        return (self._lead, *(showable(page, names) for page in self._backups() if page))
 
     def save(self, path: File) -> Path:
         """Write the report in the format that the extension names, whole or not at all."""
@@ -138,23 +139,23 @@ def report(
     price = None if cost_per_call is None else cost.checked(cost_per_call)
     if not isinstance(text, bool):
         raise ArgumentError(f"text is True, to quote outputs and reasons, or False; got {text!r}.")
-    moved = published and judges.publications(e, published)
+    moved = None if published is None else judges.publications(e, published)
 
     def backups() -> list[Page | None]:
         split = e.comparison
         return [
-            split and finding.real(e, split),
-            split and judges.revision(e, split),
+            finding.real(e, split) if split else None,
+            judges.revision(e, split) if split else None,
             moved,
             targets.page(e, goals) if goals else None,
-            split and segments.traffic(e, split),
-            split and segments.worse(e, split),
+            segments.traffic(e, split) if split else None,
+            segments.worse(e, split) if split else None,
             judges.kinder(e),
             judges.examples(e) if text else None,
             cost.page(e, price),
         ]
 
-    lead = showable(finding.lead(e))
+    lead = showable(finding.lead(e), e.judges)
     notes = [str(e.outcome)] if e.comparison is None else list(e.comparison.notes)
     if e.comparison and not e.by and (strata := e.history.stratum_columns):
         notes.append(f"For the backups on segments, choose strata with by=: {listing(strata)}.")

@@ -47,6 +47,7 @@ def page(e: Evidence, price: float | None) -> Page | None:
     bars = tuple(
         Bar(calls(n), Estimate.exact(width / 2), within(width), "", "product")
         for n, width in [*steps, (everything, 0.0)]
+        if n == everything or planned.units.rounded(width / 2)
     )
     table = Table(
         "Plan",
@@ -61,11 +62,9 @@ def page(e: Evidence, price: float | None) -> Page | None:
         strong=tuple(i for i, period in enumerate(shown["period"]) if period == e.before),
     )
     answer = f"{calls(everything)} to re-score all that is left"
-    first = (
-        f"The finding on {e.before} and {e.after} needs none of this. It firms up other periods."
-    )
+    first = "This firms up earlier periods. The finding itself rests on no estimate."
     if len(own := rows["full_calls"][rows["period"].isin([e.before, e.after])]):
-        answer = f"{calls(own.sum())} to put {e.before} and {e.after} wholly under {e.new}"
+        answer = f"{calls(own.sum())} to have both periods in full under {e.new}"
         first = f"For every period, it takes {calls(everything)}."
     points = [first, *[f"A smaller step: {planned.finding}"] * (planned.calls < everything)]
     points.append("Re-scoring removes the error of estimating. The sampling of traffic remains.")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import io
+import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from os import PathLike
@@ -40,6 +41,8 @@ class _Slide:
         self.frame, self.page, self.unit = empty, page, empty.unit
         self.slide = empty.deck.slides.add_slide(empty.layout)
         self.shapes = self.slide.shapes
+        # A line may break after a hyphen, which would part a number from its sign.
+        self.points = [re.sub(r"(?<= )-(?=\d+\.\d)", "\N{MINUS SIGN}", p) for p in page.points]
 
     def draw(self) -> None:
         page, unit, body = self.page, self.unit, self.frame.body
@@ -74,7 +77,7 @@ class _Slide:
             title = self._text("Title", [], box, 0)
         elif title_of(self.frame.layout, whole) is None:
             box.place(title)
-        room = Box(0, 0, box.width / 1.06, box.height - 7)  # bold type, and the frame's margins
+        room = Box(0, 0, box.width, box.height - 7)  # less the frame's margins
         size = _fitted([page.title], room, self.frame.title_size)
         title.text_frame.word_wrap, title.text_frame.auto_size = True, MSO_AUTO_SIZE.NONE
         # The template's title keeps its own colour, as it may stand on a band.
@@ -91,12 +94,12 @@ class _Slide:
 
     def _aside(self, box: Box) -> None:
         box = self._heading("What it means", box).inset(top=4 * self.unit)
-        size = _fitted(self.page.points, box, 15 * self.unit)
-        self._text("Takeaways", self.page.points, box, size)
+        size = _fitted(self.points, box, 15 * self.unit)
+        self._text("Takeaways", self.points, box, size)
 
     def _strip(self, body: Box) -> Box:
         """Put the points side by side under the exhibits, and return the room that is left."""
-        points, unit = self.page.points, self.unit
+        points, unit = self.points, self.unit
         columns = body.inset(top=body.height - 66 * unit).columns([1.0] * len(points), 22 * unit)
         size = min(_fitted([point], columns[0], 13 * unit) for point in points)
         height = max(_height([point], columns[0].width, size) for point in points)
@@ -104,12 +107,12 @@ class _Slide:
             box = column.inset(top=column.height - height)
             self._rule(box.inset(top=-7 * unit), ml.ACCENT, 1.5)
             self._text("Takeaway", [point], box, size)
-        return body.inset(bottom=height + 18 * unit)
+        return body.inset(bottom=height + 22 * unit)
 
     def _heading(self, text: str, box: Box) -> Box:
         unit = self.unit
-        size = max(min(14 * unit, box.width / 1.06 / geometry.width(text)), 10 * unit)
-        text = geometry.shortened(text, box.width / 1.06 / size + 0.01)
+        size = max(min(14 * unit, box.width / 1.12 / geometry.width(text)), 10 * unit)
+        text = geometry.shortened(text, box.width / 1.12 / size + 0.01)
         room = Box(box.left, box.top, box.width, 21 * unit)
         shape = self._text("Heading", [text], room.inset(bottom=4 * unit), size, bold=True)
         shape.text_frame.vertical_anchor = MSO_ANCHOR.BOTTOM
@@ -155,7 +158,8 @@ class _Slide:
                     cell.text_frame, geometry.shortened(text, room), size, look, bold
                 )
                 paragraph.alignment = PP_ALIGN.LEFT if c < table.words else PP_ALIGN.RIGHT
-                cell.margin_left, cell.margin_right = Pt(size / 4), Pt(size * (0.25 + table.prose))
+                gap = 1 if table.prose and c < table.words else 0.25
+                cell.margin_left, cell.margin_right = Pt(size / 4), Pt(size * gap)
                 cell.margin_top = cell.margin_bottom = Pt(1)
                 cell.vertical_anchor = MSO_ANCHOR.MIDDLE
                 edges = [ml.stroke(None, 0, tag=f"ln{side}") for side in "LR"]
@@ -195,7 +199,7 @@ def _write(frame: Any, text: str, size: float, colour: str, bold: bool) -> Any:
 def _columns(table: Table, room: float, size: float, unit: float) -> tuple[float, list[float]]:
     """Choose a size of type and the columns' widths. The widest columns give way first."""
     columns = zip(table.header, *table.rows, strict=True)
-    wanted = [1.05 * max(map(geometry.width, column)) + 1.1 for column in columns]
+    wanted = [1.06 * max(map(geometry.width, column)) + 1.01 for column in columns]
     size = min(size, max(room / sum(wanted), (12 if table.prose else 10) * unit))
     cap = max(wanted)
     while sum(min(width, cap) for width in wanted) * size > room + 0.01:

@@ -20,7 +20,10 @@ from digline_lab.stats.intervals import Estimate
 TEXT, PAPER = '<a:schemeClr val="tx1"/>', '<a:schemeClr val="bg1"/>'
 ACCENT, SECOND = '<a:schemeClr val="accent1"/>', '<a:schemeClr val="accent2"/>'
 MUTED = '<a:schemeClr val="tx1"><a:lumMod val="75000"/><a:lumOff val="25000"/></a:schemeClr>'
-LIGHTER = MUTED.replace("tx1", "accent1")  # for bars, so that a whisker shows on them
+LIGHTER = (  # for bars, so that a whisker shows on them
+    '<a:schemeClr val="accent1"><a:lumMod val="80000"/><a:lumOff val="20000"/>'
+    '<a:satMod val="65000"/></a:schemeClr>'
+)
 GREY, RED = (f'<a:srgbClr val="{colour[1:]}"/>' for colour in (style.GREY, style.RED))
 FAINT = f'<a:srgbClr val="{style.GREY[1:]}"><a:alpha val="30000"/></a:srgbClr>'
 
@@ -49,8 +52,8 @@ class Data(CategoryChartData):
     def _sides(self, series: int) -> list[list[float | None]]:
         spans = self.errors[series]
         return [
-            [span and span.high - span.estimate for span in spans],
-            [span and span.estimate - span.low for span in spans],
+            [span.high - span.estimate if span else None for span in spans],
+            [span.estimate - span.low if span else None for span in spans],
         ]
 
     @property
@@ -163,10 +166,10 @@ def _shown(*, value: bool) -> str:
     return "".join(f'<c:show{part} val="{int(value and part == "Val")}"/>' for part in parts)
 
 
-def layout(x: float, y: float, w: float, h: float, *, inner: bool = False) -> Any:
-    """A place within the chart, in shares of its width and height."""
+def layout(*shares: float, inner: bool = False) -> Any:
+    """A place within the chart: left, top, and perhaps width and height, as shares of it."""
     target = '<c:layoutTarget val="inner"/>' * inner
-    place = "".join(f'<c:{k} val="{v:.5f}"/>' for k, v in zip("xywh", (x, y, w, h), strict=True))
+    place = "".join(f'<c:{k} val="{v:.5f}"/>' for k, v in zip("xywh", shares, strict=False))
     return element(
         f'<c:layout><c:manualLayout>{target}<c:xMode val="edge"/><c:yMode val="edge"/>{place}'
         "</c:manualLayout></c:layout>"

@@ -86,6 +86,10 @@ class Evidence:
         return self.panel.label(self.panel.reporter(self.last))
 
     @property
+    def judges(self) -> list[str]:
+        return [judge.label for judge in self.panel.judges]
+
+    @property
     def under(self) -> str:
         """The judge on whose scale the two periods are compared."""
         return self.new if self.comparison is None else self.comparison.table["judge"].iloc[1]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import combinations
+
 from digline_lab.analyses.bridging import ESTIMATED, MEASURED
 from digline_lab.analyses.common import moved
 from digline_lab.analyses.compare import Comparison
@@ -53,7 +55,7 @@ def lead(e: Evidence) -> Page:
         method = [str(e.outcome), *method, _INTERVALS, *restated.notes]
         return Page("", answer, (trend,), points, f"{e.source} {key}", _once(method))
     if e.one_scale:
-        start, end = (e.units.level(split.table["estimate"].iloc[at]) for at in (0, -1))
+        start, *_, end = map(e.units.level, split.table["estimate"])
         heading = f"From {start} in {e.before} to {end} in {e.after}"
     else:
         heading = f"From {e.before} to {e.after}, under {e.under}"
@@ -67,10 +69,18 @@ def lead(e: Evidence) -> Page:
         split.headline,
         (trend, Waterfall("Waterfall", heading, _parts(e, split, stacked=True))),
         (),
-        " ".join([e.source, key, *within]),
+        " ".join([e.source, key, *within, *_rounding(e, split)]),
         _once([split.finding, _SPLIT, *method, _INTERVALS, *split.notes, *restated.notes]),
         {"Restated": restated.table},
     )
+
+
+def _rounding(e: Evidence, split: Comparison) -> list[str]:
+    """Say so where the steps between the written levels are not the written changes."""
+    levels = [split.units.rounded(level) for level in split.table["estimate"]]
+    steps = {split.units.rounded(b - a) for a, b in combinations(levels, 2)}
+    off = e.one_scale and not steps <= set(split.rounded.values())
+    return ["Levels and changes are rounded separately."] * off
 
 
 def _refusal(e: Evidence) -> tuple[str, tuple[str, ...]]:
@@ -82,11 +92,10 @@ def _refusal(e: Evidence) -> tuple[str, tuple[str, ...]]:
             "Score those outputs again. An unscored output is never counted as zero.",
         )
     return (
-        f"{e.before} and {e.after} cannot be compared yet: the judge changed from {e.old} to "
-        f"{e.new}",
+        f"{e.before} and {e.after} cannot be compared yet: the judge changed",
         (
-            "Any step between the two could be the judge, the product or both, so no change is "
-            "stated.",
+            f"{e.new} replaced {e.old}. A step between them could be the judge, the product or "
+            "both, so no change is stated.",
             f"{e.before} cannot be restated: {e.restated().table['reason'].iloc[e.first]}.",
             f"To settle it, re-score {e.before} with {e.new}: all {e.outputs(e.first)}, or a "
             "random set of them.",
@@ -98,7 +107,9 @@ def _parts(e: Evidence, split: Comparison, *, stacked: bool) -> tuple[Bar, ...]:
     """The judge, the product and their sum. Across two scales only the product means anything."""
     units, written = split.units, split.rounded
     start = split.instrument.estimate if stacked and e.one_scale else 0.0
-    product = bar("Product", split.product, units, "product", start=start)
+    product = bar(
+        "Product", split.product, units, "product", written=written["product"], start=start
+    )
     if not e.one_scale:
         return (product,)
     judge = "Same judge" if e.old == e.new else "New judge"
@@ -113,7 +124,7 @@ def real(e: Evidence, split: Comparison) -> Page:
     """Is it real?"""
     units, product, worst, rows = split.units, split.product, split.product_worst_case, split.table
     change = f"the {moved(product.estimate, 'rise', 'fall')} of "
-    change += units.change(abs(product.estimate), "")
+    change += units.change(abs(split.rounded["product"]), "")
     if not product.excludes_zero:
         span = f"{units.number(product.low, '+')} to {units.change(product.high)}"
         answer = f"Not shown: the data allows any change from {span}"
@@ -124,7 +135,8 @@ def real(e: Evidence, split: Comparison) -> Page:
     bars = _parts(e, split, stacked=False)
     bars = (bars[-1], *bars[:-1])
     if worst != product:
-        bars += (bar("Product, allowing for the unscored", worst, units, "product"),)
+        written = split.rounded["product"]
+        bars += (bar("Product, worst case", worst, units, "product", written=written),)
     was, now = rows[rows["judge"] == e.under].itertuples()
     sampled = [row for row in (was, now) if row.basis == ESTIMATED]
     unscored = was.unscored + now.unscored
@@ -146,8 +158,9 @@ def real(e: Evidence, split: Comparison) -> Page:
         "One thing changes from row to row",
         ("Period", "Judge", "Basis", units.name.capitalize(), f"{e.level} interval"),
         tuple(
-            (r.period, r.judge, restated_as(r.basis), u.level(r.estimate), u.levels(r.low, r.high))
+            (r.period, r.judge, basis, u.level(r.estimate), u.levels(r.low, r.high))
             for r, u in zip(rows.itertuples(), theirs, strict=True)
+            for basis in [MEASURED if r.basis == MEASURED else "restated"]
         ),
         rows,
         words=3,
@@ -155,10 +168,6 @@ def real(e: Evidence, split: Comparison) -> Page:
     chart = Bars("Changes", f"Change from {e.before} to {e.after}, with {e.level} intervals", bars)
     method = (_SPLIT, _INTERVALS, *split.notes)
     return Page("Is it real?", answer, (chart, table), points, e.source, method)
-
-
-def restated_as(basis: str) -> str:
-    return basis if basis == MEASURED else f"restated ({basis})"
 
 
 def _once(notes: list[str]) -> tuple[str, ...]:

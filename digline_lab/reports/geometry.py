@@ -65,16 +65,18 @@ def reach(chart: Bars) -> tuple[float, float]:
 
 
 def width(text: str) -> float:
-    """Estimate the width of text in a common sans-serif font, in multiples of its size."""
+    """Estimate the width of text in multiples of its size, for a font as wide as Verdana."""
     return sum(map(_width, text))
 
 
 def _width(letter: str) -> float:
     if unicodedata.east_asian_width(letter) in "WF" or letter in "MW%@…▼":
         return 1.0
-    if letter in "mw" or letter.isupper():
-        return 0.78
-    return 0.3 if letter in " .,:;'|!()/iljtf" else 0.57
+    if letter in "mw+±=<>":
+        return 0.88
+    if letter.isupper() or letter.isdigit():
+        return 0.66 if letter.isdigit() else 0.73
+    return 0.33 if letter in " .,:;'|!()/iljtfr-" else 0.61
 
 
 def shortened(text: str, room: float) -> str:
@@ -94,5 +96,5 @@ def lines(text: str, room: float) -> int:
         if used and used + size > room:
             used, count = 0.0, count + 1
         extra, used = divmod(used + size, room)
-        used, count = used + 0.3, count + int(extra)
+        used, count = used + _width(" "), count + int(extra)
     return count

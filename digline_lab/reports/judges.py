@@ -33,10 +33,10 @@ def revision(e: Evidence, split: Comparison) -> Page | None:
     units, theirs = split.units, restated.reported.units
     rows = restated.table[: e.last + 1]
     rows = rows[rows["basis"].isin([RESCORED, ESTIMATED]) & (rows["reported_by"] != e.under)]
-    shown = rows[-_MOST_ROWS:]
+    shown = rows.loc[: e.first][-_MOST_ROWS:] if len(rows) > _MOST_ROWS else rows
     table = Table(
         "Restated periods",
-        f"As reported, and restated under {e.under}" + _part(len(shown), len(rows), "last"),
+        f"As reported, and restated under {e.under}" + _part(len(shown), len(rows)),
         ("Period", "Judge", "Basis", "Reported", "Restated"),
         tuple(
             (r.period, r.reported_by, r.basis, reported, units.level(r.estimate))
@@ -47,7 +47,7 @@ def revision(e: Evidence, split: Comparison) -> Page | None:
         words=3,
         strong=tuple(i for i, period in enumerate(shown["period"]) if period == e.before),
     )
-    exhibits: list[Exhibit] = [table] if len(rows) else []
+    exhibits: list[Exhibit] = [table] if len(shown) else []
     changes = judge_changes(e.history, was.fingerprint.split("@")[0], now.fingerprint.split("@")[0])
     points = [
         changes.finding,
@@ -99,12 +99,14 @@ def _offset_chart(e: Evidence, found: Offsets) -> Bars:
         bar(row["_name"], Estimate(row["estimate"], row["low"], row["high"]), found.units, "judge")
         for row in most.to_dict("records")
     )
-    heading = f"{e.new} less {e.old}, on the same outputs{_part(len(most), len(rows), 'largest')}"
+    heading = (
+        f"{e.new} less {e.old}, on the same outputs{_part(len(most), len(rows), 'the largest ')}"
+    )
     return Bars("Offsets", heading, bars)
 
 
-def _part(shown: int, total: int, which: str) -> str:
-    return f": the {which} {shown} of {total:,}" * (shown < total)
+def _part(shown: int, total: int, which: str = "") -> str:
+    return f": {which}{shown} of {total:,}" * (shown < total)
 
 
 def publications(e: Evidence, path: str | PathLike[str]) -> Page:
@@ -112,13 +114,13 @@ def publications(e: Evidence, path: str | PathLike[str]) -> Page:
     found = moved_figures(e.history, Path(path), to=e.under)
     moved = found.table["moved"]
     rows = (found.written[moved] if moved.any() else found.written)[-_MOST_ROWS:]
-    total = moved.sum() or len(moved)
+    total = int(moved.sum()) or len(moved)
     answer = f"{moved.sum():,} of {count(len(moved), 'figure')}" if moved.any() else "None"
     if gone := int(found.table["now"].isna().sum()):
         answer += f"; {gone:,} cannot be computed from this data"
     table = Table(
         "Published",
-        f"As published, and now{_part(len(rows), total, 'last')}",
+        f"As published, and now{_part(len(rows), total, 'the last ')}",
         ("Publication", "Figure", "Why", "Published", "Now"),
         tuple(map(tuple, rows[["publication", "figure", "why", "published", "now"]].to_numpy())),
         found.table,
@@ -146,8 +148,8 @@ def kinder(e: Evidence) -> Page | None:
         return None
     units, shown = found.units, found.table
     bars = (
-        bar("Higher scores", versions.offset, units, "judge"),
-        bar("Closer to people", versions.closer, units, "product"),
+        bar("Score", versions.offset, units, "judge"),
+        bar("Closeness to people", versions.closer, units, "product"),
     )
     table = Table(
         "Agreement",
@@ -170,7 +172,7 @@ def kinder(e: Evidence) -> Page | None:
     return Page(
         "Is the new judge more right or only kinder?",
         sentence(answer.get(versions.verdict, versions.verdict)),
-        (Bars("Against people", f"{e.new} against {e.old}", bars), table),
+        (Bars("Against people", f"{e.new} less {e.old}, on labelled outputs", bars), table),
         points,
         f"{e.source} Whiskers are {e.level} intervals.",
         (found.finding, *found.notes),
@@ -203,7 +205,7 @@ def examples(e: Evidence) -> Page | None:
     )
     return Page(
         "What does the new judge see differently?",
-        f"The {count(len(rows), 'output')} whose score moved most",
+        "These moved most",
         (table,),
         (),
         f"{e.source} These are the extremes, not a sample.",

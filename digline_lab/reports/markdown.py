@@ -24,7 +24,7 @@ def render(lead: Page, e: Evidence) -> bytes:
 
 
 def _entries(e: Evidence) -> str:
-    scored = e.panel.coverage[e.first : e.last + 1].any(axis=0)
+    scored = e.panel.coverage[e.first : e.last + 1].sum(axis=0).tolist()
     judges = {judge.label for judge, own in zip(e.panel.judges, scored, strict=True) if own}
     if len(judges) == 1:
         return _literal(f"The judge did not change from {e.before} to {e.after}.")

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, is_dataclass, replace
-from typing import Any, Literal, TypeVar
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, is_dataclass, replace
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -13,9 +13,10 @@ from digline_lab.analyses.bridging import MEASURED
 from digline_lab.results import Units
 from digline_lab.stats.intervals import Estimate
 
-T = TypeVar("T")
 Tone = Literal["product", "judge", "total", "neutral", "worse"]
 
+_LONGEST_NAME = 24
+_IN_FULL = ("judge", "footnote", "method")
 # What XML cannot hold, and what would reorder the text around it.
 _UNSHOWABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -149,7 +150,7 @@ class Page:
     Attributes
     ----------
     points
-        Up to three short things to take from the exhibits.
+        A few short things to take from the exhibits.
     method
         How the figures were made, and every caveat: the speaker notes.
     data
@@ -186,13 +187,30 @@ def plain(text: str) -> str:
     return _UNSHOWABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
-def showable(described: T) -> T:
-    """Apply `plain` to every text of a description."""
-    item: Any = described
-    if isinstance(item, str):
-        item = plain(item)
-    elif isinstance(item, tuple):
-        item = tuple(map(showable, item))
-    elif is_dataclass(item) and not isinstance(item, type):
-        item = replace(item, **{f.name: showable(getattr(item, f.name)) for f in fields(item)})
-    return item
+def showable(page: Page, judges: Iterable[str]) -> Page:
+    """Make every text `plain`, and abridge judges' long names except in the small print."""
+    short = _abridged([name for name in judges if len(name) > _LONGEST_NAME])
+    pattern = re.compile("|".join(map(re.escape, sorted(short, key=len, reverse=True))))
+
+    def tidy(item: Any, abridge: bool) -> Any:
+        if isinstance(item, str):
+            return plain(pattern.sub(lambda found: short[found[0]], item) if abridge else item)
+        if isinstance(item, tuple):
+            return tuple(tidy(part, abridge) for part in item)
+        if is_dataclass(item) and not isinstance(item, type):
+            parts = vars(item).items()
+            return replace(item, **{k: tidy(v, abridge and k not in _IN_FULL) for k, v in parts})
+        return item
+
+    return tidy(page, bool(short))
+
+
+def _abridged(names: list[str]) -> dict[str, str]:
+    """Keep the stretch of each name where it starts to differ from the others, if that is enough
+    to tell them apart."""
+    shared = next((i for i, c in enumerate(zip(*names, strict=False)) if len(set(c)) > 1), 0)
+    start, short = max(shared - _LONGEST_NAME // 3, 0), {}
+    for name in names:
+        end = start + _LONGEST_NAME - 4
+        short[name] = "…" * (start > 0) + name[start:end] + "…" * (end < len(name))
+    return short if len(set(short.values())) == len(names) else {}

@@ -28,8 +28,7 @@ def trend(shapes: Any, chart: Trend, box: Box, unit: float) -> Any:
     n, size = len(chart.periods), 11 * unit
     names = [line.name for line in chart.lines] + [name for name, _ in chart.targets]
     data = ml.Data(chart.ticks)
-    room = box.width / size / (1 if len(names) == 1 else 2 if len(names) <= 4 else 3) - 4
-    names = [geometry.shortened(name, room) for name in names]
+    names = [geometry.shortened(name, box.width / size - 5) for name in names]
     for line, name in zip(chart.lines, names, strict=False):
         spans = {point.at: point.value for point in line.points}
         data.add(name, line.path(n), [spans.get(at) for at in range(n)])
@@ -46,7 +45,7 @@ def trend(shapes: Any, chart: Trend, box: Box, unit: float) -> Any:
     each = (box.width - left) / n
     turn = 0 if longest + size / 2 < each else -45 if each > 1.5 * size else -90
     left = max(left, longest * 0.71 - each / 2) if turn == -45 else left
-    top = _legend(native, names, box, size) + 1.6 * size
+    top = _legend(native, names, box, (9 if len(names) > 3 else 10.5) * unit) + 1.6 * size
     under = 2.2 * size if not turn else min(longest, box.height / 4) * (0.75 - turn / 360) + size
     plot = Box(left, top, box.width - left - 2, box.height - top - under)
     _frame(native, box, plot, (ticks[0], ticks[-1]), size, turn=turn)
@@ -91,7 +90,8 @@ def _figure(chart: Trend, label: geometry.Label, per_value: float, unit: float) 
         content = ml.written(ml.run(point.label, size, colour, bold=main))
     else:
         content = f'<c:numFmt formatCode="{_format(point.label)}" sourceLinked="0"/>'
-        content += ml.shape(None) + ml.lettering(size, colour, bold=main)
+        content += ml.shape(ml.PAPER if chart.targets else None)
+        content += ml.lettering(size, colour, bold=main)
     drop = (point.value.estimate - label.clear) * per_value
     return ml.label(point.at, content, "t" if label.above else "b", drop)
 
@@ -107,7 +107,7 @@ def _legend(native: Any, names: list[str], box: Box, size: float) -> float:
     native.has_legend = bool(names)
     if not names:
         return 0
-    entry = (max(map(geometry.width, names)) + 3.6) * size
+    entry = (max(map(geometry.width, names)) + 3.8) * size
     across = min(max(int(box.width / entry), 1), len(names))
     height = (math.ceil(len(names) / across) * 1.45 + 0.5) * size
     native.legend.position = XL_LEGEND_POSITION.TOP
@@ -115,7 +115,7 @@ def _legend(native: Any, names: list[str], box: Box, size: float) -> float:
     legend = native.legend._element
     for default in legend.xpath("c:layout"):
         legend.remove(default)
-    place = ml.layout(0, 0, min(across * entry / box.width, 1), height / box.height)
+    place = ml.layout(0, 0)
     legend.find("{*}legendPos").addnext(place)
     legend.append(ml.element(ml.lettering(size, ml.MUTED)))
     return height
@@ -173,10 +173,15 @@ def _fit(text: str, size: float, plot: Box) -> float:
 def rows(shapes: Any, chart: Bars, box: Box, unit: float) -> Any:
     """Horizontal bars. An unseen bar that spans the chart puts each one's figure at the right."""
     bars = chart.bars
-    height = min(box.height, 84 * unit * len(bars))
+    height = min(box.height, 110 * unit * len(bars))
     size = min(13 * unit, height / len(bars) / 1.7)
-    names = [geometry.shortened(bar.name, 0.38 * box.width / size) for bar in bars]
-    left = (max(map(geometry.width, names)) + 1.5) * size
+    if long := max(geometry.width(bar.name) for bar in bars) * size > 0.38 * box.width:
+        size = min(11 * unit, height / len(bars) / 2.7)
+    room = 0.38 * box.width / size
+    names = [style.wrap(bar.name, int(room / 0.52), 2) if long else bar.name for bar in bars]
+    parts = [[geometry.shortened(part, 1.2 * room) for part in name.split("\n")] for name in names]
+    names = ["\n".join(lines) for lines in parts]
+    left = (max(geometry.width(part) for lines in parts for part in lines) + 1) * size
     plot = Box(left, 2, box.width - left, height - 4)
     words = (max(geometry.width(f"{b.figure}  ({b.interval})") for b in bars) + 1.5) * size
     low, high = geometry.reach(chart)
@@ -191,7 +196,8 @@ def rows(shapes: Any, chart: Bars, box: Box, unit: float) -> Any:
     native = frame.chart
     _frame(native, box, plot, (low, high), size)
     native.has_legend, native.category_axis.reverse_order = False, True
-    native.plots[0].gap_width, native.plots[0].overlap = 80, 100
+    native.plots[0].gap_width = round(max(height / len(bars) / (0.42 * unit) - 100, 80))
+    native.plots[0].overlap = 100
     change, place = native._chartSpace.xpath(".//c:ser")
     ml.dress(change, *_coloured(chart), data.whiskers(0, ml.TEXT, unit))
     texts = [

@@ -89,17 +89,17 @@ def _trend(chart: Trend, ax: Axes, width: float) -> None:
             True: panels.mark(colour, "D", hollow=True, line=dash),
         }
         ax.plot(np.array(line.path(n), float), color=colour, linestyle=dash, linewidth=2 * size)
-        for restated, look in looks.items():
+        for restated, like in looks.items():
             if rows := [
                 {"x": p.at, **vars(p.value)} for p in line.points if p.restated == restated
             ]:
-                panels.points(ax, pd.DataFrame(rows), look, size=size)
+                panels.points(ax, pd.DataFrame(rows), like, size=size)
         key[line.name] = looks[line.restated]
     for i, (name, goal) in enumerate(chart.targets):
         key[name] = ax.axhline(goal, color=style.INK, lw=1.2, ls=(":", "-.")[i % 2])
     for label in geometry.labels(chart):
         grey = chart.lines[label.line].shade
-        look = {"color": style.MUTED} if grey else {"weight": "bold", "size": 11}
+        look: dict[str, Any] = {"color": style.MUTED} if grey else {"weight": "bold", "size": 11}
         _write(ax, label.point.label, label.point.at, label.clear, 5 if label.above else -5, look)
     ticks = geometry.ticks(chart)
     ax.set_yticks(ticks, style.Ticks(chart.units).format_ticks(ticks))

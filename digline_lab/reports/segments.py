@@ -9,7 +9,7 @@ import pandas as pd
 from digline_lab.analyses.compare import Comparison, compare
 from digline_lab.reports.evidence import Evidence
 from digline_lab.reports.finding import bar
-from digline_lab.reports.model import Bars, Line, Page, Table, Tone
+from digline_lab.reports.model import Bars, Exhibit, Line, Page, Table, Tone
 from digline_lab.reports.trends import Timeline
 from digline_lab.results import count, joined
 from digline_lab.stats.intervals import Estimate
@@ -42,17 +42,7 @@ def traffic(e: Evidence, split: Comparison) -> Page | None:
         ),
         split.by_stratum.loc[:, :"after"],
     )
-    timeline, fixed = Timeline(e), e.restated(mix=e.before)
-    lines = []
-    for name, result, shade in (
-        ("Actual mix", e.restated(), 1),
-        (f"Mix held at {e.before}", fixed, 0),
-    ):
-        points = timeline.points(result.table.itertuples())
-        lines += [Line(name, e.under, points, shade)] * bool(points)
-    trend, key = timeline.chart("Fixed mix", f"{units.name.capitalize()} under {e.under}", lines)
-    if any(point.restated for line in lines for point in line.points):
-        key += " Diamonds are restated."
+    chart, key = _mix_chart(e, split, mix)
     points = (
         f"The product's part is {units.stated(split.product, e.confidence)}.",
         f"Of that, the shift in the shares of {strata} is {units.stated(mix, e.confidence)}.",
@@ -61,12 +51,29 @@ def traffic(e: Evidence, split: Comparison) -> Page | None:
     method = (
         "The effect of mix is each stratum's change of share, times its mean over both periods "
         "under one judge (Kitagawa's decomposition). It is a part of the product's change.",
-        *fixed.notes,
+        *e.restated(mix=e.before).notes,
     )
     answer = _mix_answer(split, mix, strata)
     return Page(
-        "Is it only easier traffic?", answer, (trend, table), points, f"{e.source} {key}", method
+        "Is it only easier traffic?", answer, (chart, table), points, f"{e.source} {key}", method
     )
+
+
+def _mix_chart(e: Evidence, split: Comparison, mix: Estimate) -> tuple[Exhibit, str]:
+    """The series at a fixed mix; or, where one of the two periods has none, only the parts."""
+    timeline, fixed = Timeline(e), e.restated(mix=e.before).table
+    if fixed["estimate"][[e.first, e.last]].isna().any():
+        bars = (
+            bar("Product", split.product, split.units, "product"),
+            bar("Of which mix", mix, split.units, "neutral"),
+        )
+        return Bars("Mix", f"Change under {e.under}", bars), f"Whiskers are {e.level} intervals."
+    lines = [
+        Line("Actual mix", e.under, timeline.points(e.restated().table.itertuples()), shade=1),
+        Line(f"Mix held at {e.before}", e.under, timeline.points(fixed.itertuples())),
+    ]
+    trend, key = timeline.chart("Mix", f"{split.units.name.capitalize()} under {e.under}", lines)
+    return trend, key + " Diamonds are restated." * any(p.restated for p in lines[0].points)
 
 
 def _mix_answer(split: Comparison, mix: Estimate, strata: str) -> str:
@@ -104,16 +111,22 @@ def worse(e: Evidence, split: Comparison) -> Page | None:
     if not len(fell):
         answer = f"None of the {tested:,} shows a detectable fall"
     else:
-        size = units.change(-fell["estimate"].iloc[0], "")
+        size = units.change(-bars[0].value.estimate, "")
         answer = f"“{fell['_name'].iloc[0]}” fell {size}"
-        answer += f", the most of {len(fell):,} that fell" if len(fell) > 1 else ", and no other"
+        answer += (
+            f", the most of {len(fell):,} that fell"
+            if len(fell) > 1
+            else "; no other shows a detectable fall"
+        )
     rose = int((rows["low"] > 0).sum())
     points = [
-        f"Of {count(tested, 'segment')}, {len(fell):,} fell, {rose:,} rose and "
-        f"{tested - rose - len(fell):,} showed no detectable change.",
+        f"Of {count(tested, 'segment')}, {len(fell) or 'none'} fell and {rose or 'none'} rose "
+        "by more than chance would explain.",
         f"The intervals hold for all {tested:,} at once, so a chance dip is not called a fall. "
         "A small segment can hide a real one.",
     ]
+    if split.product.high < 0:
+        points.append("The total fell too, so segments that are not flagged may share in the fall.")
     if absent:
         points.append(f"Scored in only one of the periods: {count(len(absent), 'segment')}.")
     heading = f"Change from {e.before} to {e.after} under {e.under}, by {joined(list(e.by))}"

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from numbers import Real
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from digline_lab.analyses.bridging import MEASURED
 from digline_lab.analyses.common import sentence
 from digline_lab.errors import ArgumentError
 from digline_lab.reports.evidence import Evidence
-from digline_lab.reports.finding import restated_as
 from digline_lab.reports.model import Page, Table
 from digline_lab.reports.trends import history_chart
 
@@ -24,11 +24,15 @@ def by_judge(e: Evidence, target: Target) -> dict[str, float]:
     """Check a target. A bare number is tried under both periods' judges, if they share a scale."""
     if not isinstance(target, Mapping):
         target = dict.fromkeys([e.new, e.old] if e.one_scale else [e.new], target)
-    found = {}
+    found: dict[str, float] = {}
     for name, value in target.items():
         judge = e.panel.find_judge(name)
         low, high = e.panel.scale(judge)
-        if isinstance(value, bool) or not isinstance(value, Real) or not low <= value <= high:
+        if (
+            isinstance(value, bool)
+            or not isinstance(value, int | float | np.number)
+            or not low <= value <= high
+        ):
             hint = " Write a rate of 90% as 0.9." * e.panel.units(judge).rate
             raise ArgumentError(
                 f"A target under {e.panel.label(judge)} is a number from {low:g} to {high:g}; "
@@ -95,7 +99,7 @@ def _standing(e: Evidence, judge: str, period: int, goal: float) -> dict[str, An
     if pd.isna(row["estimate"]) and row["reported_by"] == judge:
         # The judge changed within the period, and its own outputs are all that it can speak for.
         series = restated.reported.table
-        row = series[series["reported"]].iloc[period].to_dict() | {"basis": "measured"}
+        row = series[series["reported"]].iloc[period].to_dict() | {"basis": MEASURED}
     known = pd.notna(row["estimate"])
     verdict = _CLOSE if known else _UNKNOWN
     if known and min(row["low"], row["worst_low"]) >= goal:
@@ -108,7 +112,7 @@ def _standing(e: Evidence, judge: str, period: int, goal: float) -> dict[str, An
         "target": goal,
         "verdict": verdict,
         "reason": row.get("reason", ""),
-        "restated": bool(known) and restated_as(row["basis"]) != row["basis"],
+        "restated": bool(known) and row["basis"] != MEASURED,
     }
 
 

@@ -106,18 +106,24 @@ def frame(template: str | PathLike[str] | None) -> Frame:
     artwork = [Box.of(shape) for shape in fixed]
     if holder is None:
         free = _clear_of(artwork, Box(margin, margin / 2, page.width - 2 * margin, 0), page, unit)
-        title = Box(free.left, free.top, free.width, 64 * unit)
+        title, size = Box(free.left, free.top, free.width, 64 * unit), 24 * unit
     else:
-        box, text = Box.of(holder), holder.text_frame
-        left, right = text.margin_left / POINT, text.margin_right / POINT
+        box = Box.of(holder)
+        left, right = (_inherited(holder, f"a:bodyPr/@{side}Ins", 91_440) / POINT for side in "lr")
         title = Box(box.left + left, box.top, box.width - left - right, box.height)
+        size = _inherited(holder, "a:lvl1pPr/a:defRPr/@sz", 2400) / 100
     left = max(title.left, margin / 2)
     right = max(min(title.right, page.width - margin / 2), page.width - max(left, margin))
     body = _clear_of(artwork, Box(left, title.bottom + 8 * unit, right - left, 0), page, unit)
-    sizes = [] if holder is None else holder.element.xpath(".//a:lvl1pPr/a:defRPr/@sz")
-    sizes += layout.slide_master.element.xpath(".//p:titleStyle/a:lvl1pPr/a:defRPr/@sz")
-    size = min([26 * unit, *(int(size) / 100 for size in sizes[:1])])
-    return Frame(deck, layout, title, body, size, unit)
+    return Frame(deck, layout, title, body, min(size, 26 * unit), unit)
+
+
+def _inherited(title: Any, path: str, default: int) -> int:
+    """Read a setting of a layout's title, or else of its master's."""
+    master = title.part.slide_master.element
+    found = title.element.xpath(f".//{path}")
+    found += master.xpath(f".//p:sp[.//p:ph[@type='title']]//{path} | .//p:titleStyle/{path}")
+    return int([*found, default][0])
 
 
 def kind(shape: Any) -> Any:
@@ -170,7 +176,7 @@ def _opened(path: str | PathLike[str]) -> Any:
                 content = source.read(name)
                 if name == "[Content_Types].xml":  # python-pptx opens only presentations
                     kinds = CONTENT_TYPE.PML_TEMPLATE_MAIN, CONTENT_TYPE.PML_PRESENTATION_MAIN
-                    content = content.replace(*map(str.encode, kinds))
+                    content = content.decode().replace(*kinds).encode()
                 target.writestr(name, content)
         deck = pptx.Presentation(copy)
     except OSError as error:
@@ -201,7 +207,7 @@ def _built_in() -> Any:
     master, width = deck.slide_master, _WIDTH - 2 * _MARGIN
     for holder in master.placeholders:
         {
-            Holder.TITLE: Box(_MARGIN, 22, width, 68),
+            Holder.TITLE: Box(_MARGIN, 18, width, 72),
             Holder.BODY: Box(_MARGIN, 100, width, 400),
             Holder.DATE: Box(_MARGIN, 518, 160, 16),
             Holder.FOOTER: Box(280, 518, 400, 16),

@@ -52,7 +52,8 @@ class Timeline:
 
     def reported(self) -> tuple[list[Line], list[str]]:
         """A line per judge, and the judges that are left off because their scale differs."""
-        e, lines, others = self.evidence, [], []
+        e, others = self.evidence, []
+        lines: list[Line] = []
         series = e.restated().reported
         rows = series.table[series.table["period"].isin(self.at)]
         rows = rows.assign(main=rows["reported"])
