@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from digline_lab.analyses.common import Options
+from digline_lab.analyses.records import as_path
 from digline_lab.errors import ArgumentError, Error, listing
 from digline_lab.history import History
 from digline_lab.history.strata import By
-from digline_lab.records import as_path
 from digline_lab.reports import cost, finding, judges, segments, targets
 from digline_lab.reports.evidence import Evidence
 from digline_lab.reports.model import Page, showable
