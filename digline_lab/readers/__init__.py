@@ -15,7 +15,6 @@ from digline_lab.readers import frames, layout, tabular
 from digline_lab.readers.files import File, without_secrets
 from digline_lab.readers.finding import Finder, untagged
 from digline_lab.readers.formats import TOOLS, identify
-from digline_lab.readers.json_rows import NoRows
 from digline_lab.readers.layout import PROVENANCE, header_key
 from digline_lab.readers.reading import Copies, Reading, split
 from digline_lab.readers.tabular import Part
@@ -54,7 +53,7 @@ def read_table(source: Any, options: ReadOptions | None = None) -> pa.Table:
     """Read one table that lists outputs and has no scores, such as a table of strata.
 
     The columns that identify an output are read as `read` reads them, and ``case_id`` stands
-    for ``item_id``. Long text is dropped.
+    for ``item_id``. Text is dropped.
     """
     options = _checked(options or ReadOptions())
     if frames.is_table(source):
@@ -69,11 +68,8 @@ def read_table(source: Any, options: ReadOptions | None = None) -> pa.Table:
         part = Part(file, identify(replace(found, file=file, named=True)) or "")
         if part.format not in tabular.FORMATS:
             raise ReadError(f"{file.name}: this is no plain table.")
-        try:
-            with tabular.placed(part, options):
-                return tabular.read_plain(split(part, options, copies)[0], options)
-        except NoRows as fault:
-            raise ReadError(f"{file.name}: {fault}") from None
+        with tabular.placed(part, options):
+            return tabular.read_plain(split(part, options, copies)[0], options)
 
 
 def _checked(options: ReadOptions) -> ReadOptions:

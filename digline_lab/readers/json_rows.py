@@ -20,6 +20,7 @@ from digline_lab.readers.files import File, is_url
 from digline_lab.readers.raw import (
     Each,
     Fault,
+    NoScores,
     batch_rows,
     check_columns,
     long_line,
@@ -32,10 +33,6 @@ _SETTINGS = (
     "format = 'newline_delimited', compression = 'uncompressed', hive_partitioning = false, "
     f"maximum_object_size = {limits.LINE_BYTES}"
 )
-
-
-class NoRows(Fault):
-    """A JSON document is sound, and is something else than a table."""
 
 
 class _HalfCharacter(Fault):
@@ -103,13 +100,13 @@ def read_document(file: File, options: ReadOptions, each: Each) -> list[Any]:
     except msgspec.DecodeError:  # not a list, or it has the NaN that Python writes
         rows = [json.dumps(row).encode() for row in _rows(_documents(text.decode()), options)]
     if rows and not any(row.startswith(b"{") for row in rows):
-        raise NoRows("it is a list of values, not of rows.")
+        raise NoScores("it is a list of values, not of rows.")
     del text
     with plaintext.on_disk(row.translate(None, b"\r\n") + b"\n" for row in rows) as path:
         try:
             return read_path(path, options, each)
         except Fault as fault:
-            raise Fault(str(fault), row=fault.row or fault.line) from None
+            raise fault.by_row() from None
 
 
 def _documents(text: str) -> list[Any]:
@@ -161,7 +158,7 @@ def _rows(documents: list[Any], options: ReadOptions) -> list[Any]:
     if len(tables) > 1:
         raise Fault(f"it has rows under {listing(tables)}. Save each list as a file of its own.")
     if not tables:
-        raise NoRows(
+        raise NoScores(
             "it is not a list of scored rows, a digline run, or a log of Inspect or promptfoo. "
             'If its rows use other names, give them: columns={"item_id": "id", "score": "grade"}.'
         )
@@ -195,6 +192,7 @@ def read_path(path: str, options: ReadOptions, each: Each) -> list[Any]:
         return results
 
     with engine.cursor() as connection:
+        connection.execute("set streaming_buffer_size = '32MB'")  # to parse on while `each` runs
         try:
             # Left to find the keys in a single file, DuckDB raises on one that it did not sample.
             # Given a list of columns, or several files, it would skip that key in silence.

@@ -86,7 +86,7 @@ def _first_bytes(values: pa.Array) -> set[int]:
     first = np.frombuffer(data, np.uint8).take(
         np.frombuffer(offsets, np.int32, len(values), 4 * values.offset)
     )
-    counts = {byte: np.count_nonzero(first == byte) for byte in b'"{'}
+    counts = {byte: int(np.count_nonzero(first == byte)) for byte in b'"{'}
     counts[0] = len(first) - sum(counts.values())
     return {byte for byte, count in counts.items() if count}
 

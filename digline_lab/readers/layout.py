@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import Any
 
 from digline_lab.errors import ArgumentError, listing
-from digline_lab.readers.raw import Fault
+from digline_lab.readers.raw import Fault, NoScores
 from digline_lab.schema import OUTPUT_COLUMNS, SCORE_COLUMNS, ReadOptions
 
 # Columns that describe how a score came about. They travel with it and are never strata.
@@ -103,10 +103,12 @@ def unused(columns: Mapping[str, Any], headers: Sequence[str]) -> list[str]:
 
 def arrange_plain(names: Sequence[str]) -> Layout:
     """Lay out a table without scores: all but the columns that name an output are strata."""
-    others = dict.fromkeys(set(ROLES) - {*OUTPUT_COLUMNS, "design"})
+    others = dict.fromkeys(set(ROLES) - {*OUTPUT_COLUMNS, "design", *TEXT})
     named = "itemid" in map(header_key, names)
     columns = others | ({} if named else {"item_id": "case_id"})
-    return arrange(names, ReadOptions(columns=columns, judge="any"))
+    layout = arrange(names, ReadOptions(columns=columns, judge="any"))
+    layout.roles = {role: found for role, found in layout.roles.items() if role not in TEXT}
+    return layout
 
 
 def known_keys(options: ReadOptions) -> set[str]:
@@ -255,7 +257,11 @@ def require(layout: Layout, names: Sequence[str], options: ReadOptions) -> None:
             'date, say boundaries={"2026-10-01": "v5"}.'
         )
     lacks = " and no ".join(map(repr, missing))
-    raise Fault(f"there is no {lacks} column among {listing(names, 12)}. {advice}")
+    signs = r"score|grade|rating|verdict|judge|^pass"
+    scored = has["score"] or any(re.search(signs, header_key(name)) for name in names)
+    raise (Fault if scored else NoScores)(
+        f"there is no {lacks} column among {listing(names, 12)}. {advice}"
+    )
 
 
 def _literal(value: Any) -> str:

@@ -23,6 +23,14 @@ class Fault(Error):
         super().__init__(cause)
         self.row, self.line = row, line
 
+    def by_row(self) -> Fault:
+        """Restate a fault found in a copy of the table that has one row on each line."""
+        return type(self)(str(self), row=self.row or self.line)
+
+
+class NoScores(Fault):
+    """The file is sound, and shows no sign of holding scores."""
+
 
 @dataclass(frozen=True)
 class LeftOut:

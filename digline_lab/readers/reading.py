@@ -16,9 +16,8 @@ from digline_lab.readers import frames, layout, limits, sheets, tabular
 from digline_lab.readers.files import File, is_url, raise_together
 from digline_lab.readers.finding import Finder, Found, untagged
 from digline_lab.readers.formats import TOOLS, identify, may_be_data
-from digline_lab.readers.json_rows import NoRows
 from digline_lab.readers.progress import Progress
-from digline_lab.readers.tabular import Part
+from digline_lab.readers.tabular import Part, Unrelated
 from digline_lab.schema import OUTPUT_COLUMNS, Aside, ReadOptions, Tables
 
 _SMALL = limits.MB // 4  # files up to this size are read together, to share the fixed costs
@@ -61,6 +60,7 @@ class Reading:
         self.results: list[Tables] = []
         self.aside: list[Aside] = []
         self.faults: list[str] = []
+        self.unrelated: list[str] = []
         self.headers: dict[str, None] = {}
         self.progress = Progress()
         copies.callback(self.progress.close)
@@ -86,6 +86,7 @@ class Reading:
         raise_together([untagged(fault) for fault in self.faults])
         aside = (*finder.aside, *self.aside)
         if not self.results:
+            raise_together(self.unrelated)
             skipped = [f"{untagged(item.source)} ({item.why})" for item in aside]
             raise ReadError(
                 "There are no scores to read"
@@ -98,9 +99,12 @@ class Reading:
         return [replace(first, aside=(*first.aside, *aside)), *rest]
 
     @contextmanager
-    def _noted(self) -> Iterator[None]:
+    def _noted(self, *files: File) -> Iterator[None]:
         try:
             yield
+        except Unrelated as error:
+            self.unrelated.append(untagged(str(error)))
+            self.aside += [Aside(file.name, "left out", "a file without scores") for file in files]
         except ReadError as error:
             self.faults.append(str(error))
 
@@ -115,7 +119,7 @@ class Reading:
 
     def _read_files(self, found: list[Found]) -> None:
         for item in self._downloaded(found):
-            with self._noted():
+            with self._noted(item.file):
                 kind = identify(item)
                 if kind is None:
                     self.aside.append(Aside(item.file.name, "left out", "not a data file"))
@@ -139,29 +143,24 @@ class Reading:
         return [local for item in found if (local := fetched.get(item, item))]
 
     def _read_table(self, item: Found, kind: str) -> None:
-        whole = Part(item.file, kind, item.partitions)
-        try:
-            with tabular.placed(whole, self.options):
-                parts = split(whole, self.options, self.copies)
-                file = parts[0].file
-                size = os.path.getsize(file.copy or file.location)
-            for part in parts:
-                # A gzipped file may be far larger than it looks.
-                if size > _SMALL or (size > _SMALL // 64 and file.is_gzipped()):
-                    self._flush()
-                    self._read_parts([part])
-                    continue
-                with tabular.placed(part, self.options):
-                    part, key = tabular.preload(part, self.options)
-                self._waiting.setdefault(key, []).append(part)
-                self._waiting_bytes += tabular.held_bytes(part)
-                self.progress.advance(0)
-                if self._waiting_bytes > _TOGETHER:
-                    self._flush()
-        except NoRows as fault:
-            if item.named:
-                raise ReadError(f"{item.file.name}: {fault}") from None
-            self.aside.append(Aside(item.file.name, "left out", "JSON without scored rows"))
+        whole = Part(item.file, kind, item.partitions, item.named)
+        with tabular.placed(whole, self.options):
+            parts = split(whole, self.options, self.copies)
+            file = parts[0].file
+            size = os.path.getsize(file.copy or file.location)
+        for part in parts:
+            # A gzipped file may be far larger than it looks.
+            if size > _SMALL or (size > _SMALL // 64 and file.is_gzipped()):
+                self._flush()
+                self._read_parts([part])
+                continue
+            with tabular.placed(part, self.options):
+                part, key = tabular.preload(part, self.options)
+            self._waiting.setdefault((key, part.named), []).append(part)
+            self._waiting_bytes += tabular.held_bytes(part)
+            self.progress.advance(0)
+            if self._waiting_bytes > _TOGETHER:
+                self._flush()
 
     def _flush(self) -> None:
         for parts in self._waiting.values():
@@ -172,9 +171,10 @@ class Reading:
         try:
             with tabular.placed(parts[0], self.options, exact=len(parts) == 1):
                 self._keep(*tabular.read(parts, self.options, self.progress.advance))
-        except ReadError as error:
+        except ReadError:
             if len(parts) == 1:
-                self.faults.append(str(error))
+                with self._noted(parts[0].file):
+                    raise
             elif len(self.faults) < _ENOUGH:  # halve them until each fault has its file
                 self._read_parts(parts[: len(parts) // 2])
                 self._read_parts(parts[len(parts) // 2 :])

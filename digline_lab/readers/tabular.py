@@ -21,7 +21,7 @@ from digline_lab.readers.batches import Batch, shrink, texts
 from digline_lab.readers.files import File
 from digline_lab.readers.finding import untagged
 from digline_lab.readers.normalise import normalise, plain_table
-from digline_lab.readers.raw import ROW, Each, Fault, LeftOut
+from digline_lab.readers.raw import ROW, Each, Fault, LeftOut, NoScores
 from digline_lab.schema import Aside, ReadOptions, Source, Tables
 
 FORMATS: dict[str, Callable[[File, ReadOptions, Each], list[Any]]] = {
@@ -35,6 +35,10 @@ MEMORY = "memory"
 FETCHED = ("item_id", "input", "output", "reason")
 
 
+class Unrelated(ReadError):
+    """A file that lay in a folder holds no scores. That is a fault only if no other file does."""
+
+
 @dataclass(frozen=True)
 class Part:
     """One table in a file."""
@@ -42,6 +46,7 @@ class Part:
     file: File
     format: str
     partitions: tuple[tuple[str, str], ...] = ()
+    named: bool = True
     sheet: str | None = None
     rows: Any = None  # of a small file, already in memory: its lines, or its raw batches
 
@@ -54,8 +59,6 @@ def placed(part: Part, options: ReadOptions, *, exact: bool = True) -> Iterator[
     """Turn what goes wrong inside into a `ReadError` that names the file and the place."""
     try:
         yield
-    except json_rows.NoRows:
-        raise
     except Fault as fault:
         line, place = fault.line, ""
         if exact and fault.row and part.format == "jsonl":
@@ -63,7 +66,8 @@ def placed(part: Part, options: ReadOptions, *, exact: bool = True) -> Iterator[
         if line or fault.row:
             unit = "line" if line or part.format == "csv" else "row"
             place = f", {unit} {line or fault.row}"
-        raise ReadError(f"{part.file.name}{place}: {fault}") from None
+        kind = Unrelated if isinstance(fault, NoScores) and not part.named else ReadError
+        raise kind(f"{part.file.name}{place}: {fault}") from None
     except OSError as error:
         raise ReadError(f"{part.file.name}: {error.strerror or 'it cannot be read'}.") from None
     except (pa.ArrowException, duckdb.Error, UnicodeError) as error:
@@ -111,8 +115,8 @@ def read(
         with plaintext.on_disk(text) as path:
             try:
                 results = json_rows.read_path(path, options, each)
-            except Fault as fault:  # its lines are rows, as the blank ones are gone
-                raise Fault(str(fault), row=fault.row or fault.line) from None
+            except Fault as fault:
+                raise fault.by_row() from None
     else:
         results = _together(parts, starts, each)
     aside = [

@@ -104,3 +104,14 @@ def test_progress_shows_only_after_a_delay(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr("digline_lab.readers.progress.DELAY", -1)
     readers.read([path], ReadOptions())
     assert "Reading" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("kind", ["jsonl", "json", "csv"])
+def test_a_table_without_scores_is_left_out_only_if_it_lay_in_a_folder(tmp_path, kind):
+    cases = write([{"item_id": "a", "question": "?"}], tmp_path / f"cases.{kind}")
+    assert "no 'score'" in refusal(tmp_path)
+    scored = write([row()], tmp_path / "rows.jsonl")
+    assert "a file without scores" in notes(dl.load(tmp_path))
+    assert "no 'score'" in refusal([scored, cases])
+    write([{"id": "b", "grade": 4}], tmp_path / f"other.{kind}")
+    assert '"score": "grade"' in refusal(tmp_path)

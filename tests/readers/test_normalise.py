@@ -269,7 +269,10 @@ def test_labels_that_differ_in_case_are_pointed_out():
 
 
 def test_a_table_of_strata(tmp_path):
-    path = write([{"Case ID": "007", "status": "open", "level": 2}], tmp_path / "strata.csv")
+    path = write(
+        [{"Case ID": "007", "output": "private", "status": "open", "level": 2}],
+        tmp_path / "strata.csv",
+    )
     assert readers.read_table(path).to_pylist() == [
         {"item_id": "007", "status": "open", "level": 2}
     ]
