@@ -16,7 +16,7 @@ from digline_lab.analyses.mix import at_mix, reference_mix
 from digline_lab.columns import Floats, Ints
 from digline_lab.history import History
 from digline_lab.history.panel import Panel
-from digline_lab.history.strata import By, Strata
+from digline_lab.history.strata import By, Strata, within_periods
 from digline_lab.results import Pictured, Units, count, joined, percent
 from digline_lab.stats.intervals import difference, mean_interval
 
@@ -83,7 +83,7 @@ def series(
     ['v4', 'v4', 'v4', 'v5']
     """
     history, panel = prepare(history, confidence, options)
-    strata = history.strata(panel, by)
+    strata = history.strata(panel, within_periods(by))
     shares = None if mix is None else reference_mix(panel, strata, mix)
     rows, codes, notes = [], [], []
     for period, judge, positions, values in _points(panel):
@@ -125,7 +125,8 @@ def _points(panel: Panel) -> Iterator[tuple[int, int, Ints, Floats]]:
     parallel = panel.others.where(~panel.others.labelled)
     extra = np.zeros_like(panel.coverage)
     np.add.at(extra, (panel.period_of(parallel.position), parallel.judge), 1)
-    complete = extra == np.diff(panel.starts)[:, None]
+    complete = (extra > 0) & (extra + panel.coverage == np.diff(panel.starts)[:, None])
+    complete[range(len(extra)), list(map(panel.reporter, range(len(extra))))] = False
     for period, judge in np.argwhere((panel.coverage > 0) | complete).tolist():
         if complete[period, judge]:
             positions = panel.positions(period)
@@ -193,12 +194,13 @@ def _finding(panel: Panel, strata: Strata, shares: Floats | None, confidence: fl
 
 
 def _boundaries(panel: Panel) -> list[str]:
-    routine = np.flatnonzero(panel.coverage.any(axis=0)).tolist()
+    scoring = np.vstack([np.zeros(len(panel.judges), bool), panel.coverage > 0])
+    arrivals = np.argwhere(scoring[1:] & ~scoring[:-1]).tolist()  # a judge may come back
     notes = [
-        f"{panel.label(new)} takes over from {panel.label(old)} in "
-        f"{panel.periods[(panel.coverage[:, new] > 0).argmax()].label}"
+        f"{panel.label(new)} takes over from {panel.label(old)} in {panel.periods[period].label}"
         f"{summarise(panel.judges[old], panel.judges[new])}."
-        for old, new in pairwise(routine)
+        for (_, old), (period, new) in pairwise(arrivals)
+        if old != new
     ]
     if not notes:
         return []

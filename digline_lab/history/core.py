@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -22,7 +23,7 @@ from digline_lab.history import editing, layout, merging, panel, storage
 from digline_lab.history.criteria import Criterion, find_judge
 from digline_lab.history.panel import Panel
 from digline_lab.history.receipt import Receipt, account
-from digline_lab.history.settings import Boundary, Settings
+from digline_lab.history.settings import Boundary, Settings, read_names
 from digline_lab.history.strata import By, Strata, names_of, stratify, stratum_columns
 from digline_lab.history.texts import fetch_texts
 from digline_lab.periods import Calendar, Period, dates, mark_partial
@@ -35,8 +36,10 @@ _MEASURES = ("mean", "pass_rate", "win_rate")
 class History:
     """Outputs, their scores and the judges that gave them. Made by `load`; it never changes."""
 
-    def __init__(self, tables: Tables, settings: Settings) -> None:
-        self.tables, self.settings = tables, settings
+    def __init__(
+        self, tables: Tables, settings: Settings, unfiltered: Tables | None = None
+    ) -> None:
+        self.tables, self.settings, self.unfiltered = tables, settings, unfiltered
         self._criteria: dict[str, Criterion] = {}
         self._panels: dict[tuple[str, str, float | None], Panel] = {}
         self._calendars: dict[Calendar, History] = {}
@@ -82,6 +85,8 @@ class History:
         >>> dl.example().sql("select count(*) as n from outputs where period = ?", ["2026Q3"]).n[0]
         np.int64(4100)
         """
+        if not isinstance(query, str):
+            raise ArgumentError(f"A query is text; got {type(query).__name__}.")
         with engine.connect() as connection:
             for name in ("outputs", "scores", "judges"):
                 if name in query.lower():
@@ -97,20 +102,23 @@ class History:
         Any column of `outputs` can be named, and so can ``criterion`` and ``judge``. Pass a
         mapping for names that are no Python identifiers.
         """
+        if where is not None and not isinstance(where, Mapping):
+            raise ArgumentError(f"Name a column, as filter(topic='billing'); got {where!r}.")
         wanted = {
             name: list(value)
             if isinstance(value, Iterable) and not isinstance(value, str)
             else [value]
             for name, value in {**(where or {}), **values}.items()
         }
-        return History(editing.narrow(self, wanted), self.settings)
+        return History(editing.narrow(self, wanted), self.settings, self.unfiltered or self.tables)
 
     def with_strata(self, table: Any) -> History:
         """Add strata from a table or file with ``item_id`` (or ``case_id``) and further columns.
 
-        Columns named ``tenant``, ``suite`` or ``run`` narrow the match.
+        Columns named ``tenant``, ``suite``, ``run`` or ``period`` narrow the match. Outputs that
+        the table does not list keep the values that they have.
         """
-        return History(editing.join_strata(self.tables, table), self.settings)
+        return History(editing.join_strata(self, table), self.settings, self.unfiltered)
 
     def add(self, source: Any, *, drawn: Any = None, scale: Any = None, **options: Any) -> History:
         """Add scores made elsewhere. One on an output that is already scored is a re-score.
@@ -125,7 +133,7 @@ class History:
         scale
             The scale of the added scores, if it is not the history's.
         """
-        return History(*editing.extend(self, source, drawn, scale, options))
+        return History(*editing.extend(self, source, drawn, scale, options), self.unfiltered)
 
     def with_period(self, period: str | None = None, *, tz: str | None = None) -> History:
         """Change the length of the periods (``Q``, ``M``, ``W``, ``D``, ``Y``, ``Q-JAN``) or
@@ -142,7 +150,9 @@ class History:
     def with_names(self, names: Mapping[str, str]) -> History:
         """Name judges: ``{fingerprint: "v4"}``. Two versions cannot share a name."""
         judges = self.versions()
-        chosen = {judges[find_judge(judges, key)].fingerprint: str(n) for key, n in names.items()}
+        chosen = {
+            judges[find_judge(judges, key)].fingerprint: n for key, n in read_names(names).items()
+        }
         return self._with(names={**self.settings.names, **chosen})
 
     def with_boundary(
@@ -161,7 +171,7 @@ class History:
         return self._with(same=same | {other: first for other in rest if other != first})
 
     def _with(self, **changes: Any) -> History:
-        return History(self.tables, replace(self.settings, **changes)).checked()
+        return History(self.tables, replace(self.settings, **changes), self.unfiltered).checked()
 
     def checked(self) -> History:
         """Refuse a name that two versions of one criterion's judge share."""
@@ -180,6 +190,8 @@ class History:
 
     def save(self, folder: str | Path) -> Path:
         """Write the history as Parquet, all or nothing, for `load` to open. Text is not copied."""
+        if not isinstance(folder, str | os.PathLike):
+            raise ArgumentError(f"Name a folder to save to; got {folder!r}.")
         return storage.save(self.tables, self.settings, Path(folder))
 
     def texts(self, output_ids: Sequence[int] | Ints) -> pd.DataFrame:
@@ -208,12 +220,12 @@ class History:
                 f"Choose one, as criterion={self.criteria[0]!r}."
             )
         name = self.criteria[0] if name is None else name
-        if name not in self.tables.scores:
+        if not isinstance(name, str) or name not in self.tables.scores:
             raise ArgumentError(
                 f"No criterion is called {name!r}. There are {listing(self.criteria, 20)}."
             )
         if name not in self._criteria:
-            self._criteria[name] = Criterion.of(self.tables, name, self.settings, self.dating[0])
+            self._criteria[name] = Criterion.of(self.tables, name, self.settings, *self.dating)
         return self._criteria[name]
 
     @cached_property

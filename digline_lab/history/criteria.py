@@ -16,11 +16,12 @@ from digline_lab.history.merging import second_looks
 from digline_lab.history.scales import scales
 from digline_lab.history.settings import Settings
 from digline_lab.history.versions import versions
-from digline_lab.periods import DAY
+from digline_lab.periods import DAY, Period
 from digline_lab.results import joined
 from digline_lab.schema import OFF_SCALE, JudgeVersion, Tables
 
 _TOGETHER = 2 * DAY  # scores this close in time do not show which judge came first
+_NEARLY_ALL = 0.9  # of a period's outputs: a judge that lost a few rows scored no mere sample
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,10 @@ class Criterion:
         Whether a score is known to be a second look.
     period
         The period of each output of the history.
+    scored_again
+        Marks the outputs that have several scores.
     covered
-        Each judge's (rows) count of scores that may be routine, by period from -1 (columns).
+        How many outputs each judge (rows) may have scored routinely, by period from -1 (columns).
     """
 
     name: str
@@ -54,10 +57,13 @@ class Criterion:
     in_words: bool
     side: Bools
     period: Ints
+    scored_again: Bools
     covered: Ints
 
     @classmethod
-    def of(cls, tables: Tables, name: str, settings: Settings, period: Ints) -> Criterion:
+    def of(
+        cls, tables: Tables, name: str, settings: Settings, period: Ints, periods: Sequence[Period]
+    ) -> Criterion:
         block = tables.scores[name]
         judge, judges = versions(tables, name, settings)
         output, side = block["output_id"].to_numpy(), second_looks(block, tables.judges)
@@ -65,10 +71,14 @@ class Criterion:
             side = second_looks(block, {})  # with no model to review, people are the judge
         cell = judge.astype(np.int32) * (width := int(period.max(initial=0)) + 2)
         cell += columns.pick(period, output) + 1
-        scored, aside = (columns.tally(c, len(judges) * width) for c in (cell, cell[side]))
+        again = _scored_again(output, len(period))
+        spare, rows = side.copy(), np.flatnonzero(columns.pick(again, output))
+        spare[rows := rows[~side[rows]]] = True  # repeats cover one output, not several
+        spare[rows[columns.group(output[rows], judge[rows])[1]]] = False
+        scored, aside = (columns.tally(c, len(judges) * width) for c in (cell, cell[spare]))
         covered = (scored - aside).reshape(-1, width)
         present = np.flatnonzero(scored.reshape(-1, width).any(axis=1))
-        order = _order(present, _first_scored(block, judge, len(judges)), covered)
+        order = _order(present, _first_scored(block, judge, len(judges)), covered, periods)
         rank = np.zeros(len(judges), np.min_scalar_type(-len(judges) - 1))
         rank[order] = np.arange(len(order))
         judge, judges = columns.pick(rank, judge), [judges[i] for i in order]
@@ -96,6 +106,7 @@ class Criterion:
             verdicts,
             side,
             period,
+            again,
             covered[order],
         )
 
@@ -115,7 +126,7 @@ class Criterion:
         """Mark the scores by each output's routine judge: the one whose number was reported.
 
         Where rows do not say, that is the judge that scored the output first and, among judges
-        that scored it together, the one that covered most of its period.
+        that scored it together, the oldest that covered its period, or else the most of it.
         """
         routine = ~self.side
         rows = np.flatnonzero(columns.pick(self.scored_again, self.output))
@@ -123,7 +134,8 @@ class Criterion:
         if not len(rows):
             return routine
         judge, (output, firsts) = self.judge[rows], columns.group(self.output[rows])
-        covered = self.covered[judge, self.period[self.output[rows]] + 1]
+        short = np.where(_leads(self.covered), 0, self.covered.max(axis=0) - self.covered)
+        short = short[judge, self.period[self.output[rows]] + 1]
         stated = [name for name in ("scored_at", "purpose") if name in self.block.column_names]
         block = columns.take(self.block.select(["judge", *stated]), rows)
         when = columns.times(block, "scored_at")
@@ -131,21 +143,16 @@ class Criterion:
         np.minimum.at(earliest, output, when)
         late = (when != NEVER) & (when - earliest[output] > _TOGETHER)
         unstated = ~columns.present(block, "purpose")
-        rank, examples = columns.group(unstated, late, covered.max() - covered, judge)
+        rank, examples = columns.group(unstated, late, short, judge)
         best = np.full(len(firsts), len(examples), rank.dtype)
         np.minimum.at(best, output, rank)
         routine[rows] = judge == judge[examples][best[output]]
         return routine
 
-    @cached_property
-    def scored_again(self) -> Bools:
-        """Mark the outputs that have several scores."""
-        rows = np.arange(len(self.output), dtype=np.int32)
-        last = np.empty(len(self.period), np.int32)
-        last[self.output] = rows
-        again = np.zeros(len(self.period), bool)
-        again[self.output[columns.pick(last, self.output) != rows]] = True
-        return again
+    def sampled(self) -> Ints:
+        """Return the rows that say nothing of their purpose, but re-score a part of a period."""
+        rows = np.flatnonzero(~self.routine & ~self.side)
+        return rows[~_leads(self.covered)[self.judge[rows], self.period[self.output[rows]] + 1]]
 
     def table(self) -> pa.Table:
         """Return the scores as analysts see them: by judge version, each with its purpose."""
@@ -173,6 +180,19 @@ class Criterion:
         return columns.put(table, "criterion", columns.constant(self.name, len(table)))
 
 
+def _scored_again(output: Ints, outputs: int) -> Bools:
+    rows, last = np.arange(len(output), dtype=np.int32), np.empty(outputs, np.int32)
+    last[output] = rows
+    again = np.zeros(outputs, bool)
+    again[output[columns.pick(last, output) != rows]] = True
+    return again
+
+
+def _leads(covered: Ints) -> Bools:
+    """Mark the judges (rows) that covered each period (columns) about as fully as any."""
+    return (covered >= _NEARLY_ALL * covered.max(axis=0)) & (covered > 0)
+
+
 def _first_scored(block: pa.Table, judge: Ints, count: int) -> Ints:
     since, start = np.full(count, NEVER), 0
     for batch in block.select(
@@ -184,12 +204,22 @@ def _first_scored(block: pa.Table, judge: Ints, count: int) -> Ints:
     return since
 
 
-def _order(present: Ints, since: Ints, covered: Ints) -> list[int]:
-    """Order the judges that scored: by first score, by the first period they led, as they came."""
-    leads = (covered == covered.max(axis=0)) & (covered > 0)
-    led = np.where(leads.any(axis=1), leads.argmax(axis=1), covered.shape[1])
+def _order(present: Ints, since: Ints, covered: Ints, periods: Sequence[Period]) -> list[int]:
+    """Order the judges that scored: by first score, by the periods they led, as they came.
+
+    Where times do not settle it between two that led one period, the older is the one seen to
+    score during that period, and the newer the one that went on to later periods or scored later.
+    """
     timed = bool((since[present] != NEVER).all())
-    return sorted(present.tolist(), key=lambda j: (since[j] * timed, led[j], since[j], j))
+    leads, ends = _leads(covered), {i: period.end for i, period in enumerate(periods, 1)}
+
+    def age(judge: int) -> tuple[int, ...]:
+        led = np.flatnonzero(leads[judge]).tolist() or [leads.shape[1]]
+        during = since[judge] < (ends.get(led[0]) or 0)
+        later = 0 if since[judge] == NEVER else since[judge]
+        return since[judge] * timed, led[0], not during, led[-1], later, judge
+
+    return sorted(present.tolist(), key=age)
 
 
 def find_judge(judges: Sequence[JudgeVersion], wanted: object) -> int:

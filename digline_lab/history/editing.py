@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,7 +19,8 @@ from digline_lab.errors import AmbiguousError, ArgumentError, listing
 from digline_lab.history import merging, storage
 from digline_lab.history.criteria import find_judge
 from digline_lab.history.identity import KEYS
-from digline_lab.history.settings import EVERY, Settings, read_scales
+from digline_lab.history.settings import EVERY, Settings, read_names, read_scales
+from digline_lab.history.versions import pinned
 from digline_lab.periods import Calendar
 from digline_lab.results import count
 from digline_lab.schema import (
@@ -39,9 +40,16 @@ _NAMES = ("item_id", "tenant", "suite", "run")
 
 
 def open_saved(sources: Sequence[Any]) -> tuple[list[tuple[Tables, Settings]], list[Any]]:
-    """Open the sources that are saved histories, and return the others beside them."""
-    saved = [storage.reopen(Path(source)) for source in sources if storage.is_saved(source)]
-    return saved, [source for source in sources if not storage.is_saved(source)]
+    """Open the sources that are histories, saved or not, and return the others beside them."""
+    held, fresh = [], []
+    for source in sources:
+        if isinstance(getattr(source, "settings", None), Settings):
+            held.append((source.tables, source.settings))
+        elif storage.is_saved(source):
+            held.append(storage.reopen(Path(source)))
+        else:
+            fresh.append(source)
+    return held, fresh
 
 
 def read(sources: Sequence[Any], calendar: Calendar, options: Mapping[str, Any]) -> list[Tables]:
@@ -68,7 +76,7 @@ def extend(
     history: History, source: Any, drawn: Any, scale: Any, options: dict[str, Any]
 ) -> tuple[Tables, Settings]:
     """Add scores to a history."""
-    settings, names = history.settings, options.pop("names", None) or {}
+    settings, names = history.settings, read_names(options.pop("names", None))
     if UNNAMED_JUDGE in history.tables.judges:
         options.setdefault("judge", UNNAMED_JUDGE)
     saved, fresh = open_saved(source if isinstance(source, list | tuple) else [source])
@@ -76,6 +84,8 @@ def extend(
         read(fresh, settings.calendar, options) if fresh else []
     )
     parts = [_by_fingerprint(part, history) for part in parts]
+    if history.unfiltered is not None:
+        parts = [_marked(part, history.unfiltered, settings.calendar) for part in parts]
     chosen = None
     if drawn is not None:
         keys = keys_table(drawn)
@@ -119,6 +129,25 @@ def _by_fingerprint(part: Tables, history: History) -> Tables:
         scores[name] = columns.put(block, "judge", fingerprints.take(codes).dictionary_encode())
     judges = [meant.get(key, judge) for key, judge in part.judges.items()]
     return replace(part, scores=scores, judges={judge.fingerprint: judge for judge in judges})
+
+
+def _marked(part: Tables, unfiltered: Tables, calendar: Calendar) -> Tables:
+    """Label the re-scores of outputs that a filter took away, lest they pass for new outputs."""
+    try:
+        became = merging.merge([unfiltered, part], calendar, adding=True).output
+    except AmbiguousError:  # the filter may be what tells the outputs apart
+        return part
+    held, scores = len(unfiltered.outputs), dict(part.scores)
+    for name in scores.keys() & unfiltered.scores.keys():
+        was, block = unfiltered.scores[name], scores[name]
+        old, new = became[was["output_id"].to_numpy()], became[held:][block["output_id"].to_numpy()]
+        again = np.isin(new, old) & ~columns.present(block, "purpose")
+        for judge in columns.distinct(block, "judge"):
+            theirs = old[columns.among(was, "judge", judge)]
+            again &= ~(columns.among(block, "judge", judge) & np.isin(new, theirs))
+        again &= ~merging.second_looks(block, part.judges)
+        scores[name] = columns.relabel(block, "purpose", np.flatnonzero(again), "rescore")
+    return replace(part, scores=scores)
 
 
 def _as_rescore(part: Tables, design: str | None) -> Tables:
@@ -177,7 +206,11 @@ def locate(tables: Tables, keys: pa.Table, calendar: Calendar) -> Ints:
 def _table(source: Any) -> pa.Table:
     """Read a plain table whose id column becomes ``item_id``."""
     if isinstance(source, Mapping):
-        source = pd.DataFrame(dict(source))
+        by_id = not {"item_id", "case_id"} & source.keys()
+        try:
+            source = pd.Series(dict(source)) if by_id else pd.DataFrame(dict(source))
+        except ValueError as error:
+            raise ArgumentError(f"The mapping makes no table: {error}.") from None
     if isinstance(source, pd.Series):
         source = source.rename_axis("item_id").rename(source.name or "stratum").to_frame()
     if isinstance(source, pd.DataFrame) and source.index.name in ("item_id", "case_id"):
@@ -195,23 +228,28 @@ def _table(source: Any) -> pa.Table:
     return table
 
 
-def join_strata(tables: Tables, source: Any) -> Tables:
+def join_strata(history: History, source: Any) -> Tables:
     """Give outputs the further columns of the rows that name them."""
+    tables = history.tables
     table, outputs = _table(source), tables.outputs
-    keys = [name for name in _NAMES if name in table.column_names]
+    keys = [name for name in (*_NAMES, "period") if name in table.column_names]
+    ours = outputs
+    if "period" in keys:
+        stated, labels = columns.codes(table, "period")
+        spelled = [history.settings.calendar.spell(label) for label in labels]
+        table = columns.put(table, "period", columns.labels(stated, spelled))
+        ours = columns.put(outputs, "period", columns.labels(history.dating[0], history.periods))
     new = [name for name in table.column_names if name not in keys]
     if reserved := [name for name in new if name in (*OUTPUT_COLUMNS, "output_id", CLUSTER)]:
         raise ArgumentError(f"{listing(reserved)} cannot be a stratum's name. Rename the column.")
-    if missing := [name for name in keys if name not in outputs.column_names]:
+    if missing := [name for name in keys if name not in ours.column_names]:
         raise ArgumentError(f"The outputs have no {listing(missing)} to match the table's.")
     if not new:
         raise ArgumentError("The table has no column besides its ids.")
     codes = []
     for name in keys:
         theirs = table[name].cast(pa.string())
-        both = pa.chunked_array(
-            [*theirs.chunks, *outputs[name].cast(pa.string()).chunks], pa.string()
-        )
+        both = pa.chunked_array([*theirs.chunks, *ours[name].cast(pa.string()).chunks], pa.string())
         codes.append(pc.index_in(both, theirs.drop_null().unique()).fill_null(-1).to_numpy())
     groups, first = columns.group(*codes)
     row = first[groups[len(table) :]]
@@ -221,6 +259,7 @@ def join_strata(tables: Tables, source: Any) -> Tables:
             f"No id of the table ({listing(table['item_id'][:3].to_pylist())}) is among the "
             f"outputs' ({listing(outputs['item_id'][:3].to_pylist())})."
         )
+    lacking = np.zeros(len(outputs), bool)
     for name in new:
         if pa.types.is_nested(table[name].type):
             raise ArgumentError(f"{name!r} holds lists or objects; a stratum is a single value.")
@@ -231,12 +270,20 @@ def join_strata(tables: Tables, source: Any) -> Tables:
                 f"The table gives several values of {name!r} to {listing(ids, 5)}."
             )
         taken = np.where(unlisted, -1, code[np.where(unlisted, 0, row)])
+        if (kept := unlisted & columns.present(outputs, name)).any():
+            both = columns.concat([outputs.select([name]), pa.table({name: values})])
+            place = np.where(kept, np.arange(len(outputs)), taken.astype(int) + len(outputs))
+            code, values = columns.encode(both[name])
+            taken = np.where(kept | (taken >= 0), code[place], -1)
+        lacking |= unlisted & ~kept
         if pa.types.is_string(values.type) or pa.types.is_large_string(values.type):
             outputs = columns.put(outputs, name, columns.labels(taken, values.to_pylist()))
         else:
             outputs = columns.put(outputs, name, values.take(pa.array(taken, mask=taken < 0)))
-    absent = f"Not in the table of {listing(new)}: {count(unlisted.sum(), 'output')}."
-    return replace(tables, outputs=outputs, notes=tables.notes + (absent,) * bool(unlisted.any()))
+    opening = f"Not in the table of {listing(new)}"
+    notes = [note for note in tables.notes if not note.startswith(opening)]
+    notes += [f"{opening}: {count(lacking.sum(), 'output')}."] * bool(lacking.any())
+    return replace(tables, outputs=outputs, notes=tuple(notes))
 
 
 def narrow(history: History, wanted: Mapping[str, list[Any]]) -> Tables:
@@ -244,17 +291,20 @@ def narrow(history: History, wanted: Mapping[str, list[Any]]) -> Tables:
     tables, kept = history.tables, np.ones(len(history.tables.outputs), bool)
     scores = {history.criterion(c).name for c in wanted.get("criterion", history.criteria)}
     blocks = {name: block for name, block in tables.scores.items() if name in scores}
+    rows = {name: np.ones(len(block), bool) for name, block in blocks.items()}
     if "judge" in wanted:
         versions = history.versions()
         chosen = {versions[find_judge(versions, judge)].fingerprint for judge in wanted["judge"]}
         for name, block in blocks.items():
             criterion = history.criterion(name)
+            # Without the judge that it followed, a sample would pass for its period's mean.
+            blocks[name] = columns.relabel(block, "purpose", criterion.sampled(), "rescore")
             theirs = np.array([judge.fingerprint in chosen for judge in criterion.judges])
-            blocks[name] = columns.keep(block, theirs[criterion.judge])
+            rows[name] = theirs[criterion.judge]
     if wanted.keys() & {"criterion", "judge"}:
         kept[:] = False
-        for block in blocks.values():
-            kept[block["output_id"].to_numpy()] = True
+        for name, block in blocks.items():
+            kept[block["output_id"].to_numpy()[rows[name]]] = True
     for name in wanted.keys() - {"criterion", "judge"}:
         values = wanted[name]
         if name == "period":
@@ -265,6 +315,8 @@ def narrow(history: History, wanted: Mapping[str, list[Any]]) -> Tables:
         else:
             offered = ["period", "criterion", "judge", *tables.outputs.column_names]
             raise ArgumentError(f"There is no column {name!r}. There are {listing(offered, 24)}.")
+        if not all(isinstance(value, Hashable) for value in values):
+            raise ArgumentError(f"{name} takes a value or a flat list of values.")
         accepted = {*values, *(str(value) for value in values if value is not None)}
         matches = np.array([value in accepted for value in [*found, None]])[code]
         if not matches.any():
@@ -273,7 +325,11 @@ def narrow(history: History, wanted: Mapping[str, list[Any]]) -> Tables:
                 f"There are {listing(sorted(map(str, found)), 12)}."
             )
         kept &= matches
-    narrowed = merging.select(replace(tables, scores=blocks), kept)
+    tables = pinned(replace(tables, scores=blocks), history.settings, kept, rows)
+    if "judge" in wanted:
+        blocks = {name: columns.keep(block, rows[name]) for name, block in tables.scores.items()}
+        tables = replace(tables, scores=blocks)
+    narrowed = merging.select(tables, kept)
     if not narrowed.scores:
         raise ArgumentError(f"No score has all of {dict(wanted)}.")
     return narrowed

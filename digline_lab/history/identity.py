@@ -76,11 +76,10 @@ def identify(mentions: Mentions, calendar: Calendar) -> Ints:
         return distinct
     matcher = _Matcher(mentions, keys, scored, earliest, distinct, example)
     kinds, examples = columns.group(mentions.side[example], np.asarray(pattern))
-    # Routine rows found outputs before second looks join them, the most specific first.
-    for kind in sorted(
-        range(len(examples)),
-        key=lambda k: (matcher.side[examples[k]], -(matcher.keys[examples[k]] >= 0).sum()),
-    ):
+    # Routine rows found outputs before second looks join them, the most specific first. A period
+    # is the least specific key: it can pick among outputs that state none.
+    stated = matcher.keys[examples] >= 0
+    for kind in np.lexsort((stated[:, _PERIOD], -stated.sum(axis=1), matcher.side[examples])):
         matcher.place(np.flatnonzero(kinds == kind))
     return matcher.owner[distinct]
 

@@ -9,7 +9,7 @@ from typing import Any
 from digline_lab.errors import ArgumentError, listing
 from digline_lab.history import editing, merging
 from digline_lab.history.core import History
-from digline_lab.history.settings import EVERY, Boundary, Settings, read_scales
+from digline_lab.history.settings import EVERY, Boundary, Settings, read_names, read_scales
 from digline_lab.periods import Calendar
 from digline_lab.schema import UNNAMED_JUDGE, Scale
 
@@ -57,9 +57,7 @@ def load(
     Calendar(period, tz or "UTC")
     scales = read_scales(scale)
     sources = source if isinstance(source, list | tuple) else [source]
-    held = [(s.tables, s.settings) for s in sources if isinstance(s, History)]
-    saved, fresh = editing.open_saved([s for s in sources if not isinstance(s, History)])
-    held += saved
+    held, fresh = editing.open_saved(sources)
     earlier = _combined([settings for _, settings in held])
     calendar = Calendar(period or earlier.calendar.length, tz or earlier.calendar.tz)
     if not isinstance(boundaries, Mapping):
@@ -80,7 +78,7 @@ def load(
         earlier,
         calendar=calendar,
         scales={**earlier.scales, **scales},
-        names={**earlier.names, **{str(key): str(name) for key, name in (names or {}).items()}},
+        names={**earlier.names, **read_names(names)},
         boundaries=(*earlier.boundaries, *declared),
     )
     history = History(tables, settings).checked()

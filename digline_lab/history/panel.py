@@ -207,7 +207,10 @@ def build(
     if undated := np.count_nonzero(row >= 0) - np.count_nonzero(usable):
         notes.append(f"Left out for want of a date: {count(undated, 'output')}.")
     if unmatched := np.count_nonzero(row[output[looks]] < 0):
-        notes.append(f"Left out: {count(unmatched, 'score')} of outputs with no routine score.")
+        notes.append(
+            f"Left out: {count(unmatched, 'score')} of outputs with no routine score. A re-score "
+            "must agree with its output in item_id, run, period, produced_at and output_ref."
+        )
     kept, when = np.arange(len(outputs), dtype=np.int32)[usable], period[usable]
     if not len(kept):
         raise ArgumentError(

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from digline_lab import columns
 from digline_lab.columns import Floats, Ints
 from digline_lab.history.settings import EVERY
 from digline_lab.schema import DEFAULT_CRITERION, JudgeVersion, Scale
@@ -26,17 +27,20 @@ def scales(
 ) -> tuple[list[Scale], bool]:
     """Return each judge's scale, and whether any had to be inferred."""
     general = declared.get(criterion)
-    if general is None and verdicts:
-        general = UNIT
-    elif general is None and EVERY in declared:
+    worded = np.full(len(judges), verdicts)
+    if verdicts and general is None and np.nanmax(value, initial=0) > 1:
+        # One judge may give words where another grades.
+        graded, scored = (columns.tally(judge[c], len(judges)) for c in (value > 1, value == value))
+        worded = 2 * graded <= scored
+    if general is None and EVERY in declared and not worded.all():
         # One scale= for a whole table is not meant for its pass/fail criteria.
         binary = criterion != DEFAULT_CRITERION and _binary(value)
         general = UNIT if binary and declared[EVERY][0] > 0 else declared[EVERY]
     known = [
-        general
-        if verdicts
+        declared.get(criterion, UNIT)
+        if words
         else declared.get(j.label) or declared.get(j.fingerprint) or j.scale or general
-        for j in judges
+        for j, words in zip(judges, worded, strict=True)
     ]
     if all(known):
         return [scale for scale in known if scale], False

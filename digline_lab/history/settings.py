@@ -58,6 +58,15 @@ class Settings:
     same: Mapping[str, str] = field(default_factory=dict)
 
 
+def read_names(names: Any) -> dict[str, str]:
+    """Check a ``names=`` argument."""
+    if names is not None and not isinstance(names, Mapping):
+        raise ArgumentError(
+            f"names maps fingerprints to names, as {{'5be0': 'v4'}}; got {names!r}."
+        )
+    return {str(key): str(name) for key, name in (names or {}).items()}
+
+
 def read_scales(scale: Any) -> dict[str, Scale]:
     """Check a ``scale=`` argument: a pair, or pairs by criterion or judge."""
     if scale is None:

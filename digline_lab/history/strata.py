@@ -67,6 +67,11 @@ def names_of(by: By) -> tuple[str, ...]:
     return tuple(dict.fromkeys(by))
 
 
+def within_periods(by: By) -> tuple[str, ...]:
+    """The names of the strata, for an analysis that tells periods apart in any case."""
+    return tuple(name for name in names_of(by) if name != "period")
+
+
 def stratum_columns(outputs: pa.Table) -> list[str]:
     return [name for name in outputs.column_names if name not in (*OUTPUT_COLUMNS, CLUSTER)]
 
@@ -81,6 +86,9 @@ def stratify(
     for name in names:
         if name in offered or (name in ("run", "item_id") and name in panel.outputs.column_names):
             code, found = columns.codes(panel.outputs, name)
+        elif name == "period":
+            code, found = np.zeros(len(panel.outputs), int), [p.label for p in panel.periods]
+            code[panel.output] = np.repeat(range(len(found)), np.diff(panel.starts))
         elif name in criteria:
             code, found = _verdicts(criteria[name]())
         else:

@@ -6,7 +6,7 @@ anchor was replaced, or across a boundary that the analyst declared.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -14,11 +14,13 @@ import pandas as pd
 import pyarrow as pa
 
 from digline_lab import columns
-from digline_lab.columns import NEVER, Ints
+from digline_lab.columns import NEVER, Bools, Ints
 from digline_lab.fingerprints import digest
 from digline_lab.history.settings import Boundary, Settings
 from digline_lab.periods import dates
 from digline_lab.schema import UNNAMED_JUDGE, JudgeVersion, Tables
+
+_SPLITTING = ("resolved_model", "anchor")
 
 
 def versions(tables: Tables, criterion: str, settings: Settings) -> tuple[Ints, list[JudgeVersion]]:
@@ -34,7 +36,7 @@ def versions(tables: Tables, criterion: str, settings: Settings) -> tuple[Ints, 
         return replace(version, name=settings.names.get(version.fingerprint, version.name))
 
     judges = [named(version) for version in judges]
-    for part in ("resolved_model", "anchor"):
+    for part in _SPLITTING:
         _split_by(block, part, judge, judges, named)
     boundaries = [b for b in settings.boundaries if b.criterion in (None, criterion)]
     if boundaries:
@@ -47,6 +49,26 @@ def versions(tables: Tables, criterion: str, settings: Settings) -> tuple[Ints, 
     if same := {place[a]: place[b] for a, b in settings.same.items() if {a, b} <= place.keys()}:
         judge = np.array([same.get(i, i) for i in range(len(judges))], np.int16)[judge]
     return judge, judges
+
+
+def pinned(tables: Tables, settings: Settings, kept: Bools, rows: Mapping[str, Bools]) -> Tables:
+    """Write the versions into the rows, where the kept outputs and rows alone would not show them.
+
+    Without the scores before a boundary, those after it would fall back to the earlier version.
+    """
+    scores, judges, apart = dict(tables.scores), dict(tables.judges), replace(settings, same={})
+    for name, block in tables.scores.items():
+        if not (settings.boundaries or {*_SPLITTING} & {*block.column_names}):
+            continue
+        if not (left := rows[name] & kept[block["output_id"].to_numpy()]).any():
+            continue
+        judge, found = versions(tables, name, apart)
+        fingerprints = [version.fingerprint for version in found]
+        alone = versions(replace(tables, scores={name: columns.keep(block, left)}), name, apart)[1]
+        if {fingerprints[j] for j in np.unique(judge[left])} - {v.fingerprint for v in alone}:
+            scores[name] = columns.put(block, "judge", columns.labels(judge, fingerprints))
+            judges |= {v.fingerprint: v for v in found if v.fingerprint not in judges}
+    return replace(tables, scores=scores, judges=judges)
 
 
 def _dates(outputs: pa.Table, settings: Settings) -> Ints:

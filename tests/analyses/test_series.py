@@ -77,3 +77,12 @@ def test_names_stay_text_in_html():
     page = dl.series(dl.load(rows(("a", 1), judge="<b>x</b>", g="<i>")), by="g")._repr_html_()
     assert "<b>" not in page
     assert "<i>" not in page
+
+
+def test_a_judge_that_comes_back_is_a_boundary_too():
+    judges = dict(zip(worlds.QUARTERS, ["v4", "v5", "v5", "v4"], strict=True))
+    history = dl.load(rows(*((p, 3, {"period": p, "judge": j}) for p, j in judges.items())))
+    assert dl.series(history).notes[:2] == (
+        "v5 takes over from v4 in 2026Q2.",
+        "v4 takes over from v5 in 2026Q4.",
+    )
