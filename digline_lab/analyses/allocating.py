@@ -18,7 +18,7 @@ from digline_lab.hashing import Hashes, hashes, scramble
 from digline_lab.history import History
 from digline_lab.history.identity import KEYS
 from digline_lab.history.panel import Panel
-from digline_lab.history.strata import By
+from digline_lab.history.strata import By, within_periods
 from digline_lab.stats.allocation import quotas, top_up
 
 
@@ -46,7 +46,7 @@ class Pool:
     @classmethod
     def of(cls, history: History, panel: Panel, to: Any, by: By) -> Pool:
         target: int | None = panel.newest
-        name = "the new judge"
+        name, by = "the new judge", within_periods(by)
         if to is not None:
             try:
                 target = panel.find_judge(to)

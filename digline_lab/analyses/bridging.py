@@ -248,9 +248,7 @@ class Restater:
                 return _Guess(route, unseen, cells, entry, blind, carried), notes
             reasons.append(reason)
         old_name, new_name = self.panel.label(old), self.panel.label(self.to)
-        return None, reasons or [
-            f"{new_name} has scored none of the outputs that {old_name} scored"
-        ]
+        return None, reasons or [f"{new_name} has re-scored none of {old_name}'s outputs"]
 
     def _support(
         self, route: Route, period: int, cells: Cells, total: int
@@ -266,7 +264,8 @@ class Restater:
             route.stability if elsewhere.any() else "", "offsets are not shown to be stable"
         )
         if not here.any() and not stable:
-            return blind, [], f"none of its outputs was re-scored, and {why_not}"
+            old, new = map(panel.label, route.judges[:2])
+            return blind, [], f"{new} re-scored none of {old}'s outputs there, and {why_not}"
         for link in route.links[1:]:
             if link.stability == "unstable":
                 names = " and ".join(map(panel.label, link.judges[:2]))
@@ -280,7 +279,7 @@ class Restater:
         what = self._named(cells.stratum[blind])
         if self.selection.hand_picked_scores and not blind.any():
             picked = self.grid.band[self.grid.cell[route.paired.position]]
-            blind, what = ~np.isin(cells.band, picked), "some of the old scores"
+            blind, what = ~np.isin(cells.band, picked), "some ranges of the old score"
         share = cells.size[blind].sum() / total
         if share > _TOLERATED:
             cause = f", and {why_not}" if (blind & elsewhere).any() else ""

@@ -16,7 +16,7 @@ from digline_lab.analyses.mix import mix_samples, shares_of
 from digline_lab.errors import ArgumentError, NotComparableError
 from digline_lab.history import History
 from digline_lab.history.panel import Panel
-from digline_lab.history.strata import By, Strata
+from digline_lab.history.strata import By, Strata, within_periods
 from digline_lab.periods import Calendar
 from digline_lab.results import Pictured, Units, count, joined, percent
 from digline_lab.stats.intervals import Estimate, difference
@@ -144,7 +144,7 @@ def compare(
     if old != new:
         instrument = _instrument(*((start, middle) if forward else (middle, end)), confidence)
     reported = replace(change(start, end), estimate=instrument.estimate + product.estimate)
-    strata = history.strata(panel, by)
+    strata = history.strata(panel, within_periods(by))
     mix = _mix(earlier, later, strata, confidence) if strata.names else None
     rows = [start, end] if old == new else [start, middle, end]
     table = pd.DataFrame([_row(row, confidence) for row in rows])
@@ -218,15 +218,18 @@ def _periods(panel: Panel, before: Any, after: Any) -> tuple[int, int]:
 def _refuse_gaps(start: Restated, middle: Restated, end: Restated) -> None:
     panel = start.panel
     before, after = (panel.periods[row.period].label for row in (start, end))
+    # Scores that seem to be missing may have been given, and set aside.
+    aside = "".join(f" {n}" for n in panel.notes if n.startswith(("Left out", "Off the scale")))
     for row, name in ((start, before), (end, after)):
         if row.basis == NOT_RESTATABLE:
-            raise NotComparableError(f"{name} has no mean: {row.reason}.")
+            raise NotComparableError(f"{name} has no mean: {row.reason}.{aside}")
     if middle.basis == NOT_RESTATABLE:
         old, new = panel.label(start.to), panel.label(end.to)
         raise NotComparableError(
             f"{before} was scored by {old} and {after} by {new}, and {before} cannot be restated "
             f"because {middle.reason}. Re-score outputs of {before} with {new}: all "
             f"{len(start.positions):,}, or a set drawn with rescore_set(). Then add() the scores."
+            + aside
         )
 
 

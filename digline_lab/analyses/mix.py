@@ -25,7 +25,7 @@ def reference_mix(panel: Panel, strata: Strata, mix: str) -> Floats:
     if mix == "all":
         return shares_of(strata.code, len(strata))
     ends = {"first": 0, "last": len(panel.periods) - 1}
-    period = ends[mix] if mix in ends else panel.find_period(mix)
+    period = ends[mix] if str(mix) in ends else panel.find_period(mix)
     return shares_of(strata.code[panel.span(period)], len(strata))
 
 

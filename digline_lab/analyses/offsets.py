@@ -17,7 +17,7 @@ from digline_lab.columns import Floats, Ints
 from digline_lab.errors import ArgumentError, NotComparableError
 from digline_lab.history import History
 from digline_lab.history.panel import Panel
-from digline_lab.history.strata import By
+from digline_lab.history.strata import By, within_periods
 from digline_lab.results import Pictured, Units, count, joined, percent
 from digline_lab.stats.intervals import UNKNOWN, Estimate, paired_difference
 from digline_lab.stats.stability import Stability as Test
@@ -265,7 +265,7 @@ def stability(
     history, panel = prepare(history, confidence, options)
     paired = Paired.of(history, panel, old, new, by)
     paired.require_one_scale()
-    strata, units = history.strata(panel, by), panel.units(paired.new)
+    strata, units = history.strata(panel, within_periods(by)), panel.units(paired.new)
     rows, codes = [], []
     by_period = np.split(paired.positions, np.searchsorted(paired.positions, panel.starts[1:-1]))
     for period, positions in zip(panel.periods, by_period, strict=True):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from bisect import bisect_left
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any, Unpack
 
 import numpy as np
@@ -104,7 +105,7 @@ def plan(
     if n is not None and width is not None:
         raise ArgumentError("Give n or width, not both.")
     for name, value in (("width", width), ("cost_per_call", cost_per_call)):
-        if value is not None and not (isinstance(value, int | float) and 0 <= value < math.inf):
+        if value is not None and not (isinstance(value, Real) and 0 <= value < math.inf):
             raise ArgumentError(f"{name} must be a number, 0 or more; got {value!r}.")
     pool = Pool.of(history, panel, to, by)
     units = panel.units(panel.newest if pool.to is None else pool.to)

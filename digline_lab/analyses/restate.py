@@ -15,7 +15,7 @@ from digline_lab.analyses.routes import routes
 from digline_lab.analyses.series import Series, cautions, series
 from digline_lab.columns import Floats
 from digline_lab.history import History
-from digline_lab.history.strata import By, Strata
+from digline_lab.history.strata import By, Strata, within_periods
 from digline_lab.results import Pictured, Units, count, joined, percent
 from digline_lab.stats.intervals import UNKNOWN, Estimate, mean_interval
 
@@ -91,7 +91,10 @@ def restate(
     """
     history, panel = prepare(history, confidence, options)
     target = panel.newest if to is None else panel.find_judge(to)
-    restater, strata = Restater(history, panel, target, by), history.strata(panel, by)
+    restater, strata = (
+        Restater(history, panel, target, by),
+        history.strata(panel, within_periods(by)),
+    )
     shares = None if mix is None else reference_mix(panel, strata, mix)
     reported = series(history, by=by if mix else None, mix=mix, confidence=confidence, **options)
     main = reported.table[reported.table["reported"]].to_dict("records")

@@ -16,7 +16,7 @@ from digline_lab.columns import Floats, Ints
 from digline_lab.errors import ArgumentError, ReadError
 from digline_lab.history import History
 from digline_lab.history.panel import Panel, Rows
-from digline_lab.history.strata import By, names_of
+from digline_lab.history.strata import By, names_of, within_periods
 from digline_lab.periods import dates
 from digline_lab.results import joined
 
@@ -69,7 +69,7 @@ class Selection:
 
 def selection(history: History, panel: Panel, judges: tuple[int, ...], by: By) -> Selection:
     """Work out how the outputs that some judges re-scored were chosen."""
-    names = names_of(by)
+    names = within_periods(by)
     return panel.kept(("selection", judges, names), lambda: _select(history, panel, judges, names))
 
 
@@ -100,7 +100,14 @@ def _select(
             continue
         tests = len(history.stratum_columns) + 2
         found = []
-        while (column := check.most_uneven(history, grid, tests)) is not None:
+        traces = [name for name in history.stratum_columns if check.came_with_set(name)]
+        offered = [name for name in history.stratum_columns if name not in traces]
+        if traces:
+            notes.append(
+                f"Only the re-scored outputs state {joined(list(map(repr, traces)))}: taken to "
+                "have come with their new scores, and not to be why they were chosen."
+            )
+        while (column := check.most_uneven(offered, grid, tests)) is not None:
             found.append(repr(column))
             grid = Grid.of(panel, history.strata(panel, (*grid.strata.names, column)))
         if check.by_score(grid) * tests < _VISIBLE:
@@ -138,9 +145,18 @@ class _Check:
         rate = float(taken.sum() / size.sum())
         return _chi_square(taken, size * rate, size * rate * (1 - rate)) < _VISIBLE
 
-    def most_uneven(self, history: History, grid: Grid, tests: int) -> str | None:
+    def came_with_set(self, name: str) -> bool:
+        """Whether a column is filled in for the set's outputs, and for no other of its periods."""
+        panel = self.panel
+        if not panel.outputs[name].null_count:
+            return False
+        stated = columns.present(panel.outputs, name)
+        filled = sum(np.count_nonzero(stated[panel.output[rows]]) for _, rows in self.parts)
+        return bool(0 < filled == np.count_nonzero(stated[panel.output[self.chosen]]))
+
+    def most_uneven(self, names: list[str], grid: Grid, tests: int) -> str | None:
         p_values = {}
-        for name in history.stratum_columns if len(grid.strata) <= _MOST_LEVELS else ():
+        for name in names if len(grid.strata) <= _MOST_LEVELS else ():
             glimpse = self.panel.outputs[name][: 50 * _MOST_LEVELS]
             if name not in grid.strata.names and len(glimpse.unique()) <= _MOST_LEVELS:
                 code, values = columns.encode(self.panel.outputs[name])

@@ -121,6 +121,8 @@ def transitions(
     (5, 5)
     """
     history, panel = prepare(history, confidence, options)
+    if where is not None and not isinstance(where, Mapping):
+        raise ArgumentError(f"where names a stratum, as {{'topic': 'billing'}}; got {where!r}.")
     paired = Paired.of(history, panel, old, new, list(where or {}))
     strata = history.strata(panel, list(where or {}))
     wanted = [

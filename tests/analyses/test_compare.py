@@ -126,3 +126,12 @@ def test_the_bundled_example():
     assert (
         split.headline == "Quality rose 0.07 (95%: 0.03 to 0.10); the other 0.24 is the new judge"
     )
+
+
+def test_a_refusal_mentions_rescores_that_matched_no_output():
+    history = dl.load(
+        rows(("a", 3, {"period": "2026Q3"}), ("b", 4, {"period": "2026Q4", "judge": "v5"}), run="r")
+    )
+    astray = history.add(rows(("a", 4), judge="v5", run="again", purpose="rescore"))
+    with pytest.raises(dl.Error, match="must agree with its output in item_id, run"):
+        dl.compare(astray)

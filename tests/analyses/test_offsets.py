@@ -65,3 +65,14 @@ def test_a_judges_own_range_comes_with_calibration_and_as_a_lower_bound():
     assert "1 of 1 calibration case" in found.finding
     table = worlds.rows(("a", 3), judge_samples=3, judge_min=2, judge_max=4)
     assert "no calibration case" in dl.judge_range(dl.load(table)).finding
+
+
+def test_the_period_can_be_named_among_the_strata():
+    outputs = worlds.world(100)
+    history = worlds.as_reported(outputs)
+    drawn = dl.rescore_set(history, 60, by=["period", "topic"])
+    assert drawn.to_pandas().equals(dl.rescore_set(history, 60, by="topic").to_pandas())
+    earlier = outputs[outputs.period < "2026Q4"]
+    table = dl.offsets(history.add(worlds.scored(earlier, "v5")), by="period").to_pandas()
+    truth = (earlier.v5 - earlier.v4).groupby(earlier.period).mean()
+    assert table.set_index("period").estimate.dropna().to_dict() == pytest.approx(truth.to_dict())

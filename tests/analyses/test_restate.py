@@ -144,3 +144,14 @@ def test_a_chain_carries_its_uncertainty_and_direct_pairs_come_first():
     assert all(holds_truth(chained.table, outputs))
     assert [any("chain" in note for note in r.notes) for r in (chained, direct)] == [True, False]
     assert (chained.table.high - chained.table.low)[0] > (direct.table.high - direct.table.low)[0]
+
+
+def test_a_column_that_only_the_rescores_state_is_not_why_they_were_chosen(outputs):
+    history = worlds.as_reported(outputs)
+    sample = outputs[outputs.period < "2026Q4"].sample(300, random_state=0)
+    plain, stamped = (
+        dl.restate(dl.load([history, worlds.scored(sample, "v5", **more)]))
+        for more in ({}, {"batch": "november"})
+    )
+    pd.testing.assert_frame_equal(stamped.to_pandas(), plain.to_pandas())
+    assert any("'batch'" in note for note in stamped.notes)
