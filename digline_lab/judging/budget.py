@@ -11,6 +11,8 @@ from typing import Any
 from digline_lab.errors import ArgumentError
 from digline_lab.judging.failures import StoppedError
 
+_FRAMING = 1000  # tokens that a provider may add around the messages and the schema
+
 
 def dollars(amount: float) -> str:
     return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.2g}"
@@ -50,18 +52,22 @@ class Prices:
         plain = max(input - cached - written, 0) * self.input + output * self.output
         return (plain + cached * self.cached_input + written * self.cache_write) / 1e6
 
-    def at_most(self, input: int, output: int) -> float:
+    def at_most(self, size: int, output: int) -> float:
+        """Bound the cost of a request of `size` bytes. No token is shorter than a byte."""
         dearest = max(self.input, self.cached_input, self.cache_write)
-        return (input * dearest + output * self.output) / 1e6
+        return ((size + _FRAMING) * dearest + output * self.output) / 1e6
 
 
 class Budget:
-    """Sets aside the most that a call can cost before it is made."""
+    """Sets aside the most that a call can cost before it is made.
 
-    def __init__(self, cap: float | None, spent: float = 0.0) -> None:
+    `spent` is what earlier attempts cost, and `dearest` the dearest call among them.
+    """
+
+    def __init__(self, cap: float | None, spent: float = 0.0, dearest: float = 0.0) -> None:
         self._cap, self._spent = cap, spent
         self._held: list[float] = []
-        self._dearest: float | None = None
+        self._dearest, self._tried = dearest, False
         self._changed = threading.Condition()
 
     def reserve(self, most: float) -> float:
@@ -71,9 +77,9 @@ class Budget:
         with self._changed:
             while True:
                 # A server may bill more than it should, so one call goes alone to find out.
-                amount = max(most, self._dearest or 0.0)
+                amount = max(most, self._dearest)
                 fits = self._spent + sum(self._held) + amount <= self._cap
-                if fits and not (self._held and self._dearest is None):
+                if fits and (self._tried or not self._held):
                     self._held.append(amount)
                     return amount
                 if not self._held:
@@ -92,6 +98,6 @@ class Budget:
         with self._changed:
             self._held.remove(reserved)
             self._spent += reserved if cost is None else cost
-            if cost != 0 or not reserved:
-                self._dearest = max(self._dearest or 0.0, cost or 0.0)
+            self._dearest = max(self._dearest, cost or 0.0)
+            self._tried |= cost != 0 or not reserved
             self._changed.notify_all()

@@ -23,7 +23,6 @@ from digline_lab.judging.failures import Abandoned, Rejected, StoppedError, Unan
 from digline_lab.judging.judge import Judge
 
 FIRST_WAIT, LONGEST_BACKOFF, LONGEST_WAIT = 0.5, 8.0, 120.0  # seconds
-_FRAMING = 1000  # tokens that a provider may add around the messages and the schema
 _NOT_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
 
 
@@ -83,8 +82,7 @@ class Caller:
 
     def _attempt(self, content: bytes, user: str) -> Reply:
         limit = providers.reply_limit(self._judge)
-        # No token is shorter than a byte.
-        most = self._prices.at_most(len(content) + _FRAMING, limit) if self._prices else 0.0
+        most = self._prices.at_most(len(content), limit) if self._prices else 0.0
         reserved = self._budget.reserve(most)
         cost: float | None = 0.0
         try:

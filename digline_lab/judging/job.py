@@ -24,7 +24,7 @@ from digline_lab.judging import naming, prompts, running, store
 from digline_lab.judging.budget import Budget, Prices
 from digline_lab.judging.cases import Case
 from digline_lab.judging.gathering import cases_of
-from digline_lab.judging.providers import Endpoint
+from digline_lab.judging.providers import Endpoint, reply_limit
 from digline_lab.judging.requests import Request
 from digline_lab.judging.running import Row
 from digline_lab.judging.store import Place, Store
@@ -41,7 +41,7 @@ class _Held(NamedTuple):
     text_sha: str
     why: str | None
     judge_samples: int
-    cost: float
+    cost: float | None
 
 
 class Job:
@@ -64,7 +64,9 @@ class Job:
         self.criterion, self.samples = criterion, samples
         self.outputs: Ints = np.zeros(0, int)
         self.reused = self.calls = 0
-        self.input_tokens = self._paid_before = 0.0
+        self.input_tokens = self._paid_before = self._dearest = 0.0
+        self._prices = None if self.judge.function else Prices.of(self.judge.prices)
+        self._instructions = "" if self.judge.function else prompts.instructions(self.judge)
         self.paid: float | None = None
         self.whys: Counter[str | None] = Counter()
         self.models: set[str] = set()
@@ -84,10 +86,10 @@ class Job:
 
     @property
     def estimate(self) -> float | None:
-        if self.judge.function or (prices := Prices.of(self.judge.prices)) is None:
+        if self._prices is None:
             return None
         reply = min(_REPLY_TOKENS, self.judge.max_tokens or _REPLY_TOKENS)
-        return prices.cost(self.input_tokens, self.calls * reply)
+        return self._prices.cost(self.input_tokens, self.calls * reply)
 
     def plan(
         self, wanted: Request, folder: Store, spool: IO[bytes], retry: bool, ref_root: Any
@@ -96,7 +98,6 @@ class Job:
         judge, held, name = self.judge, self._held(folder), self.criterion.name
         self.outputs, twins = wanted.outputs, _told_apart_by_text(self.history)
         criterion = {} if name == DEFAULT_CRITERION else {"criterion": name}
-        fixed = 0 if judge.function else len(prompts.system(judge) + str(prompts.schema(judge)))
         # A case is skipped only where the iterator is going to refuse the whole request.
         cases = cases_of(self.history, wanted.outputs, judge, ref_root=ref_root)
         for case, output in zip(cases, map(int, wanted.outputs), strict=True):
@@ -109,10 +110,10 @@ class Job:
             self.outdated.update(verdict.place for verdict in replaced if verdict not in fit[-1:])
             if fit:
                 self.reused += 1
-                self._paid_before += fit[-1].cost
+                self._charge(case, fit[-1].cost)
                 self._count(case, fit[-1].place, fit[-1].why)
             else:
-                self._set_aside(case, spool, fixed)
+                self._set_aside(case, spool)
 
     def _held(self, folder: Store) -> dict[str, list[_Held]]:
         held = defaultdict(list)
@@ -122,15 +123,37 @@ class Job:
             if ours and row.get("purpose") in ("rescore", "calibration"):
                 why = None if row.get("score") is not None else sys.intern(str(row.get("why")))
                 facts = row.get("text_sha", ""), why, row.get("judge_samples") or 1
-                held[running.subject(row)].append(_Held(place, *facts, row.get("cost_usd") or 0))
+                held[running.subject(row)].append(_Held(place, *facts, self._cost(row)))
         return held
 
-    def _set_aside(self, case: Case, spool: IO[bytes], fixed: int) -> None:
-        for orders in running.questions(self.judge, case):
-            self.calls += (calls := len(orders) * self.samples)
-            if not self.judge.function:
-                size = fixed + len(prompts.user(self.judge, orders[0]))
-                self.input_tokens += calls * size / _CHARACTERS_PER_TOKEN
+    def _cost(self, row: Row) -> float | None:
+        """What a stored verdict cost. It may date from before the prices were given."""
+        if row.get("cost_usd") is None and self._prices and row.get("input_tokens") is not None:
+            return self._prices.cost(row["input_tokens"], row["output_tokens"])
+        return row.get("cost_usd")
+
+    def _prompts(self, case: Case) -> list[str]:
+        """Return all that each call of a case sends; nothing for a call to a function."""
+        judge = self.judge
+        asked = [values for orders in running.questions(judge, case) for values in orders]
+        sent = [
+            "" if judge.function else self._instructions + prompts.user(judge, v) for v in asked
+        ]
+        return sent * self.samples
+
+    def _charge(self, case: Case, cost: float | None) -> None:
+        """Count a reused verdict against the cap: at its highest, if no tokens were reported."""
+        if self._prices:
+            sent, limit = self._prompts(case), reply_limit(self.judge)
+            if cost is None:
+                cost = sum(self._prices.at_most(len(text.encode()), limit) for text in sent)
+            self._paid_before += cost
+            self._dearest = max(self._dearest, cost / len(sent))
+
+    def _set_aside(self, case: Case, spool: IO[bytes]) -> None:
+        sent = self._prompts(case)
+        self.calls += len(sent)
+        self.input_tokens += sum(map(len, sent)) / _CHARACTERS_PER_TOKEN
         packed = msgspec.msgpack.encode(case)
         with store.as_stop(Path(tempfile.gettempdir())):
             if spool.write(packed) < len(packed):
@@ -168,7 +191,7 @@ class Job:
         run = running.Run(
             self.identity,
             folder,
-            Budget(cap, spent),
+            Budget(cap, spent, self._dearest),
             self._answered,
             self._unanswered,
             judge_samples=self.samples,

@@ -120,9 +120,8 @@ def settle(history: History, judge: Judge, criterion: Criterion) -> Identity:
             f"The history holds scores that a stand-in gave as {known.label}, and real ones must "
             "not be averaged with them. Load it again without them."
         )
-    if judge.digest in settings.same:
-        return Identity(replace(judge, same_as=None), known)
-    if fingerprint not in history.tables.judges or fingerprint == UNNAMED_JUDGE:
+    on_rows = fingerprint in history.tables.judges and fingerprint != UNNAMED_JUDGE
+    if not on_rows or judge.digest in settings.same:
         return Identity(replace(judge, same_as=None, name=None), known)
     same_as = fingerprint if judge.same_as or fingerprint != judge.digest else None
     return Identity(

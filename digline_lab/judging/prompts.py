@@ -85,6 +85,11 @@ def system(judge: Judge) -> str:
     return "\n\n".join(filter(None, parts))
 
 
+def instructions(judge: Judge) -> str:
+    """Return what every call sends beside its message, to measure it by."""
+    return system(judge) + json.dumps(schema(judge))
+
+
 def user(judge: Judge, values: Mapping[str, Any]) -> str:
     """Return the message for one call. Braces or tags in the values stay plain text."""
     if judge.user_template is not None:

@@ -167,6 +167,11 @@ def _cautions(given: Judge, job: Job) -> list[str]:
         notes.append(f"That this judge is {given.same_as} is declared, and could not be checked.")
     if given.name not in (None, job.identity.label):
         notes.append(f"{given.name} is the judge that the history calls {job.identity.label}.")
+    if job.identity.version:
+        notes.append(
+            "When you load the folder again, join its rows to their judge with "
+            f"with_same_judge({job.identity.label!r}, {judge.digest!r})."
+        )
     if judge.pinning == ALIAS:
         notes.append(f"{judge.model} is an alias: the model behind it can change. Pin a dated id.")
     return notes

@@ -1,0 +1,119 @@
+import errno
+import os
+import signal
+import subprocess
+import sys
+import threading
+
+import pytest
+
+import digline_lab as dl
+from digline_lab.judging import store
+from tests.judging.loopback import MODEL, deserved, fair, history, rows, scores, stored, write
+
+RUN = f"""
+import signal, sys, digline_lab as dl
+signal.signal(signal.SIGINT, signal.default_int_handler)
+source, url, into = sys.argv[1:]
+judge = dl.Judge(name="v5", base_url=url, model="{MODEL}", system_prompt="You grade answers.",
+                 rubric_text="From 1 to 5.", scale=(1, 5))
+dl.rescore(dl.load(source), judge, into=into, concurrency=4)
+"""
+
+
+def start(server, tmp_path, n):
+    source = write(tmp_path / "rows.jsonl", rows(n))
+    command = [sys.executable, "-c", RUN, source, server.url, tmp_path / "v5"]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+
+
+@pytest.mark.parametrize(("how", "paid_twice"), [(signal.SIGKILL, 4), (signal.SIGINT, 0)])
+def test_a_run_that_is_ended_midway_resumes(server, tmp_path, how, paid_twice):
+    def answer(call):
+        if call.number == 30:
+            process.send_signal(how)
+        return fair(call)
+
+    server.answer = answer
+    process = start(server, tmp_path, 300)
+    process.communicate(timeout=120)
+    assert process.returncode != 0 and 26 <= len(dl.load(tmp_path / "v5").scores) < 300
+    result = dl.rescore(history(300), server.judge(), into=tmp_path / "v5")
+    assert scores(result.history) == deserved(300) and len(stored(tmp_path / "v5")) == 300
+    assert len(server.calls) <= 300 + paid_twice
+
+
+def test_a_second_writer_waits_and_pays_for_nothing(server, tmp_path, monkeypatch):
+    began, waiting = threading.Event(), threading.Event()
+    server.answer = lambda call: (began.set(), waiting.wait(60), fair(call))[2]
+    process = start(server, tmp_path, 20)
+    assert began.wait(40), process.communicate()
+    monkeypatch.setattr("builtins.print", lambda *words, **options: waiting.set())
+    result = dl.rescore(history(20), server.judge(), into=tmp_path / "v5")
+    process.communicate(timeout=120)
+    assert process.returncode == 0 and len(server.calls) == len(stored(tmp_path / "v5")) == 20
+    assert scores(result.history) == deserved(20)
+
+
+def test_a_file_cut_at_any_page_still_loads(server, tmp_path):
+    dl.rescore(history(30), server.judge(), into=tmp_path / "v5")
+    (file,) = (tmp_path / "v5").glob("*.jsonl")
+    whole = file.read_bytes()
+    assert len(whole) > 3 * 4096
+    for size in range(4096, len(whole), 4096):
+        file.write_bytes(whole[:size])
+        assert len(dl.load(tmp_path / "v5").scores) == whole[:size].count(b"\n")
+
+
+@pytest.mark.parametrize(("cut", "again"), [(1, 0), (40, 1)])
+def test_a_torn_last_line_is_mended(server, tmp_path, cut, again):
+    dl.rescore(history(), server.judge(), into=tmp_path)
+    (file,) = tmp_path.glob("*.jsonl")
+    os.truncate(file, file.stat().st_size - cut)
+    assert scores(dl.rescore(history(), server.judge(), into=tmp_path).history) == deserved(6)
+    assert len(server.calls) == 6 + again and len(dl.load(tmp_path).scores) == 6
+
+
+def test_a_full_disk_keeps_every_paid_verdict(server, tmp_path, monkeypatch):
+    class Filling:
+        """A file on a disk of 80,000 bytes, which takes what fits and then refuses."""
+
+        def __init__(self, file):
+            self.seek, self.truncate, self._write = file.seek, file.truncate, file.write
+
+        def write(self, content):
+            room = 80_000 - sum(path.stat().st_size for path in tmp_path.iterdir())
+            if room <= 0:
+                raise OSError(errno.ENOSPC, "No space left on device")
+            return self._write(content[:room])
+
+    extend = store._extend
+    with monkeypatch.context() as patch:
+        patch.setattr(store, "_extend", lambda file, line: extend(Filling(file), line))
+        with pytest.raises(dl.StoppedError, match="disk is full") as caught:
+            dl.rescore(history(200), server.judge(), into=tmp_path, concurrency=4)
+    assert caught.value.cause == "disk"
+    assert 20 < len(dl.load(tmp_path).scores) == len(server.calls) < 200
+    assert scores(dl.rescore(history(200), server.judge(), into=tmp_path).history) == deserved(200)
+    assert len(server.calls) == 200
+
+
+def test_the_calls_of_an_unfinished_verdict_are_not_paid_twice(server, tmp_path):
+    server.answer = lambda call: (402, {}, {}) if call.number == 8 else fair(call)
+    options = {"into": tmp_path, "judge_samples": 5, "concurrency": 1, "prices": (1, 1)}
+    with pytest.raises(dl.StoppedError):
+        dl.rescore(history(2), server.judge(), **options)
+    assert scores(dl.rescore(history(2), server.judge(), **options).history) == deserved(2)
+    assert len(server.calls) == 11 and not (tmp_path / ".calls").exists()
+    assert [row["input_tokens"] for row in stored(tmp_path)] == [500, 500]
+
+
+def test_a_folder_that_cannot_be_used_costs_nothing(server, tmp_path):
+    (tmp_path / "file").write_text("")
+    with pytest.raises(dl.Error, match="Cannot write"):
+        dl.rescore(history(), server.judge(), into=tmp_path / "file/scores")
+    for lines, message in (([{"format_version": 2}], "newer"), (["text", {}], "line 1")):
+        write(tmp_path / "verdicts-1.jsonl", lines)
+        with pytest.raises(dl.ReadError, match=message):
+            dl.rescore(history(), server.judge(), into=tmp_path)
+    assert not server.calls

@@ -1,0 +1,81 @@
+import json
+
+import pytest
+
+import digline_lab as dl
+from digline_lab.judging import verdicts
+from digline_lab.judging.cases import Reply
+from digline_lab.judging.verdicts import Judgement
+
+
+def read(text, **settings):
+    judge = dl.Judge(**{"model": "m", "rubric_text": "r", "scale": (1, 5)} | settings)
+    return verdicts.read(judge, Reply(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "score"),
+    [
+        ('{"score": 4, "reason": "3 issues"}', 4),
+        ('```json\n{"score": 2, "reason": "a {brace}"}\n```', 2),
+        ('Here it is:\n```\n{"score": 2}\n```', 2),
+        ('<think>{"score": 1}</think>\n{"score": "4.5"}', 4.5),
+        ("4", 4),
+    ],
+)
+def test_a_plain_score_is_read(text, score):
+    assert read(text).score == score
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "3 issues found. Score: 4/5",
+        "cannot grade",
+        '{"score": 4, "reason": "The answer is',
+        'It says {"score": 5}, which is wrong.',
+        '```json\n{"score": 5}\n``` or ```json\n{"score": 1}\n```',
+        '{"score": 1, "score": 5}',
+        *('{"score": %s}' % v for v in ("85", "0.8", "NaN", "true", "null", "[4]", "9" * 400)),  # noqa: UP031
+        "[" * 5000,
+        "",
+    ],
+)
+def test_anything_else_is_unscored_and_kept(text):
+    judgement = read(text)
+    assert (judgement.score, judgement.reply) == (None, text)
+    assert judgement.why in ("unusable reply", "off scale")
+
+
+def test_pass_and_fail_are_scores_from_0_to_1():
+    texts = ("pass", "false", '{"score": true}', '{"score": "Fail"}')
+    assert [read(text, scale=(0, 1)).score for text in texts] == [1, 0, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("aggregation", "score"),
+    [(None, 2), ("mean", 3), ("all", 1), ("any", 5), ({"a": 3, "b": 1}, 4)],
+)
+def test_criteria_make_the_score(aggregation, score):
+    text = json.dumps({"score": 2, "criteria": {"a": "pass", "b": "fail"}})
+    assert read(text, criteria=["a", "b"], aggregation=aggregation).score == score
+    assert read(text, criteria=["a", "c"], aggregation="mean").score is None
+
+
+@pytest.mark.parametrize(("policy", "tie"), [(None, 0.5), ("loss", 0), ("unscored", None)])
+def test_only_a_result_in_both_orders_is_no_tie(policy, tie):
+    judge = dl.Judge(
+        function=lambda a, b: 0, protocol="pairwise", anchor_texts={1: ""}, tie_policy=policy
+    )
+    orders = [(1, 0), (0, 1), (1, 1), (1, 0.5), (0.5, 0.5), (1, None)]
+    found = [verdicts.both_orders(judge, *map(Judgement, pair)).score for pair in orders]
+    assert found == [1, 0, tie, tie, tie, None]
+
+
+def test_the_first_scored_judgement_counts_and_one_answer_gives_the_range():
+    answers = [(1, 1, 2), (None, 5, 3), (2, 4, 4)]
+    row = verdicts.combine([list(map(Judgement, answer)) for answer in answers])
+    assert row["score"] == pytest.approx(8 / 3)
+    assert (row["judge_min"], row["judge_max"], row["judge_answer"]) == (3, 5, 2)
+    assert (row["judge_samples"], row["judge_errored"]) == (3, 1)
+    assert verdicts.combine([[Judgement(4), Judgement(None)]])["judge_min"] is None
