@@ -13,7 +13,7 @@ from digline_lab.errors import ArgumentError, listing
 from digline_lab.synthetic.support import PLAN_LIMITS, exchange
 
 CAUSES = ("judge", "humans", "product", "slice")
-EXAMPLE_SEED = 0
+EXAMPLE_SEED = 2334  # its samples pass 53 and 44 of 60, and the judge says 91% of both fortnights
 _START, _DAYS, _DAILY = np.datetime64("2026-09-01", "us"), 75, 60
 _WINDOW, _CHANGE = 14, 34  # days that a round samples; the day on which the causes set in
 _CANARY = 100

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
+from digline_lab import columns
 from digline_lab.analyses.people.facts import Effect, Facts, Mix, went
 from digline_lab.analyses.people.instrument import instrument
 from digline_lab.analyses.people.labels import Labels
@@ -18,6 +19,7 @@ from digline_lab.stats.intervals import Estimate, Sample, mean_interval
 from digline_lab.stats.standardise import FEWEST, post_stratified, relabelled
 
 _SHIFTED = 0.01  # the chance that two samples of the same traffic are said to differ in mix
+_PLENTY = 5  # labels of each kind before a sample is weighted by a further column
 _APART = 0.2  # rounds that share more of their traffic cannot be told apart by it
 
 
@@ -61,7 +63,10 @@ def from_rounds(held: list[Round], before: Round | None, after: Round, by: By) -
     searched = reviews.searched(by)
     mix, pair = _at_one_mix(before, after, searched, old, outputs)
     if pair is None and np.isin(after.traffic, before.traffic).sum() < _APART * len(after.traffic):
-        pair = _sharpened(old, outputs, before), _sharpened(after.sample, after.outputs, after)
+        pair = (
+            _sharpened(old, outputs, before, searched),
+            _sharpened(after.sample, after.outputs, after, searched),
+        )
     return replace(
         facts,
         mix=mix,
@@ -95,18 +100,28 @@ def _second_labels(held: list[Round], before: Round, after: Round) -> tuple[Labe
     return labels.where(unknown), f"by {names}, taken to stand for the later round's raters"
 
 
-def _sharpened(sample: Sample, outputs: Ints, round_: Round) -> Sample:
-    """Weight a sample to the judge's share of high scores in all of the round's traffic.
+def _sharpened(sample: Sample, outputs: Ints, round_: Round, searched: list[Strata]) -> Sample:
+    """Weight a sample to its traffic's share of high scores, and of each stratum among those.
 
-    This needs no trust in the judge: it only removes the luck of drawing more or fewer of them.
+    This needs no trust in the judge: it only removes the luck of the draw.
     """
-    reviews, traffic = round_.reviews, round_.reported
-    judged = reviews.reported[reviews.position[outputs]]
-    kind = np.where(np.isnan(judged), -1, judged >= traffic.mean)
-    if np.bincount(kind[kind >= 0], minlength=2).min() < FEWEST or not round_.evenly_spread:
+    reviews, position = round_.reviews, round_.reviews.position[outputs]
+    scored = ~np.isnan(reviews.reported[position])
+    if not (scored.any() and len(round_.traffic) and round_.evenly_spread):
         return sample
-    counts = np.bincount(traffic.values >= traffic.mean, minlength=2)
-    return post_stratified(sample, kind, counts.astype(float))
+    at, n = np.concatenate([position[scored], round_.traffic]), int(scored.sum())
+    high = reviews.reported[at] >= round_.reported.mean
+    split_off = min(high[:n].sum(), (~high[:n]).sum()) >= FEWEST
+    kind = high.astype(int) if split_off else np.zeros(len(at), int)
+    for strata in searched:
+        finer = columns.group(kind, strata.code[at] * (high | (not split_off)))[0]
+        if np.bincount(finer[:n], minlength=finer.max() + 1).min() >= _PLENTY:
+            kind = finer.astype(int)
+    if not kind.any():
+        return sample
+    own = np.full(len(outputs), -1)
+    own[scored] = kind[:n]
+    return post_stratified(sample, own, np.bincount(kind[n:], minlength=own.max() + 1) * 1.0)
 
 
 def _at_one_mix(

@@ -10,7 +10,7 @@ import pandas as pd
 from digline_lab import columns
 from digline_lab.analyses.canary import canary
 from digline_lab.analyses.changes import summarise
-from digline_lab.analyses.nights import nights, watching
+from digline_lab.analyses.nights import Nights, nights, watching
 from digline_lab.analyses.offsets import Paired
 from digline_lab.analyses.people.facts import Effect, Instrument
 from digline_lab.analyses.people.labels import Reviews, verdicts
@@ -118,7 +118,8 @@ def _with_canary(
         after.moment(at).tz_localize(None).floor("D")
         for at in (before.span[0], before.ended, after.span[0], NEVER if latest else after.ended)
     )
-    early, late = (_verdicts(reviews, criterion, configured) for configured in (old, new))
+    every = nights(reviews.history, criterion, None)
+    early, late = (_verdicts(reviews, every, configured) for configured in (old, new))
     late = late[~(late.index > end + _WEEK)]
     if not len(late):
         return replace(found, canary="The canary has not run under this judge")
@@ -149,10 +150,10 @@ def _with_canary(
     return replace(found, offset=offset, source=count(offset.n, "canary item"), blind=blind)
 
 
-def _verdicts(reviews: Reviews, criterion: Criterion, configured: str) -> pd.DataFrame:
+def _verdicts(reviews: Reviews, every: list[Nights], configured: str) -> pd.DataFrame:
     """A configuration's canary verdicts on the people's scale, by night (rows) and item."""
     frames = [pd.DataFrame(index=pd.DatetimeIndex([]))]
-    for one in nights(reviews.history, criterion, None):
+    for one in every:
         if one.fingerprint == configured:
             low, high = one.scale
             value: Floats = (

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,7 @@ from digline_lab.stats.intervals import Sample
 _PAUSE = 4 * DAY  # without a round column, a longer pause in the labelling ends a round
 _LONGEST = 45 * DAY  # and labelling that goes on for longer is cut into months
 _VISIBLE = 0.001  # the chance that a random sample is called uneven
+_AGAIN = re.compile(r"re.?label", re.IGNORECASE)
 _NEW = 0.2  # with a smaller share of later outputs, a round samples no new dates
 _NOTICEABLE = 0.05  # a judge with a smaller share of the outputs was only being tried out
 
@@ -259,19 +261,37 @@ def _assigned(reviews: Reviews) -> tuple[Ints, list[str]]:
 
 
 def _ordered(reviews: Reviews, labels: Labels, names: list[str]) -> list[int]:
-    """Order by when the labels were given, the newest output, a number in the name, the rows."""
+    """Order rounds by the day of labelling, then by the numbers in like names, then by outputs."""
     used, first = np.unique(labels.round, return_index=True)
-    timed = labels.at.max() != NEVER
-    numbered = [re.sub(r"[0-9]+", "#", names[r]) for r in used]
-    alike = len(set(numbered)) == 1
-    produced, period = dates(reviews.panel.outputs), reviews.history.dating[0]
+    own = [labels.where(labels.round == r) for r in used]
+    given = [np.median(one.at) if labels.at.max() != NEVER else 0 for one in own]
+    days = [at // DAY for at in given]
+    keys: list[tuple[Any, ...]] = list(zip(days, (natural(names[r]) for r in used), strict=True))
+    if len(set(days)) < len(days) and len({re.sub(r"[0-9]+", "#", names[r]) for r in used}) > 1:
+        age = dates(reviews.panel.outputs)
+        age = reviews.history.dating[0] if age[labels.output].max() == NEVER else age
+        # Of two rounds on the same outputs, the re-label is by those who went on to newer ones.
+        keys = [
+            (
+                days[i],
+                _reach(one, own, age),
+                given[i],
+                bool(_AGAIN.search(names[used[i]])),
+                age[labels.output[np.isin(labels.rater, one.rater)]].max(),
+                -len(np.unique(one.output)) * any(_within(one, o) or _within(o, one) for o in own),
+                first[i],
+            )
+            for i, one in enumerate(own)
+        ]
+    return [int(used[i]) for i in sorted(range(len(used)), key=keys.__getitem__)]
 
-    def key(i: int) -> tuple[object, ...]:
-        own = labels.round == used[i]
-        outputs, name = labels.output[own], natural(names[used[i]])
-        given = np.median(labels.at[own]) // DAY if timed else 0
-        if alike:
-            return given, name
-        return given, period[outputs].max(), produced[outputs].max() // DAY, first[i]
 
-    return [int(used[i]) for i in sorted(range(len(used)), key=key)]
+def _within(part: Labels, whole: Labels) -> bool:
+    return part is not whole and bool(np.isin(part.output, whole.output).all())
+
+
+def _reach(one: Labels, every: list[Labels], age: Ints) -> int:
+    """A round's newest output, or that of the round of which it labels a part again."""
+    newest = age[one.output].max()
+    wholes = [age[other.output] for other in every if _within(one, other)]
+    return int(max([newest, *(w.max() for w in wholes if (w > newest).mean() < _NEW)]))

@@ -209,7 +209,7 @@ def _result(
         gap = max((abs(e.estimate) for e in (facts.people, facts.gap) if e), default=0.0)
         margin = min(max(gap / 2, 0.05 * facts.span), 0.1 * facts.span)
     scales = Scales(facts, confidence, part_of_scale("margin", margin, facts.span))
-    where = parting.named(strata) if len(strata) else []
+    where = parting.named(strata[strata["estimate"] > 0]) if len(strata) else []
     lead = "Go through what shipped between " + (
         f"{window[0]:%Y-%m-%d} and {window[1]:%Y-%m-%d}" if window else "the two rounds"
     )
@@ -225,7 +225,7 @@ def _result(
     checks = _checks(scales, verdicts["product"])
     notes = [
         checks["evidence"][0],
-        *([f"Judge and people part in {joined(where)}: see .strata."] if where else []),
+        *([f"The judge is kinder than people in {joined(where)}: see .strata."] if where else []),
         f"Ruled out means smaller than {facts.units.change(margin, '')}; margin= sets this.",
         *notes,
     ]
@@ -303,8 +303,8 @@ def _finding(scales: Scales, verdicts: dict[str, Verdict], noise: str, where: li
             else "no gap is established, and"
         )
         clauses = [f"{gap} no cause is shown"]
-    elif where and verdicts["product"].status == SUPPORTED:
-        clauses[0] += f", most of all in {joined(where, 2)}"
+    elif where and claims[-1].startswith("the product regressed"):
+        clauses[0] += f", unseen by the judge in {joined(where, 2)}"
     if out := having(RULED_OUT):
         clauses.append(f"{are(out)} ruled out")
     if open_ := having(INCONCLUSIVE, UNTESTED):

@@ -11,9 +11,10 @@ from digline_lab.results import joined
 from digline_lab.stats.intervals import UNKNOWN, Estimate, z_value
 
 SUPPORTED, RULED_OUT, INCONCLUSIVE, UNTESTED = "supported", "ruled out", "inconclusive", "untested"
-# Several tests share one allowance for naming a cause that is absent. A fall in the product takes
-# half of it, being the hardest to see; the paired tests and a rise can afford this stricter bar.
-_STRICT = 0.2
+# The tests share one allowance for naming a cause that is absent; these are their two-sided parts
+# of it. One side of a whole part goes to a fall in the product, and to raters who moved the way
+# that the labels clearly did. Once the raters are named, the product inherits some of theirs.
+_STRICT, _WHOLE, _INHERITED = 0.2, 1.0, 1.4
 _POWER = 0.8
 _RESCORE = "Re-score 100 of the earlier round's outputs with today's judge, and add() the scores."
 
@@ -54,9 +55,9 @@ class Scales:
         people = self.facts.people and self.facts.people.at(self.confidence)
         return int(math.copysign(1, people.estimate)) if people and people.excludes_zero else 0
 
-    def weigh(self, effect: Effect, way: int = 0, *, strict: bool = True) -> _Weighed:
+    def weigh(self, effect: Effect, way: int = 0, part: float = _STRICT) -> _Weighed:
         """`way` is the direction that has to be excluded to rule the effect out; 0 for both."""
-        level = round(1 - (1 - self.confidence) * _STRICT, 9) if strict else self.confidence
+        level = round(max(1 - (1 - self.confidence) * part, self.confidence / 2), 9)
         proof, bounds = effect.at(level), effect.at(self.confidence)
         size = abs(bounds.estimate)
         if proof.excludes_zero and size >= self.margin / 2:
@@ -121,7 +122,8 @@ class Scales:
                 f"Have today's raters re-label {n} earlier outputs, blinded: see review().",
                 more=n,
             )
-        found = self.weigh(facts.raters, self.way)
+        along = facts.raters.estimate * self.way > 0
+        found = self.weigh(facts.raters, self.way, _WHOLE if along else _STRICT)
         left = len((facts.before or facts.after).values) - facts.raters.n
         more = min(found.more, left) or found.more
         next_step = {
@@ -140,7 +142,7 @@ class Scales:
             names = joined([repr(name) for name in self.facts.compared], 4)
             alike = f"The samples do not visibly differ in their mix of {names}."
             return Verdict(UNTESTED, alike if names else "The samples' mix is not known.", "None.")
-        found = self.weigh(mix.effect, self.way, strict=False)
+        found = self.weigh(mix.effect, self.way, _WHOLE)
         return Verdict(
             found.status,
             f"The samples differ in {mix.column}: {mix.shift}, which accounts for {found.words}.",
@@ -170,7 +172,10 @@ class Scales:
                 f"Have the same raters label {n} outputs of another date, blinded.",
                 more=n,
             )
-        found = self.weigh(facts.product, self.way or -1, strict=facts.product.estimate > 0)
+        part = _INHERITED if self.raters().status == SUPPORTED else _WHOLE
+        found = self.weigh(
+            facts.product, self.way or -1, _STRICT if facts.product.estimate > 0 else part
+        )
         footing = "By the same raters" if facts.like_for_like else "By each round's own raters"
         footing += " and at one mix" if facts.mix else ""
         evidence = f"{footing}, the later outputs differ from the earlier by {found.words}."

@@ -1,0 +1,117 @@
+"""`agreement` against published values and statsmodels."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from statsmodels.stats.inter_rater import cohens_kappa
+
+import digline_lab as dl
+from digline_lab import plots
+from tests.analyses.people.rounds import labels, load, traffic, two_rounds
+
+
+def scored(scale=None, **judges):
+    frame = pd.DataFrame(judges).rename_axis("item_id").reset_index()
+    return dl.load(
+        frame.melt("item_id", var_name="judge", value_name="score").dropna(), scale=scale
+    )
+
+
+def test_verdicts():
+    human, judge = np.repeat([[0, 0, 1, 1], [0, 1, 0, 1]], [6, 9, 3, 82], axis=1)
+    found = dl.agreement(scored(v1=judge, human=human))
+    assert found.confusion.to_numpy().tolist() == [[6, 9], [3, 82]]
+    assert found.recall.estimate == pytest.approx(6 / 15)
+    assert found.lean.estimate == pytest.approx(0.06)
+    assert found.kappa.estimate == pytest.approx(cohens_kappa([[6, 9], [3, 82]]).kappa)
+    assert plots.png(found)
+
+
+def test_grades_take_quadratic_weights():
+    rng = np.random.default_rng(0)
+    human = rng.integers(1, 6, 2000)
+    judge = np.clip(human + rng.integers(-1, 3, 2000), 1, 5)
+    found = dl.agreement(scored(v1=judge, human=human))
+    expected = cohens_kappa(pd.crosstab(human, judge).to_numpy(), wt="quadratic")
+    assert list(vars(found.kappa).values()) == pytest.approx(
+        [expected.kappa, expected.kappa_low, expected.kappa_upp], abs=0.006
+    )
+    assert found.kappa.estimate == pytest.approx(expected.kappa)
+    assert "lenient" in found.finding
+
+
+def test_alpha_among_people_with_missing_labels():
+    """Krippendorff's worked example of four observers and twelve units: interval alpha 0.849."""
+    raters = {
+        "a": [1, 2, 3, 3, 2, 1, 4, 1, 2, None, None, None],
+        "b": [1, 2, 3, 3, 2, 2, 4, 1, 2, 5, None, 3],
+        "c": [None, 3, 3, 3, 2, 3, 4, 2, 2, 5, 1, None],
+        "d": [1, 2, 3, 3, 2, 4, 4, 1, 2, 5, 1, None],
+    }
+    table = dl.agreement(scored((1, 5), v1=[3] * 12, **raters), people=list(raters)).to_pandas()
+    assert table["judge"].tolist() == ["v1", "among people"]
+    assert table["alpha"][1] == pytest.approx(0.849, abs=5e-4)
+
+
+def test_perfect_agreement_has_an_interval_and_one_class_has_no_kappa():
+    same = [0] * 5 + [1] * 55
+    kappa = dl.agreement(scored(v1=same, human=same)).kappa
+    assert kappa.low < 0.9 and kappa.estimate == 1
+    found = dl.agreement(scored(v1=[1] * 30, human=[1] * 30))
+    assert np.isnan(found.kappa.estimate) and "nan" not in repr(found)
+
+
+def test_strata_and_rounds():
+    h = load(*two_rounds(blind=0.2))
+    table = dl.agreement(h, by="topic", round="r2", people="bob").to_pandas()
+    assert table["stratum"].tolist() == ["all outputs", "hard", "other", "refunds"]
+    assert table["n"][0] == table["n"][1:].sum() == 400
+    assert table["recall"][1] > 0.99 and table["recall"][3] < 0.3
+    assert dl.agreement(h, round="r1").kappa.estimate == 1
+
+
+def test_quality_is_restate_onto_the_people():
+    outputs = traffic(0, blind=0.1)
+    h = load(outputs, labels(outputs, 0, n=60), traffic(1))
+    quality = dl.agreement(h, by="topic").quality
+    restated = dl.restate(h, to="ann", by="topic").to_pandas()
+    assert quality["period"].tolist() == ["2026Q1"]
+    for column in ("estimate", "low", "high"):
+        assert quality[column][0] == pytest.approx(restated[column][0])
+
+
+def test_more_right_or_only_kinder():
+    draw = np.random.default_rng(0).random((2, 600))
+    human = (draw[0] < 0.7) * 1
+    harsh = human * (draw[1] > 0.2)
+    kind = human | (draw[1] < 0.5)
+
+    def verdict(old, new, n=600):
+        h = scored(v1=old[:n], v2=new[:n], human=human[:n])
+        return dl.agreement(h, "v1", "v2").versions.verdict
+
+    assert verdict(harsh, human) == "more right"
+    assert verdict(human, kind) == "only kinder"
+    assert verdict(human, harsh) == "only stricter"
+    assert verdict(human, human) == "alike"
+    assert verdict(harsh, human, n=5) == "inconclusive"
+
+
+def test_a_fail_is_not_lost_to_the_judges_scale():
+    h = scored((1, 5), v1=[5, 5, 4, 2], human=[1, 0, 0, 0])
+    assert dl.agreement(h, pass_at=4).confusion.to_numpy().tolist() == [[1, 2], [0, 1]]
+
+
+def test_grades_against_a_judges_verdicts():
+    h = scored({"v1": (0, 1), "human": (1, 5)}, v1=[1, 1, 0, 0], human=[5, 3, 4, 1])
+    assert dl.agreement(h, pass_at=4).confusion.to_numpy().tolist() == [[1, 1], [1, 1]]
+    with pytest.raises(dl.ArgumentError, match="pass_at"):
+        dl.agreement(h)
+
+
+@pytest.mark.parametrize(
+    "bad", [{"people": "nobody"}, {"people": 3}, {"round": "r9"}, {"by": "x"}, {"colour": 1}]
+)
+def test_bad_arguments(bad):
+    with pytest.raises(dl.ArgumentError):
+        dl.agreement(load(*two_rounds(n=5)), **bad)
