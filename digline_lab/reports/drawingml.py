@@ -64,7 +64,7 @@ class Data(CategoryChartData):
                 columns.append([f"{self[series].name}: interval {side}", *values])
         return workbook.single(zip(*columns, strict=True))
 
-    def whiskers(self, series: int, colour: str, weight: float) -> str:
+    def whiskers(self, series: int, colour: str, weight: float, *, on_bars: bool = False) -> str:
         """Error bars that read their lengths from the workbook."""
         first, sides = 1 + len(self) + 2 * list(self.errors).index(series), ""
         for column, tag, values in zip(
@@ -81,8 +81,9 @@ class Data(CategoryChartData):
                 f'</c:formatCode><c:ptCount val="{len(values)}"/>{points}</c:numCache></c:numRef>'
                 f"</c:{tag}>"
             )
+        direction = "" if on_bars else '<c:errDir val="y"/>'
         return (
-            '<c:errBars><c:errDir val="y"/><c:errBarType val="both"/><c:errValType val="cust"/>'
+            f'<c:errBars>{direction}<c:errBarType val="both"/><c:errValType val="cust"/>'
             f'<c:noEndCap val="0"/>{sides}<c:spPr>{stroke(colour, weight)}</c:spPr></c:errBars>'
         )
 

@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 
 from digline_lab.analyses.bridging import ESTIMATED, RESCORED
-from digline_lab.analyses.changes import judge_changes
+from digline_lab.analyses.changes import summarise
 from digline_lab.analyses.common import sentence
 from digline_lab.analyses.compare import Comparison
 from digline_lab.analyses.figures import moved_figures
@@ -48,9 +48,9 @@ def revision(e: Evidence, split: Comparison) -> Page | None:
         strong=tuple(i for i, period in enumerate(shown["period"]) if period == e.before),
     )
     exhibits: list[Exhibit] = [table] if len(shown) else []
-    changes = judge_changes(e.history, was.fingerprint.split("@")[0], now.fingerprint.split("@")[0])
+    old, new = (e.panel.judges[e.panel.reporter(period)] for period in (e.first, e.last))
     points = [
-        changes.finding,
+        f"{e.new} replaced {e.old}{summarise(old, new)}.",
         f"The outputs did not change. {e.new} re-scored "
         + (
             "all"
@@ -61,7 +61,7 @@ def revision(e: Evidence, split: Comparison) -> Page | None:
         )
         + f" {e.outputs(e.first)} of {e.before}.",
     ]
-    method = [*changes.notes, *restated.notes]
+    method = list(restated.notes)
     if (found := _offsets(e)) is not None:
         exhibits.append(_offset_chart(e, found))
         points.append(found.finding)
@@ -99,9 +99,7 @@ def _offset_chart(e: Evidence, found: Offsets) -> Bars:
         bar(row["_name"], Estimate(row["estimate"], row["low"], row["high"]), found.units, "judge")
         for row in most.to_dict("records")
     )
-    heading = (
-        f"{e.new} less {e.old}, on the same outputs{_part(len(most), len(rows), 'the largest ')}"
-    )
+    heading = f"New judge less old, same outputs{_part(len(most), len(rows), 'the largest ')}"
     return Bars("Offsets", heading, bars)
 
 
@@ -205,7 +203,7 @@ def examples(e: Evidence) -> Page | None:
     )
     return Page(
         "What does the new judge see differently?",
-        "These moved most",
+        "The outputs it moved most",
         (table,),
         (),
         f"{e.source} These are the extremes, not a sample.",

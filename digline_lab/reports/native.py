@@ -62,8 +62,7 @@ def trend(shapes: Any, chart: Trend, box: Box, unit: float) -> Any:
         words = [_figure(chart, label, per_value, unit) for label in placed if label.line == i]
         ml.dress(
             series[i],
-            ml.line(colour, mark / 3.6, "sysDash" if line.restated else "solid"),
-            *_markers(line, colour, mark),
+            *_look(line, colour, mark),
             ml.labels(words),
             data.whiskers(i, colour, mark / 7),
         )
@@ -72,14 +71,15 @@ def trend(shapes: Any, chart: Trend, box: Box, unit: float) -> Any:
     return frame
 
 
-def _markers(line: Line, colour: str, size: float) -> list[str]:
+def _look(line: Line, colour: str, size: float) -> list[str]:
+    path = ml.line(colour, size / 3.6, "sysDash" if line.restated else "solid")
     hollow = ml.marker("diamond", size * 1.3, ml.shape(ml.PAPER, colour, size / 5))
     if line.restated:
-        return [hollow, *(ml.point(point.at, ml.marker()) for point in line.joins)]
+        return [path, hollow, *(ml.point(point.at, ml.marker() + path) for point in line.joins)]
     symbol = _MARKERS[(line.shade - 1) % len(_MARKERS)] if line.shade else "circle"
     inside = None if symbol in ("x", "star", "plus") else colour
     solid = ml.marker(symbol, size * (0.9 if line.shade else 1), ml.shape(inside, colour))
-    return [solid, *(ml.point(point.at, hollow) for point in line.points if point.restated)]
+    return [path, solid, *(ml.point(p.at, hollow + path) for p in line.points if p.restated)]
 
 
 def _figure(chart: Trend, label: geometry.Label, per_value: float, unit: float) -> str:
@@ -107,7 +107,7 @@ def _legend(native: Any, names: list[str], box: Box, size: float) -> float:
     native.has_legend = bool(names)
     if not names:
         return 0
-    entry = (max(map(geometry.width, names)) + 3.8) * size
+    entry = (max(map(geometry.width, names)) + 5) * size
     across = min(max(int(box.width / entry), 1), len(names))
     height = (math.ceil(len(names) / across) * 1.45 + 0.5) * size
     native.legend.position = XL_LEGEND_POSITION.TOP
@@ -199,7 +199,7 @@ def rows(shapes: Any, chart: Bars, box: Box, unit: float) -> Any:
     native.plots[0].gap_width = round(max(height / len(bars) / (0.42 * unit) - 100, 80))
     native.plots[0].overlap = 100
     change, place = native._chartSpace.xpath(".//c:ser")
-    ml.dress(change, *_coloured(chart), data.whiskers(0, ml.TEXT, unit))
+    ml.dress(change, *_coloured(chart), data.whiskers(0, ml.TEXT, unit, on_bars=True))
     texts = [
         ml.run(bar.figure, size, bold=True)
         + ml.run(f"  ({bar.interval})" * bool(bar.interval), 0.92 * size, ml.MUTED)
@@ -219,9 +219,11 @@ def _frame(
     native: Any, box: Box, plot: Box, limits: tuple[float, float], size: float, *, turn: int = 0
 ) -> None:
     """Fix the plot's place and limits, on which the labels' places depend. Hide the value axis."""
-    native.has_title = False
+    native.has_title = native.plots[0].vary_by_categories = False
     native.font.size = round(size * 100) * 127
     area = native._chartSpace.chart.plotArea
+    for axis in area.xpath(".//c:axId | .//c:crossAx"):  # the schema wants them unsigned
+        axis.set("val", axis.get("val").lstrip("-"))
     for default in area.xpath("c:layout"):
         area.remove(default)
     shares = plot.left / box.width, plot.top / box.height
@@ -229,6 +231,7 @@ def _frame(
     values, names = native.value_axis, native.category_axis
     values.minimum_scale, values.maximum_scale = map(float, limits)
     values.visible = values.has_major_gridlines = False
+    values._element.find("{*}crosses").addnext(ml.element('<c:crossBetween val="between"/>'))
     names.major_tick_mark = XL_TICK_MARK.NONE
     names.tick_label_position = XL_TICK_LABEL_POSITION.LOW
     _style_axis(names, ml.GREY, ml.lettering(size, turn=turn))

@@ -33,12 +33,16 @@ def render(page: Page, kind: str) -> bytes:
     """A page as one picture: its title, its charts and its footnote."""
     with style.applied():
         figure, room = Figure((_WIDTH, _HEIGHT), facecolor=style.PAPER), _WIDTH - 2 * _MARGIN
-        title = style.wrap(page.title, style.letters(room, 18 * 1.12), 3)
-        under = style.wrap(" ".join([*page.points, page.footnote]), style.letters(room, 8), 8)
+        title = style.wrap(page.title, style.letters(room, 18 * 1.02), 3)
+        points = style.wrap(" ".join(page.points), style.letters(room, 11), 4)
+        under = style.wrap(page.footnote, style.letters(room, 7.4), 8)
         left = _MARGIN / _WIDTH
-        figure.text(left, 0.955, title, size=18, weight="bold", va="top")
+        figure.text(left, 0.955, title, size=17, weight="bold", va="top")
         figure.text(left, 0.03, under, size=8, color=style.MUTED, linespacing=1.4)
-        top, bottom = 0.93 - 0.045 * len(title.splitlines()), 0.04 + 0.023 * len(under.splitlines())
+        top = 0.94 - 0.043 * len(title.splitlines())
+        figure.text(left, top, points, size=11, va="top", linespacing=1.4)
+        top -= 0.015 + 0.033 * len(points.splitlines())
+        bottom = 0.04 + 0.023 * len(under.splitlines())
         figure.set_layout_engine(
             "constrained", rect=(left, bottom, 1 - 2 * left, top - bottom), wspace=0.06
         )
@@ -105,8 +109,9 @@ def _trend(chart: Trend, ax: Axes, width: float) -> None:
     ax.set_yticks(ticks, style.Ticks(chart.units).format_ticks(ticks))
     ax.set_ylim(ticks[0], ticks[-1])
     style.periods(ax, [style.wrap(tick, 20, 1) for tick in chart.ticks], width=width - 0.6)
-    across = min(len(key), 3)
-    names = [style.wrap(name, style.letters(width / across - 0.6, style.SMALL), 1) for name in key]
+    room = style.letters(width - 0.5, style.SMALL)
+    names = [style.wrap(name, room - 7, 1) for name in key]
+    across = max(room // (max(map(len, names), default=0) + 5), 1)
     if key:
         place: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1.03), "ncols": across}
         look = {"fontsize": style.SMALL, "labelcolor": style.MUTED, "columnspacing": 1.2}
@@ -129,7 +134,7 @@ def _waterfall(chart: Waterfall, ax: Axes) -> None:
     ax.set_ylim(low - 0.03 * (high - low), high + 0.2 * (high - low))
     ax.set_xticks(range(len(chart.bars)), [bar.name for bar in chart.bars], color=style.INK)
     ax.spines["bottom"].set_visible(False)
-    ax.axhline(0, color=style.GREY, linewidth=0.8)
+    ax.axhline(0, color=style.GREY, linewidth=0.8, zorder=1)
 
 
 def _rows(chart: Bars, ax: Axes, width: float) -> None:

@@ -112,12 +112,8 @@ def worse(e: Evidence, split: Comparison) -> Page | None:
         answer = f"None of the {tested:,} shows a detectable fall"
     else:
         size = units.change(-bars[0].value.estimate, "")
-        answer = f"“{fell['_name'].iloc[0]}” fell {size}"
-        answer += (
-            f", the most of {len(fell):,} that fell"
-            if len(fell) > 1
-            else "; no other shows a detectable fall"
-        )
+        others = f"{len(fell) - 1:,} more fell too" if len(fell) > 1 else "no other shows a fall"
+        answer = f"“{bars[0].name}” fell {size}; {others}"
     rose = int((rows["low"] > 0).sum())
     points = [
         f"Of {count(tested, 'segment')}, {len(fell) or 'none'} fell and {rose or 'none'} rose "

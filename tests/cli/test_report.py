@@ -1,0 +1,70 @@
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+import digline_lab as dl
+from digline_lab.cli import main
+from digline_lab.examples import SAMPLES
+from tests import worlds
+
+HISTORY = [str(SAMPLES / "history"), "--scale", "1", "5"]
+
+
+def test_the_module_writes_each_output_and_prints_the_finding(tmp_path):
+    command = [
+        sys.executable,
+        "-m",
+        "digline_lab",
+        "report",
+        *HISTORY,
+        "-o",
+        "q.md",
+        "-o",
+        "q.xlsx",
+    ]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert done.stdout == dl.compare(dl.example()).headline + "\n"
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["q.md", "q.xlsx"]
+
+
+def test_the_options_of_the_report_are_flags(tmp_path):
+    flags = "--before 2026Q2 --by topic --pass-at 4 --confidence 0.9 --target v5=0.8"
+    path = tmp_path / "q.xlsx"
+    assert main(["report", *HISTORY, *flags.split(), "--cost-per-call", "1", "-o", str(path)]) == 0
+    expected = dl.report(
+        dl.example(), before="2026Q2", by="topic", pass_at=4, confidence=0.9, target={"v5": 0.8},
+        cost_per_call=1,
+    )  # fmt: skip
+    assert pd.read_excel(path, engine="calamine").finding.tolist() == [
+        page.title for page in expected.pages
+    ]
+
+
+def test_the_options_of_load_are_flags(tmp_path):
+    rows = worlds.scored(worlds.world(n=40), "v4").rename(columns={"score": "stars"})
+    rows.assign(judge="abc").to_csv(tmp_path / "rows.csv", index=False, encoding="utf-16")
+    flags = "--column score=stars --name abc=v7 --filter topic=partial --encoding utf-16"
+    path = tmp_path / "q.md"
+    assert main(["report", str(tmp_path / "rows.csv"), *flags.split(), "-o", str(path)]) == 0
+    n = len(rows.query("topic == 'partial' and period == '2026Q4'"))
+    assert f"{n} in 2026Q4 (0 unscored). Judge: v7 (abc)" in path.read_text()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["absent.csv", "-o", "q.md"], "absent.csv"),
+        ([*HISTORY, "-o", "q.doc"], ".pptx"),
+        ([*HISTORY, "-o", "q.md", "--after", "2031Q1"], "2031Q1"),
+        ([*HISTORY, "-o", "q.md", "--target", "4", "--target", "v4=3"], "each one's judge"),
+    ],
+)
+def test_an_error_is_one_message(arguments, message, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    assert main(["report", *arguments]) == 2
+    printed = capsys.readouterr()
+    assert (printed.out, printed.err.count("\n")) == ("", 1)
+    assert message in printed.err
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,245 @@
+"""What reaches each kind of file."""
+
+import base64
+import html
+import io
+import os
+import re
+import zipfile
+from itertools import combinations
+from xml.etree import ElementTree
+
+import openpyxl
+import pptx
+import pytest
+
+import digline_lab as dl
+from digline_lab.reports.core import FORMATS
+from tests import worlds
+from tests.plots.histories import history
+from tests.reports import cases
+
+SHOWN = [name.replace("\x07", "\\x07").replace("\n", " ") for name in cases.AWKWARD]
+
+
+@pytest.fixture(scope="module")
+def sample():
+    return dl.report(dl.example(), by="topic", target=4)
+
+
+@pytest.fixture(scope="module")
+def awkward():
+    return dl.report(cases.awkward(), by="topic", target=3.5)
+
+
+def deck(report):
+    return pptx.Presentation(io.BytesIO(report.render(".pptx")))
+
+
+def charts(slide):
+    return [shape.chart for shape in slide.shapes if shape.has_chart]
+
+
+def book(content):
+    return openpyxl.load_workbook(io.BytesIO(content))
+
+
+def everything(content):
+    """All the text in a file, and in the files that it holds."""
+    if zipfile.is_zipfile(io.BytesIO(content)):
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            return "".join(everything(archive.read(name)) for name in archive.namelist())
+    text = content.decode(errors="ignore")
+    pictures = re.findall(r"base64,([\w+/=]+)", text)
+    return html.unescape(text) + "".join(everything(base64.b64decode(p)) for p in pictures)
+
+
+def assert_nothing_overlaps(presentation, obstacles=()):
+    for slide in presentation.slides:
+        shapes = [*slide.shapes, *obstacles]
+        boxes = [(s.left, s.top, s.left + s.width, s.top + s.height, s.name) for s in shapes]
+        for left, top, right, bottom, name in boxes:
+            assert 0 <= left <= right <= presentation.slide_width, name
+            assert 0 <= top <= bottom <= presentation.slide_height, name
+        for a, b in combinations(boxes, 2):
+            assert a[2] <= b[0] or b[2] <= a[0] or a[3] <= b[1] or b[3] <= a[1], (a[4], b[4])
+
+
+@pytest.mark.parametrize("extension", FORMATS)
+def test_each_extension_writes_its_format(extension, tmp_path):
+    path = tmp_path / "new" / f"Q4 review{extension.upper()}"
+    assert dl.report(history(2), path).path == path
+    opening = {".html": b"<!doctype", ".md": b"# ", ".svg": b"<?xml", ".png": b"\x89PNG"}
+    assert path.read_bytes().startswith({**opening, ".pdf": b"%PDF"}.get(extension, b"PK"))
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_the_deck_is_wide_and_has_titles_native_charts_and_notes(sample):
+    found = deck(sample)
+    assert found.slide_width / found.slide_height == pytest.approx(16 / 9)
+    assert [slide.shapes.title.text for slide in found.slides] == [p.title for p in sample.pages]
+    assert "same outputs" in found.slides[0].notes_slide.notes_text_frame.text
+    trend, waterfall = charts(found.slides[0])
+    values = {series.name: series.values for series in trend.plots[0].series}
+    restated = dl.restate(dl.example(), by="topic").to_pandas()
+    assert values["Restated under v5"] == pytest.approx(restated.estimate.tolist())
+    assert values["v4, as reported"][3] is None
+    assert list(waterfall.plots[0].categories) == ["New judge", "Product", "Reported change"]
+
+
+def test_error_bars_read_the_intervals_from_the_charts_workbook(sample):
+    trend = charts(deck(sample).slides[0])[0]
+    sheet = book(trend.part.chart_workbook.xlsx_part.blob).active
+    rows = dl.restate(dl.example(), by="topic").to_pandas()[:3]
+    series = trend.plots[0].series[-1]._element
+    for side, lengths in (("plus", rows.high - rows.estimate), ("minus", rows.estimate - rows.low)):
+        (cells,) = series.xpath(f"c:errBars/c:{side}//c:f/text()")
+        held = [cell.value for (cell,) in sheet[cells.split("!")[1].replace("$", "")]]
+        cached = list(map(float, series.xpath(f"c:errBars/c:{side}//c:v/text()")))
+        assert held[:3] == pytest.approx(lengths.tolist()) == cached
+
+
+def test_a_waterfall_column_can_cross_zero():
+    report = dl.report(history(2, 2, each=500, trend=-0.6))
+    product = report.pages[0].exhibits[1].bars[1]
+    assert product.start > 0 > product.end.estimate
+    columns = charts(deck(report).slides[0])[1].plots[0].series
+    assert [s.values[1] for s in columns] == pytest.approx([0, product.start, product.end.estimate])
+
+
+@pytest.mark.parametrize("shape", cases.SHAPES)
+def test_every_shape_of_history_fits_its_slides(shape):
+    h, options = cases.SHAPES[shape]()
+    report = dl.report(h, **options)
+    assert_nothing_overlaps(deck(report))
+    words = [text for page in report.pages for text in (page.title, page.footnote, *page.points)]
+    assert not re.search(r"\bnan\b", " ".join(words))
+    assert book(report.render(".xlsx"))["Findings"]["A2"].value == report.finding
+
+
+@pytest.mark.parametrize("name", ["company.pptx", "company.potx"])
+def test_a_template_gives_its_size_and_layout_but_not_its_slides(name, tmp_path):
+    report = dl.report(history(2), template=cases.template(tmp_path / name))
+    found = deck(report)
+    assert found.slide_width / found.slide_height == pytest.approx(4 / 3)
+    assert [slide.shapes.title.text for slide in found.slides] == [p.title for p in report.pages]
+    assert all(shape.text for slide in found.slides for shape in slide.placeholders)
+    assert "Sample slide" not in everything(report.render(".pptx"))
+    assert_nothing_overlaps(found, [s for s in found.slide_master.shapes if not s.is_placeholder])
+
+
+def test_a_template_without_a_title_still_shows_the_finding(tmp_path):
+    blank = pptx.Presentation()
+    for layout in [layout for layout in blank.slide_layouts if layout.name != "Blank"]:
+        blank.slide_layouts.remove(layout)
+    blank.save(tmp_path / "blank.pptx")
+    report = dl.report(history(2), template=tmp_path / "blank.pptx")
+    assert deck(report).slides[0].shapes[0].text == report.finding
+    assert_nothing_overlaps(deck(report))
+
+
+def test_a_bad_template_is_named(tmp_path):
+    (tmp_path / "notes.pptx").write_text("minutes")
+    dl.report(history(2), tmp_path / "book.xlsx")
+    for name in ("notes.pptx", "book.xlsx", "absent.pptx"):
+        with pytest.raises(dl.ReadError, match=name):
+            dl.report(history(2), tmp_path / "q.pptx", template=tmp_path / name)
+
+
+def test_the_workbook_holds_every_plotted_value_unrounded(sample):
+    held = {cell.value for sheet in book(sample.render(".xlsx")) for row in sheet for cell in row}
+    held = {round(value, 12) for value in held if isinstance(value, int | float)}
+    plotted = [
+        mark.value
+        for page in sample.pages
+        for chart in page.exhibits
+        for marks in [getattr(chart, "bars", ()), *(x.points for x in getattr(chart, "lines", ()))]
+        for mark in marks
+    ]
+    assert len(plotted) > 30
+    assert {round(float(x), 12) for value in plotted for x in vars(value).values()} <= held
+
+
+def test_the_page_fetches_nothing_and_the_markdown_has_the_changelog(sample):
+    page, text = sample.render(".html").decode(), sample.render(".md").decode()
+    assert set(re.findall(r'(?:src|href)="(\w+)', page)) == {"data"}
+    assert "<script" not in page
+    assert text.startswith(f"# {sample.finding}\n")
+    assert "v4 to v5 (2026-10-01)" in text
+    assert "Rubric changed" in text
+
+
+@pytest.mark.parametrize("extension", [".pptx", ".html", ".xlsx", ".md", ".svg"])
+def test_restated_points_are_marked_and_text_stays_out(sample, extension):
+    text = everything(sample.render(extension))
+    assert "estimated" in text
+    assert "re-scored" in text
+    quoted = dl.transitions(dl.example()).moved(3, text=True)[["output", "old_reason"]]
+    assert not any(words[:25] in text for words in quoted.to_numpy().ravel())
+
+
+def test_text_is_quoted_when_asked_for():
+    output = dl.transitions(dl.example()).moved(1, text=True).output[0]
+    report = dl.report(dl.example(), text=True)
+    assert all(output in everything(report.render(kind)) for kind in (".pptx", ".xlsx"))
+
+
+@pytest.mark.parametrize("extension", [".pptx", ".html", ".xlsx", ".md", ".svg"])
+def test_without_a_bridge_no_change_is_stated(extension):
+    report = dl.report(dl.example("before"), by="topic", target=4)
+    text = everything(report.render(extension))
+    assert "cannot be compared yet" in text
+    assert re.search("[Rr]e-score (outputs of )?2026Q3 with v5", text)
+    assert not re.search(r"[> +]0\.31\b|Reported change|[Qq]uality rose", text)
+
+
+def test_awkward_names_stay_text_in_every_workbook(awkward):
+    embedded = [chart for slide in deck(awkward).slides for chart in charts(slide)]
+    for blobs in (
+        [awkward.render(".xlsx")],
+        [chart.part.chart_workbook.xlsx_part.blob for chart in embedded],
+    ):
+        cells = [cell for blob in blobs for sheet in book(blob) for row in sheet for cell in row]
+        assert not [cell for cell in cells if cell.data_type == "f" or cell.hyperlink]
+        assert {*SHOWN, "=2+2, as reported"} <= {cell.value for cell in cells}
+
+
+def test_awkward_names_stay_text_in_the_page_the_markdown_and_the_chart(awkward):
+    page, text = awkward.render(".html").decode(), awkward.render(".md").decode()
+    assert not re.search("<[biur]>|[\x01\x07\x1b]", page + text)
+    assert all(html.escape(name) in page for name in SHOWN)
+    assert r"| a\|b |" in text
+    drawn = "".join(ElementTree.fromstring(awkward.render(".svg")).itertext())
+    assert "Restated under <u>$1 & $2|\\x01" in drawn
+
+
+def test_a_failed_write_leaves_the_earlier_file(tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(28, "No space left on device")
+
+    path = tmp_path / "q4.md"
+    path.write_text("earlier")
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(dl.Error, match="No space left"):
+        dl.report(history(2), path)
+    assert path.read_text() == "earlier"
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_report_does_not_overwrite_what_it_is_made_from(tmp_path):
+    scores, template = tmp_path / "scores.xlsx", cases.template(tmp_path / "company.pptx")
+    worlds.scored(worlds.world(n=20), "v4").to_excel(scores, index=False)
+    for path in (scores, template):
+        with pytest.raises(dl.ArgumentError, match="made from"):
+            dl.report(dl.load(scores, scale=(1, 5)), path, template=template)
+
+
+def test_an_unknown_extension_lists_the_formats(tmp_path):
+    with pytest.raises(dl.ArgumentError, match=r"\.pptx, \.html.*'\.docx'"):
+        dl.report(history(2), tmp_path / "q4.docx")
+
+
+def test_a_notebook_shows_the_chart(awkward):
+    assert "data:image/png" in awkward._repr_html_()
+    assert "<i>" not in awkward._repr_html_()
+    assert repr(awkward).startswith(awkward.finding)

@@ -1,0 +1,209 @@
+"""What a report says."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import digline_lab as dl
+from digline_lab.reports import evidence
+from tests import worlds
+from tests.plots.histories import LONG, history
+from tests.reports import cases
+
+
+def answers(report):
+    return {page.question: page.answer for page in report.pages}
+
+
+def page(report, word):
+    (found,) = (page for page in report.pages if word in page.question)
+    return found
+
+
+def test_the_finding_and_its_charts_are_those_of_the_analyses():
+    h = dl.example()
+    report, split = dl.report(h, by="topic"), dl.compare(h, by="topic")
+    assert report.finding == split.headline
+    series = report.to_pandas().query("judge == 'v5'").sort_values("period")
+    restated = dl.restate(h, by="topic").to_pandas()
+    for column in ("estimate", "low", "high", "basis"):
+        assert series[column].tolist() == restated[column].tolist()
+    judge, product, total = report.pages[0].exhibits[1].bars
+    assert (judge.value, product.value, total.value) == (
+        split.instrument, split.product, split.reported,
+    )  # fmt: skip
+    assert product.end.estimate == pytest.approx(total.end.estimate)
+
+
+def test_the_footnote_gives_n_unscored_fingerprints_and_the_date():
+    h = dl.example("digline")
+    rows = dl.compare(h, criterion="answer_quality").to_pandas()
+    for each in dl.report(h, criterion="answer_quality").pages:
+        assert "118 in 2026Q3 (2 unscored)" in each.footnote
+        assert all(fingerprint in each.footnote for fingerprint in rows.fingerprint)
+        assert "Data as of 2026-12-15" in each.footnote
+
+
+def test_a_backup_without_data_is_left_out():
+    assert list(answers(dl.report(history(3, 1)))) == ["", "Is it real?"]
+    full = dl.report(dl.example(), by="topic", target=4)
+    assert list(answers(full))[1:] == [
+        "Is it real?",
+        "Why did last quarter's number change?",
+        "Did we hit the target?",
+        "Is it only easier traffic?",
+        "Which segment got worse?",
+        "What would it cost to be sure?",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("trend", "title", "answer"),
+    [
+        (0.4, "Quality rose", "Yes"),
+        (-0.4, "Quality fell", "Yes"),
+        (0, "No detectable", "Not shown"),
+    ],
+)
+def test_is_it_real(trend, title, answer):
+    report = dl.report(history(2, 1, each=400, trend=trend))
+    assert report.finding.startswith(title)
+    assert answers(report)["Is it real?"].startswith(answer)
+
+
+def test_unscored_outputs_that_could_overturn_a_rise_are_not_called_real():
+    report = dl.report(dl.example("digline"), criterion="answer_quality")
+    assert answers(report)["Is it real?"].startswith("Not for certain")
+
+
+def test_earlier_periods_can_be_compared_and_later_ones_are_not_shown():
+    report = dl.report(dl.example(), None, "2026Q1", "2026Q2")
+    assert report.finding == dl.compare(dl.example(), "2026Q1", "2026Q2").headline
+    assert report.to_pandas().period.tolist() == ["2026Q1", "2026Q2"]
+
+
+def test_with_only_the_later_period_re_scored_all_is_under_the_earlier_judge():
+    outputs = worlds.world()
+    report = dl.report(worlds.in_full(worlds.as_reported(outputs), outputs, "2026Q4", "v4"))
+    restated = report.to_pandas().query("basis == 're-scored'")
+    assert restated[["period", "judge"]].to_numpy().tolist() == [["2026Q4", "v4"]]
+    assert not any("number change" in question for question in answers(report))
+
+
+def test_across_two_scales_only_the_product_is_shown():
+    report = dl.report(history(2, 2, scale=(0, 100)))
+    assert [bar.name for bar in report.pages[0].exhibits[1].bars] == ["Product"]
+    assert set(report.to_pandas().judge) == {"v2"}
+    assert "reported change" not in report.render(".md").decode()
+
+
+def test_a_period_without_scores_is_named():
+    rows = worlds.rows(("a", 4, {"period": "2026Q3"}), ("b", None, {"period": "2026Q4"}))
+    report = dl.report(dl.load(rows, scale=(1, 5)), target=3)
+    assert report.finding.endswith("2026Q4 has no scores")
+    assert report.render(".pptx") and report.render(".png")
+
+
+def test_a_period_that_is_not_restatable_is_marked_and_has_no_restated_point():
+    lead = dl.report(history(6, 6, skip=(1, 2), each=300)).pages[0]
+    assert lead.exhibits[0].ticks[:4] == ["2020Q1", "2020Q2†", "2020Q3†", "2020Q4"]
+    assert [p.at for p in lead.exhibits[0].lines[-1].points] == [0, 3, 4]
+    assert "† Not restatable under v6" in lead.footnote
+
+
+def test_a_mean_on_a_rounding_tie_is_written_one_way():
+    scores = [4] * 13 + [3] * 27 + [4] * 40
+    rows = pd.DataFrame({"item_id": range(80), "score": scores, "judge": "v4"})
+    h = dl.load(rows.assign(period=np.repeat(["2026Q3", "2026Q4"], 40)), scale=(1, 5))
+    trend, waterfall = dl.report(h).pages[0].exhibits
+    assert f"From {trend.lines[0].points[0].label} in" in waterfall.heading
+
+
+def test_forty_unchanged_segments_seldom_raise_an_alarm():
+    alarms = naive = 0
+    for seed in range(15):
+        h = cases.segments(seed=seed)
+        alarms += not page(dl.report(h, by="topic"), "segment").answer.startswith("None")
+        naive += (dl.compare(h, by="topic").by_stratum.high < 0).any()
+    assert alarms <= 1
+    assert naive >= 5
+
+
+def test_segments_that_fell_are_named_and_marked():
+    found = page(dl.report(cases.segments(fallen=(3, 17)), by="topic"), "segment")
+    marked = [bar.name for bar in found.exhibits[0].bars if bar.figure.startswith("▼")]
+    assert sorted(marked) == [LONG[17], LONG[3]]
+    assert marked[0] in found.answer
+    assert len(found.tables["All segments"]) == 40
+
+
+@pytest.mark.parametrize(
+    ("shares", "opening"),
+    [((0.6, 0.2), ("It may well be", "In part")), ((0.2, 0.6), "No, traffic got harder")],
+)
+def test_a_shift_of_traffic_is_named(shares, opening):
+    h = dl.load(worlds.scored(worlds.world(shares=shares), "v4"), scale=(1, 5))
+    assert page(dl.report(h, by="topic"), "traffic").answer.startswith(opening)
+
+
+def test_a_target_is_judged_under_each_judge():
+    found = page(dl.report(dl.example(), target=4), "target")
+    assert found.answer == "Met under v5 (4.12 against 4.00); not known under v4"
+    assert "the new judge alone is enough" in found.points[1]
+    for level, verdict in ((4.11, "Too close to call"), (4.2, "Missed")):
+        assert page(dl.report(dl.example(), target={"v5": level}), "target").answer.startswith(
+            verdict
+        )
+
+
+@pytest.mark.parametrize(("right", "verdict"), [(True, "More right"), (False, "Only kinder")])
+def test_labels_tell_more_right_from_only_kinder(right, verdict):
+    assert page(dl.report(cases.labelled(right)), "kinder").answer == verdict
+
+
+def test_the_cost_is_that_of_the_outputs_left():
+    found = page(dl.report(dl.example("before"), cost_per_call=0.002), "cost")
+    assert found.answer.startswith("4,100 calls ($8.20)")
+    assert "12,300 calls ($24.60)" in found.points[0]
+
+
+def test_published_figures_that_moved_are_listed(tmp_path):
+    dl.freeze_figures(dl.example("before"), tmp_path / "p.json", name="Board")
+    found = page(dl.report(dl.example(), published=tmp_path / "p.json"), "published")
+    assert found.answer == "3 of 4 figures"
+    assert found.exhibits[0].rows[-1][-2:] == ("3.81", "4.05")
+
+
+def test_long_names_of_judges_stay_apart_and_are_whole_in_the_footnote():
+    names = [f"provider/a-very-long-model-name-2025-09-29-rubric-v{i}-final" for i in (4, 5)]
+    lead = dl.report(history(2, 2, names=names)).pages[0]
+    assert lead.exhibits[0].lines[0].name == "…rubric-v4-final, as reported"
+    assert all(name in lead.footnote for name in names)
+
+
+def test_a_second_report_reuses_the_results(monkeypatch):
+    calls = []
+    monkeypatch.setattr(evidence, "compare", lambda *a, **k: calls.append(a) or dl.compare(*a, **k))
+    h = history()
+    assert dl.report(h).finding == dl.report(h, target=3).finding
+    assert len(calls) == 1
+    assert "90%" in dl.report(h, confidence=0.9).finding
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"target": 90, "pass_at": 4}, "90% as 0.9"),
+        ({"target": "high"}, "a number from 1 to 5"),
+        ({"target": {"v9": 4}}, "v9"),
+        ({"cost_per_call": -1}, "in dollars"),
+        ({"text": "no"}, "text is True"),
+        ({"by": "colour"}, "colour"),
+        ({"before": "1999Q1"}, "1999Q1"),
+        ({"published": "absent.json"}, "absent.json"),
+        ({"tagret": 4}, "no option 'tagret'"),
+    ],
+)
+def test_bad_options_are_refused(options, message):
+    with pytest.raises(dl.Error, match=message):
+        dl.report(history(), **options)
