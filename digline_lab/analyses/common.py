@@ -8,6 +8,7 @@ from typing import TypedDict
 from digline_lab.errors import ArgumentError
 from digline_lab.history import History
 from digline_lab.history.panel import Panel
+from digline_lab.periods import UNDATED
 from digline_lab.schema import Scale
 from digline_lab.stats.intervals import Estimate, z_value
 
@@ -63,6 +64,11 @@ def subject(panel: Panel, judge: int) -> str:
     if units.rate:
         return f"the {units.name}" + ("" if plain else f" of {panel.criterion}")
     return "quality" if plain else f"the {panel.criterion} score"
+
+
+def during(period: str) -> str:
+    """`` in 2026Q3``, or nothing where the rows have no date."""
+    return "" if period == UNDATED else f" in {period}"
 
 
 def sentence(text: str) -> str:

@@ -17,7 +17,7 @@ from digline_lab.errors import ArgumentError, NotComparableError
 from digline_lab.history import History
 from digline_lab.history.panel import Panel
 from digline_lab.history.strata import By, Strata, within_periods
-from digline_lab.periods import Calendar
+from digline_lab.periods import UNDATED, Calendar
 from digline_lab.results import Pictured, Units, count, joined, percent
 from digline_lab.stats.intervals import Estimate, difference
 
@@ -203,6 +203,11 @@ def _fitting(history: History, label: Any, options: Options) -> Options:
 
 
 def _periods(panel: Panel, before: Any, after: Any) -> tuple[int, int]:
+    if panel.periods[0].label == UNDATED and len(panel.periods) == 1:
+        raise ArgumentError(
+            "A comparison takes two periods, and the rows have no date. Give them a period, "
+            "produced_at or scored_at column, or name yours with columns={'scored_at': ...}."
+        )
     last = len(panel.periods) - 1 if after is None else panel.find_period(after)
     first = last - 1 if before is None else panel.find_period(before)
     if first < 0 or first == last:

@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from digline_lab.analyses.bridging import ESTIMATED, MEASURED, NOT_RESTATABLE, Restated, Restater
-from digline_lab.analyses.common import Options, prepare, subject
+from digline_lab.analyses.common import Options, during, prepare, subject
 from digline_lab.analyses.mix import at_mix, mix_weights, reference_mix
 from digline_lab.analyses.routes import routes
 from digline_lab.analyses.series import Series, cautions, series
 from digline_lab.columns import Floats
 from digline_lab.history import History
 from digline_lab.history.strata import By, Strata, within_periods
+from digline_lab.periods import UNDATED
 from digline_lab.results import Pictured, Units, count, joined, percent
 from digline_lab.stats.intervals import UNKNOWN, Estimate, mean_interval
 
@@ -195,12 +196,13 @@ def _finding(table: pd.DataFrame, opening: str, units: Units) -> str:
     if not len(known):
         return f"{opening} is not known for any period."
     first, last = known.iloc[0], known.iloc[-1]
-    text = f"{opening} was {units.level(first['estimate'])} in {first['period']}"
+    text = f"{opening} was {units.level(first['estimate'])}{during(first['period'])}"
     if len(known) > 1:
         text += f" and {units.level(last['estimate'])} in {last['period']}"
     clauses = []
     for basis in (ESTIMATED, NOT_RESTATABLE):
         if periods := table["period"][table["basis"] == basis].tolist():
             named = joined(periods) if len(periods) <= 3 else count(len(periods), "period")
+            named = "this" if named == UNDATED else named
             clauses.append(f"{named} {'is' if len(periods) == 1 else 'are'} {basis}")
     return "; ".join([text, *clauses]) + "."

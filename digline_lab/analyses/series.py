@@ -11,7 +11,15 @@ import numpy as np
 import pandas as pd
 
 from digline_lab.analyses.changes import summarise
-from digline_lab.analyses.common import Options, moved, prepare, sentence, subject, worst_case
+from digline_lab.analyses.common import (
+    Options,
+    during,
+    moved,
+    prepare,
+    sentence,
+    subject,
+    worst_case,
+)
 from digline_lab.analyses.mix import at_mix, reference_mix
 from digline_lab.columns import Floats, Ints
 from digline_lab.history import History
@@ -169,11 +177,10 @@ def _finding(panel: Panel, strata: Strata, shares: Floats | None, confidence: fl
             sample = at_mix(panel, judge, positions, panel.value[positions], strata, shares)[0]
         samples.append((sample, 1 - len(sample.values) / len(positions)))
     now, label = samples[0][0], panel.periods[last].label
+    what = sentence(subject(panel, judge))
     if not len(now.values):
         return f"{label} has no value under {name}."
-    opening = (
-        f"{sentence(subject(panel, judge))} was {units.level(now.mean)} in {label} under {name}"
-    )
+    opening = f"{what} was {units.level(now.mean)}{during(label)} under {name}"
     if last == 0:
         interval = mean_interval(now, confidence)
         return f"{opening} ({percent(confidence)}: {units.levels(interval.low, interval.high)})."

@@ -135,3 +135,11 @@ def test_a_refusal_mentions_rescores_that_matched_no_output():
     astray = history.add(rows(("a", 4), judge="v5", run="again", purpose="rescore"))
     with pytest.raises(dl.Error, match="must agree with its output in item_id, run"):
         dl.compare(astray)
+
+
+def test_rows_without_a_date_are_said_to_have_none():
+    history = dl.load(rows(("a", 3), ("b", 4)), scale=(1, 5))
+    assert dl.series(history).finding.startswith("Quality was 3.50 under v4")
+    assert dl.restate(history).finding == "Under v4, quality was 3.50."
+    with pytest.raises(dl.Error, match="the rows have no date"):
+        dl.compare(history)
