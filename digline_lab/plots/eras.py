@@ -89,7 +89,7 @@ class Eras:
                 ax.annotate(
                     text,
                     (centre, 1),
-                    (0, -2 - 13 * row),
+                    (0, -13 * row),
                     xycoords=("data", "axes fraction"),
                     textcoords="offset points",
                     ha="center",

@@ -11,7 +11,7 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import matplotlib as mpl
 from matplotlib import font_manager, patheffects, ticker, transforms
@@ -98,19 +98,26 @@ def wrap(text: object, width: int, lines: int | None = None) -> str:
     """Break text into lines of `width` letters. What exceeds `lines` is cut from the middle,
     since long names tend to differ at their ends."""
     whole = " ".join(str(text).split())
-    found, kept = textwrap.wrap(whole, width), width * (lines or 0)
+    lay_out = textwrap.TextWrapper(width, break_on_hyphens=False).wrap
+    found, kept = lay_out(whole), width * (lines or 0)
     while lines and len(found) > lines:
         kept -= 1
-        found = textwrap.wrap(f"{whole[: kept - kept // 2]}…{whole[-(kept // 2) :]}", width)
+        found = lay_out(f"{whole[: kept - kept // 2]}…{whole[-(kept // 2) :]}")
     return "\n".join(found)
 
 
 def title(ax: Axes, text: str, key: Mapping[str, Artist] | None = None) -> Axes:
     """Put the finding above the chart, and under it a legend of `key`'s labels and marks."""
     room, own = inches(ax), ax.figure.get_gid() == _OWN
-    across = ax.figure.transFigure if own else ax.transAxes
-    corner = transforms.blended_transform_factory(across, ax.transAxes)
-    left, pad = (_MARGIN / (room + 2 * _MARGIN) if own else 0), 12.0
+    corner: transforms.Transform
+    corner = transforms.blended_transform_factory(ax.figure.transSubfigure, ax.transAxes)
+    left, pad = _MARGIN / (room + 2 * _MARGIN), 12.0
+    figure = cast(Figure, ax.get_figure(root=True))
+    loose = figure.get_layout_engine() is None
+    if loose:
+        left = ax.get_position().x0
+    elif not own:
+        corner, left = ax.transAxes, 0
     if key:
         labels = [wrap(label, letters(room - 0.5, SMALL), 1) for label in key]
         columns = _columns(labels, letters(room, SMALL))
@@ -132,8 +139,9 @@ def title(ax: Axes, text: str, key: Mapping[str, Artist] | None = None) -> Axes:
         legend.set_in_layout(False)  # the title's padding makes its room
         pad += 14.5 * math.ceil(len(labels) / columns) + 2
     size = LARGE if room > 6 else NORMAL
+    width = letters(room, size)
     heading = ax.set_title(
-        wrap(text, letters(room, size * 1.08), 4),
+        wrap(text, width, 5),
         fontsize=size,
         fontweight="bold",
         color=INK,
@@ -144,7 +152,32 @@ def title(ax: Axes, text: str, key: Mapping[str, Artist] | None = None) -> Axes:
         pad=pad,
     )
     heading.set_transform(corner + ax.titleOffsetTrans)  # type: ignore[attr-defined]
+    while width > 8 and (drawn := heading.get_window_extent().width / ax.figure.dpi) > room:
+        width = max(int(width * room / drawn), 8)
+        heading.set_text(wrap(text, width, 5))
+    if loose:
+        _make_room(ax, figure)
     return ax
+
+
+def _make_room(ax: Axes, figure: Figure) -> None:
+    """Shrink the caller's axes until their text is on the page, where no layout engine will."""
+    drawn, box, page = ax.get_tightbbox(for_layout_only=True), ax.bbox, figure.bbox.padded(-6)
+    cell = ax.get_subplotspec()
+    if drawn is None or cell is None:
+        return
+    place = cell.get_position(figure).transformed(ax.figure.transSubfigure).padded(0.2 * figure.dpi)
+    floor = page.y0 if cell.is_last_row() else place.y0
+    ceiling = page.y1 if cell.is_first_row() else place.y1
+    fitted = transforms.Bbox.from_extents(
+        box.x0 + max(page.x0 - drawn.x0, 0),
+        box.y0 + max(floor - drawn.y0, 0),
+        box.x1 - max(drawn.x1 - page.x1, 0),
+        box.y1 - max(drawn.y1 - ceiling, 0),
+    )
+    if min(fitted.size) > 0:
+        ax.set_position(fitted.transformed(ax.figure.transSubfigure.inverted()))
+        ax.set_in_layout(True)  # so that a later tight_layout() still counts them
 
 
 def _columns(labels: Sequence[str], room: int) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from digline_lab.results import Units, percent
 Key = dict[str, Artist]
 _PER_LABEL_ROW = 0.07  # of the chart's height
 _INCHES_PER_VALUE = 0.6
+_WRITTEN = ["period", "judge", "x", "estimate", "low", "high", "value", "blue"]
 _GAP: dict[str, Any] = {"facecolor": "#f6f7f9", "hatch": "///", "linewidth": 0}
 
 
@@ -72,8 +74,9 @@ def restatement(result: Restatement, ax: Axes | None) -> Axes:
     if _reported(ax, old, eras, None, size):
         key["as reported"] = panels.mark(style.GREY, line="-")
     # These points are all one judge's, so their line runs on past a boundary.
-    known = restated["basis"] != NOT_RESTATABLE
-    for these, line in ((restated["basis"] == MEASURED, "-"), (known, (0, (3, 1.5)))):
+    solid = restated["basis"] == MEASURED
+    inner = solid & solid.shift(1, fill_value=True) & solid.shift(-1, fill_value=True)
+    for these, line in ((solid, "-"), (~inner, (0, (3, 1.5)))):
         y = restated["estimate"].where(these)
         ax.plot(restated["x"], y, color=style.BLUE, linewidth=2 * size, linestyle=line, zorder=4)
     marks = {
@@ -86,7 +89,7 @@ def restatement(result: Restatement, ax: Axes | None) -> Axes:
             panels.points(ax, rows, like, size=size, z=5)
             key[label] = like
     key |= _frame(ax, restated, periods, eras, lanes)
-    key |= _gaps(ax, ~known.to_numpy(), lanes)
+    key |= _gaps(ax, (restated["basis"] == NOT_RESTATABLE).to_numpy(), lanes)
     both = pd.concat([old.assign(blue=False), restated.assign(blue=True)], ignore_index=True)
     _values(ax, both, units, len(periods))
     _caption(ax, reported, result.units)
@@ -168,11 +171,12 @@ def _gaps(ax: Axes, missing: np.ndarray, lanes: Lanes) -> Key:
 
 def _values(ax: Axes, rows: pd.DataFrame, units: dict[str, Units], periods: int) -> None:
     """Write the values at the points if there is room, and otherwise only the last."""
-    rows = rows[rows["estimate"].notna()]
+    rows = rows.loc[rows["estimate"].notna(), _WRITTEN]
     if style.inches(ax) / max(periods, rows["x"].nunique()) < _INCHES_PER_VALUE:
         rows = rows[rows["blue"]].tail(1)
-    for _, together in rows.groupby("period"):
-        ordered = list(together.sort_values("estimate").itertuples())
+    by_height = rows.sort_values(["period", "estimate"]).itertuples()
+    for _, together in groupby(by_height, lambda row: row.period):
+        ordered = list(together)
         for row in ordered if len(ordered) < 3 or style.inches(ax) / periods > 2 else ordered[-1:]:
             above = row is not ordered[0] or len(ordered) == 1
             end = row.high if above else row.low
@@ -187,6 +191,7 @@ def _values(ax: Axes, rows: pd.DataFrame, units: dict[str, Units], periods: int)
                 fontweight="bold" if row.blue else "normal",
                 path_effects=style.HALO,
                 zorder=7,
+                in_layout=False,
             )
 
 

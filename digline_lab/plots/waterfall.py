@@ -33,8 +33,9 @@ def comparison(result: Comparison, ax: Axes | None) -> Axes:
     columns = len(parts) + 2 + (result.mix is not None)
     room = (style.inches(ax) - 0.6) / columns
     width = style.letters(room)
-    judges = [style.wrap(name, width - 6, 1) for name in (result.old, result.new)]
-    names = {"instrument": "Judge\n{} → {}".format(*judges), "product": "Product"}
+    old, new = (style.wrap(name, width - 4, 1) for name in (result.old, result.new))
+    gap = " " if len(old + new) + 3 <= width else "\n"
+    names = {"instrument": f"Judge\n{old}{gap}→ {new}", "product": "Product"}
 
     labels, level = [_level(ax, 0, rows[0], result, width)], rows[0].estimate
     joint = 0.0
@@ -42,7 +43,7 @@ def comparison(result: Comparison, ax: Axes | None) -> Axes:
         x = len(labels)
         ax.plot([joint, x], [level, level], color=style.GREY, linewidth=1, zorder=1)
         _step(ax, x, level, part, result, room)
-        labels.append(style.wrap(names[part], width) if room < 1 else names[part])
+        labels.append(names[part])
         if part == "product" and result.mix is not None:
             _step(ax, x + 1, level, "mix", result, room)
             labels.append("of which\ntraffic mix")
@@ -70,7 +71,7 @@ def _level(ax: Axes, x: int, row: Any, result: Comparison, width: int) -> str:
     panels.points(ax, pd.DataFrame([row._asdict()]).assign(x=x), like, size=1.3)
     _write(ax, x, row.high, result.units.level(row.estimate), 6, fontweight="bold")
     restated = "" if row.basis == MEASURED else "\n(restated)"
-    return f"{row.period}\nunder {style.wrap(row.judge, width - 6, 1)}{restated}"
+    return f"{row.period}\nunder {style.wrap(row.judge, width - 7, 1)}{restated}"
 
 
 def _step(ax: Axes, x: int, base: float, part: str, result: Comparison, room: float) -> None:

@@ -20,6 +20,8 @@ _LENGTHS = {"Y": "year", "Q": "quarter", "M": "month", "W": "week", "D": "day"}
 class Menu(w.Dropdown):
     """A dropdown whose options follow the data. It keeps the user's pick while that is on offer."""
 
+    options: tuple[tuple[str, Any], ...]
+
     def __init__(self, description: str) -> None:
         layout = {"width": "auto", "max_width": "26em", "margin": "2px 14px 2px 0"}
         super().__init__(description=description, style=FITTED, layout=layout)
@@ -67,10 +69,9 @@ class Choice:
             else ("", whole)
             for suite in suites
         )
-        self._own = history.settings.calendar.length
-        own = _LENGTHS.get(self._own or "", self._own or "as loaded")
-        others = [(word, length) for length, word in _LENGTHS.items() if length != self._own]
-        self.period.offer([(own, None), *others])
+        own = history.settings.calendar.length or "as loaded"
+        others = [(word, length) for length, word in _LENGTHS.items() if length != own]
+        self.period.offer([(_LENGTHS.get(own, own), None), *others])
         self._strata_of = cache(_strata_of)
         if criterion or by:
             self._start_at(history, criterion, by)
@@ -83,9 +84,11 @@ class Choice:
             raise ArgumentError(
                 f"There is no stratum {unknown[0]!r}. There are {listing(offered)}."
             )
-        for menu, name in zip((self.criterion, self.by, self.then_by), (criterion, *by)):  # noqa: B905
+        for menu, name in zip(
+            (self.criterion, self.by, self.then_by), (criterion, *by), strict=False
+        ):
             if name is not None:
-                menu.options = [("", None), (name, name)]
+                menu.options = (("", None), (name, name))
                 menu.value = name
 
     def settle(self) -> None:

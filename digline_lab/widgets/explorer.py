@@ -99,5 +99,6 @@ class Explorer(w.VBox):
             self._busy = False
         self._chart.layout.display = None if chart else "none"
         self._chart.value = chart or self._chart.value
-        self._text.value = markup.body(markup.message(self.message) if self.message else html)
+        html = markup.message(self.message) if self.message else html
+        self._text.value = markup.body(html, charted=bool(chart))
         self._line.value = markup.code(self.code)

@@ -31,7 +31,7 @@ class ExportView(View):
         self.what = Menu("What")
         self.what.offer([("report", _REPORT), ("re-score set", _SET)])
         self.path = w.Text(_FILES[_REPORT], description="File", style=FITTED)
-        self.replace = w.Checkbox(description="Replace it", indent=False, layout={"width": "auto"})
+        self.replace = w.Checkbox(description="Replace it", indent=False, layout={"width": "8em"})
         self.button = w.Button(description="Write the file", button_style="primary")
         self.controls = [self.what, self.path, self.replace, self.button]
         self.what.observe(lambda change: setattr(self.path, "value", _FILES[change.new]), "value")

@@ -16,6 +16,9 @@ STYLE = f"""<style>
 .dl-explorer .dl-tabs .lm-TabBar-tab {{ flex: 0 1 auto !important; padding: 0 14px !important; }}
 .dl-explorer .dl-body {{ padding: 0; }}
 .dl-explorer .dl-body table {{ margin-left: 0; }}
+/* The chart's title says it already, except to a screen reader. */
+.dl-explorer .dl-charted .digline-lab > p:first-child {{
+  position: absolute; clip-path: inset(50%); }}
 .dl-explorer .dl-message {{ margin: 8px 0; padding: 8px 12px;
   border-left: 4px solid var(--jp-warn-color1, orange); background: var(--jp-layout-color2); }}
 .dl-explorer .dl-done {{ border-color: var(--jp-success-color1, green); }}
@@ -29,9 +32,10 @@ STYLE = f"""<style>
 </style>"""
 
 
-def body(html: str) -> str:
+def body(html: str, *, charted: bool) -> str:
     """Set HTML as a notebook sets a cell's output."""
-    return f'<div class="dl-body jp-RenderedHTMLCommon tex2jax_ignore mathjax_ignore">{html}</div>'
+    classes = "dl-body jp-RenderedHTMLCommon tex2jax_ignore mathjax_ignore"
+    return f'<div class="{classes}{" dl-charted" * charted}">{html}</div>'
 
 
 def code(line: str) -> str:

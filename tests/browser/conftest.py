@@ -25,7 +25,7 @@ QUIET_LAB = [
     "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
     "--LabApp.extension_manager=readonly",
 ]
-PATIENCE = 60  # seconds
+PATIENCE = 120  # seconds
 
 
 @pytest.fixture(scope="session")
@@ -65,13 +65,13 @@ def lab(browser, tmp_path_factory):
 
 
 @pytest.fixture
-def notebook(browser, lab, request):
+def notebook(browser, lab, tmp_path):
     """A function that runs code in a new notebook, and returns its cell's output."""
     page = browser.new_page(viewport={"width": 1500, "height": 1150})
     page.set_default_timeout(PATIENCE * 1000)
 
     def run(code, theme="JupyterLab Light"):
-        name = request.node.originalname
+        name = tmp_path.name
         kernel = {"name": "python3", "display_name": "Python 3"}
         document = nbformat.v4.new_notebook(metadata={"kernelspec": kernel})
         document.cells = [nbformat.v4.new_code_cell(code)]

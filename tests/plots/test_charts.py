@@ -32,6 +32,7 @@ CHARTS = {
     "empty set": lambda: dl.rescore_set(history(), to="v2"),
     "one period": lambda: dl.series(history(1, 1)),
     "a fall in a rate": lambda: dl.compare(history(2, trend=-0.5), pass_at=4, by="topic"),
+    "long judge names": lambda: dl.compare(history(2, names=LONG[:2]), by="topic"),
     "8 judges": lambda: dl.restate(
         history(24, 8, length="M", trend=0, rescored=0.4, skip=(3, 9, 10), names=FINGERPRINTS)
     ),
@@ -83,7 +84,9 @@ def test_a_chart_draws_on_the_callers_axes(name):
     ax = figure.add_subplot()
     assert CHARTS[name]().plot(ax) is ax
     figure.draw_without_rendering()
-    assert ax.get_title()
+    heading = ax.title.get_window_extent()
+    assert heading.width > 0
+    assert figure.bbox.contains(*heading.min) and figure.bbox.contains(*heading.max)
 
 
 def test_reported_lines_end_at_a_labelled_boundary():
