@@ -10,10 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from digline_lab import parking
+
 Ints = NDArray[np.integer[Any]]
 Floats = NDArray[np.floating[Any]]
 Bools = NDArray[np.bool_]
-_PIECE = 65_536  # rows at a time, so that temporaries stay in the processor's cache
+_PIECE = 65_536
 NEVER = np.iinfo(np.int64).max  # a missing time sorts last
 
 
@@ -35,17 +37,22 @@ def constant(value: str, length: int) -> pa.DictionaryArray:
 
 def encode(column: pa.ChunkedArray) -> tuple[Ints, pa.Array]:
     """Return a code for each row (-1 for null) and the values that the codes stand for."""
-    if pa.types.is_dictionary(column.type):
-        if any(not c.dictionary.equals(column.chunk(0).dictionary) for c in column.chunks[1:]):
-            # Their joint dictionary may outgrow a narrow index.
-            wide = pa.dictionary(pa.int32(), column.type.value_type)
-            column = column.cast(wide).unify_dictionaries()
-    else:
+    if not pa.types.is_dictionary(column.type):
         column = column.dictionary_encode()
-    if not column.num_chunks:
+    if not (chunks := column.chunks):
         return np.zeros(0, np.int32), pa.array([], column.type.value_type)
-    indices = pa.chunked_array([chunk.indices for chunk in column.chunks])
-    return _filled(indices, -1), column.chunks[-1].dictionary
+    values = chunks[0].dictionary
+    if not values.null_count and all(chunk.dictionary.equals(values) for chunk in chunks[1:]):
+        return _filled(pa.chunked_array([chunk.indices for chunk in chunks]), -1), values
+    joint = pa.concat_arrays([chunk.dictionary for chunk in chunks]).dictionary_encode()
+    found = np.empty(len(column), np.min_scalar_type(-len(joint.dictionary) - 1))
+    meant = joint.indices.fill_null(-1).to_numpy().astype(found.dtype)
+    start = seen = 0
+    for chunk in chunks:
+        own = np.append(meant[seen : seen + len(chunk.dictionary)], found.dtype.type(-1))
+        found[start : start + len(chunk)] = pick(own, _filled(chunk.indices, -1))
+        start, seen = start + len(chunk), seen + len(chunk.dictionary)
+    return found, joint.dictionary
 
 
 def codes(table: pa.Table, name: str) -> tuple[Ints, list[Any]]:
@@ -84,7 +91,9 @@ def times(table: pa.Table, name: str) -> Ints:
     """Return a time column as microseconds since 1970, with NEVER for null."""
     if name not in table.column_names:
         return np.broadcast_to(np.int64(NEVER), len(table))
-    return _filled(table[name].cast(pa.int64()), NEVER)
+    found = _filled(table[name].cast(pa.int64()), NEVER)
+    parking.release()
+    return found
 
 
 def present(table: pa.Table, name: str) -> Bools:
@@ -215,21 +224,22 @@ def group(*keys: Ints | Bools) -> tuple[Ints, Ints]:
         _, examples, groups = np.unique(joint, return_index=True, return_inverse=True)
         return groups, examples
     # Few enough combinations to number without sorting. Going backward leaves each first row.
-    example, pieces = np.full(size, -1, np.int32), range(0, len(joint), _PIECE)
-    for start in reversed(pieces):
-        piece = joint[start : start + _PIECE]
-        example[piece[::-1].astype(np.intp)] = np.arange(
-            start + len(piece) - 1, start - 1, -1, dtype=np.int32
-        )
+    example = np.full(size, -1, np.int32)
+    for piece in reversed(pieces(len(joint))):
+        example[joint[piece][::-1].astype(np.intp)] = np.arange(piece.stop - 1, piece.start - 1, -1)
     used = example >= 0
     return pick(np.cumsum(used, dtype=np.int32) - 1, joint), example[used]
+
+
+def pieces(length: int) -> list[slice]:
+    """Cut a pass over many rows into pieces whose temporaries stay in the processor's cache."""
+    return [slice(start, min(start + _PIECE, length)) for start in range(0, length, _PIECE)]
 
 
 def pick(values: NDArray[Any], indices: Ints) -> NDArray[Any]:
     """Return ``values[indices]``, piece by piece: NumPy widens narrow indices to eight bytes."""
     found = np.empty(len(indices), values.dtype)
-    for start in range(0, len(indices), _PIECE):
-        piece = slice(start, start + _PIECE)
+    for piece in pieces(len(indices)):
         values.take(indices[piece], out=found[piece], mode="wrap")
     return found
 
@@ -240,6 +250,6 @@ def tally(codes: Ints, size: int = 0) -> Ints:
     if size > _PIECE:
         return np.bincount(codes, minlength=size)
     counts = np.zeros(size, int)
-    for start in range(0, len(codes), _PIECE):
-        counts += np.bincount(codes[start : start + _PIECE], minlength=size)
+    for piece in pieces(len(codes)):
+        counts += np.bincount(codes[piece], minlength=size)
     return counts

@@ -10,6 +10,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from digline_lab import parking
+
 Hashes = NDArray[np.uint64]
 _PIECE = 32_768  # rows at a time, so that the temporaries stay in the processor's cache
 _KEEP = np.array([2 ** (8 * size) - 1 for size in range(9)], np.uint64)
@@ -42,6 +44,7 @@ def hashes(column: pa.ChunkedArray) -> Hashes:
             numbers = chunk.cast(pa.int64()).fill_null(0).to_numpy()
             found[start : start + len(chunk)] = scramble(numbers.astype(np.uint64))
         start += len(chunk)
+        parking.release()
     return found
 
 

@@ -125,7 +125,9 @@ class Calendar:
         first, last = local.to_period(self.length or "Q")
         spans = pd.period_range(first, last + 1)
         edges = self._instants(spans)
-        found = np.searchsorted(edges[1:-1], instants, side="right").astype(np.int32)
+        found = np.empty(len(instants), np.int32)
+        for piece in columns.pieces(len(instants)):
+            found[piece] = np.searchsorted(edges[1:-1], instants[piece], side="right")
         if not dated.all():
             found[~dated] = -1
         periods = map(Period, map(_label, spans[:-1]), edges.tolist(), edges[1:].tolist())

@@ -9,7 +9,7 @@ import digline_lab as dl
 
 PACKAGE = Path(dl.__file__).parent
 LAYERS = [
-    {"errors", "schema", "columns", "hashing", "periods", "fingerprints", "models"},
+    {"errors", "schema", "columns", "hashing", "parking", "periods", "fingerprints", "models"},
     {"stats"},
     {"results", "engine", "spreadsheets", "writing"},
     {"readers"},

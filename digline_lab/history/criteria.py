@@ -69,7 +69,8 @@ class Criterion:
         output, side = block["output_id"].to_numpy(), second_looks(block, tables.judges)
         if all(version.kind == "human" for version in judges):
             side = second_looks(block, {})  # with no model to review, people are the judge
-        cell = judge.astype(np.int32) * (width := int(period.max(initial=0)) + 2)
+        width = int(period.max(initial=0)) + 2
+        cell = judge.astype(np.int16 if len(judges) * width < 2**15 else np.int32) * width
         cell += columns.pick(period, output) + 1
         again = _scored_again(output, len(period))
         spare, rows = side.copy(), np.flatnonzero(columns.pick(again, output))
@@ -196,9 +197,12 @@ def _leads(covered: Ints) -> Bools:
 def _first_scored(block: pa.Table, judge: Ints, count: int) -> Ints:
     since, start = np.full(count, NEVER), 0
     for batch in block.select(
-        [name for name in block.column_names if name == "scored_at"]
+        [name for name in block.column_names if name in ("scored_at", "purpose")]
     ).to_batches():
-        when = columns.times(pa.table(batch), "scored_at")
+        when = columns.times(part := pa.table(batch), "scored_at")
+        # A judge that has only scored the canary comes last.
+        if (canary := columns.among(part, "purpose", "canary")).any():
+            when = np.where(canary, NEVER - 1, when)
         np.minimum.at(since, judge[start : start + len(when)], when)
         start += len(when)
     return since

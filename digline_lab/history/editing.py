@@ -20,6 +20,7 @@ from digline_lab.history import merging, storage
 from digline_lab.history.criteria import find_judge
 from digline_lab.history.identity import KEYS
 from digline_lab.history.settings import EVERY, Settings, read_names, read_scales
+from digline_lab.history.strata import spelled
 from digline_lab.history.versions import pinned
 from digline_lab.periods import Calendar
 from digline_lab.results import count
@@ -236,8 +237,8 @@ def join_strata(history: History, source: Any) -> Tables:
     ours = outputs
     if "period" in keys:
         stated, labels = columns.codes(table, "period")
-        spelled = [history.settings.calendar.spell(label) for label in labels]
-        table = columns.put(table, "period", columns.labels(stated, spelled))
+        labels = [history.settings.calendar.spell(label) for label in labels]
+        table = columns.put(table, "period", columns.labels(stated, labels))
         ours = columns.put(outputs, "period", columns.labels(history.dating[0], history.periods))
     new = [name for name in table.column_names if name not in keys]
     if reserved := [name for name in new if name in (*OUTPUT_COLUMNS, "output_id", CLUSTER)]:
@@ -305,8 +306,8 @@ def narrow(history: History, wanted: Mapping[str, list[Any]]) -> Tables:
         kept[:] = False
         for name, block in blocks.items():
             kept[block["output_id"].to_numpy()[rows[name]]] = True
-    for name in wanted.keys() - {"criterion", "judge"}:
-        values = wanted[name]
+    for key in wanted.keys() - {"criterion", "judge"}:
+        name, values = spelled(["period", *history.stratum_columns], key), wanted[key]
         if name == "period":
             code, found = history.dating[0], history.periods
             values = [history.settings.calendar.spell(value) for value in values]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, SupportsIndex
 
 import numpy as np
@@ -15,6 +16,7 @@ from digline_lab.columns import Ints
 from digline_lab.errors import ArgumentError, listing
 from digline_lab.history.panel import Panel
 from digline_lab.periods import natural
+from digline_lab.readers import header_key
 from digline_lab.schema import CLUSTER, OUTPUT_COLUMNS
 
 By = str | Sequence[str] | None
@@ -76,6 +78,12 @@ def stratum_columns(outputs: pa.Table) -> list[str]:
     return [name for name in outputs.column_names if name not in (*OUTPUT_COLUMNS, CLUSTER)]
 
 
+def spelled(known: Sequence[str], name: str) -> str:
+    """Find a column whatever its case or spacing: ``topic`` finds ``Topic``."""
+    alike = (other for other in known if header_key(other) == header_key(name))
+    return name if name in known else next(alike, name)
+
+
 def stratify(
     panel: Panel, names: tuple[str, ...], criteria: Mapping[str, Callable[[], Panel]]
 ) -> Strata:
@@ -83,7 +91,7 @@ def stratify(
     codes: list[Ints] = [np.zeros(len(panel.output), np.int8)]
     values = []
     offered = stratum_columns(panel.outputs)
-    for name in names:
+    for name in map(partial(spelled, [*offered, *criteria, "run", "item_id", "period"]), names):
         if name in offered or (name in ("run", "item_id") and name in panel.outputs.column_names):
             code, found = columns.codes(panel.outputs, name)
         elif name == "period":

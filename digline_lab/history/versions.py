@@ -88,7 +88,9 @@ def _split_by(
 ) -> None:
     """The value that a judge is first seen with, and rows that state none, keep its fingerprint."""
     codes, values = columns.codes(block, part)
-    if not values or not len(rows := np.flatnonzero(codes >= 0)):
+    if not values:
+        return
+    if not len(rows := np.flatnonzero((codes >= 0) & ~columns.among(block, "purpose", "canary"))):
         return
     groups, examples = columns.group(judge[rows], codes[rows])
     since, when = np.full(len(examples), NEVER), columns.times(block, "scored_at")

@@ -8,8 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from digline_lab import columns, engine
-from digline_lab.columns import Ints
+from digline_lab import engine
 
 # How R, pandas, warehouses and spreadsheets write "nothing".
 NOTHING = ("", "na", "n/a", "#n/a", "nan", "nat", "none", "null", "<na>", "\\n", "-", "\u2014")
@@ -103,23 +102,6 @@ def as_labels(array: pa.Array, *steps: Callable[[pa.Array], pa.Array]) -> pa.Dic
         values, indices = merged.dictionary, merged.indices.take(indices)
     narrow = pa.from_numpy_dtype(np.min_scalar_type(-len(values) - 1))
     return pa.DictionaryArray.from_arrays(indices.cast(narrow), values, safe=False)
-
-
-def encode(column: pa.ChunkedArray) -> tuple[Ints, pa.Array]:
-    """Do what `columns.encode` does, in the narrowest codes and without a wide copy."""
-    if pa.types.is_floating(column.type):
-        return columns.encode(column)
-    chunks = [chunk.dictionary_encode() for chunk in column.chunks]
-    joint = pa.concat_arrays([chunk.dictionary for chunk in chunks]).dictionary_encode()
-    codes = np.empty(len(column), np.min_scalar_type(-len(joint.dictionary) - 1))
-    meant = joint.indices.fill_null(-1).to_numpy().astype(codes.dtype)
-    start = seen = 0
-    for chunk in chunks:
-        own = np.append(meant[seen : seen + len(chunk.dictionary)], codes.dtype.type(-1))
-        indices = chunk.indices.fill_null(-1) if chunk.null_count else chunk.indices
-        own.take(indices.to_numpy(), out=codes[start : start + len(chunk)], mode="wrap")
-        start, seen = start + len(chunk), seen + len(chunk.dictionary)
-    return codes, joint.dictionary
 
 
 def digests(text: pa.Array) -> pa.Array:

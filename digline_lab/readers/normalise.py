@@ -105,6 +105,8 @@ def normalise(batches: Sequence[Batch], locate: Locate, options: ReadOptions) ->
         outputs = outputs.append_column(free, column)
     carried = (*SCORE_COLUMNS, *layout.PROVENANCE, "criterion")
     shared = present.select([name for name in carried if name in present.column_names])
+    if "model" in table.strata and col.among(shared, "purpose", "canary").any():
+        shared = shared.append_column("model", table.strata["model"])  # it can differ by night
     found = scoring.score_tables(shared, given, scoring.occasions(roles), table.notes)
     for name in found.verdict_judges:
         judges[name] = replace(judges[name], scale=judges[name].scale or (0.0, 1.0))
@@ -196,7 +198,7 @@ def _typed(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Give a column of labels the type that they spell, as a typed format would have."""
     if not pa.types.is_dictionary(column.type):
         return column
-    codes, labels = cells.encode(column)
+    codes, labels = col.encode(column)
     values = cells.typed(labels)
     return column if values is None else pa.chunked_array([values.take(_indices(codes))])
 
@@ -245,7 +247,7 @@ def _numbers(column: pa.ChunkedArray, name: str, rows: pa.ChunkedArray) -> Any:
 
 def _used(column: pa.ChunkedArray) -> tuple[col.Ints, list[str | None]]:
     """Encode labels, with None for one that no row has."""
-    codes, labels = cells.encode(column)
+    codes, labels = col.encode(column)
     seen = np.zeros(len(labels) + 1, bool)
     seen[codes] = True
     return codes, [
@@ -305,7 +307,7 @@ def _judge_column(table: _Table, given: scoring.Given, options: ReadOptions) -> 
     column = table.roles.get("judge")
     if column is None:
         return col.constant(str(options.judge), len(table.rows))
-    codes, labels = cells.encode(column)
+    codes, labels = col.encode(column)
     names = labels.to_pylist()
     if not column.null_count:
         return col.labels(codes, names)

@@ -15,7 +15,8 @@ class Progress:
         self._start, self._rows = time.monotonic(), 0
         self._bar: Any = None
 
-    def advance(self, rows: int) -> None:
+    def advance(self, rows: int) -> int:
+        """Count more rows, and return how many there have been."""
         self._rows += rows
         if self._bar is not None:
             self._bar.update(rows)
@@ -25,6 +26,7 @@ class Progress:
             self._bar = tqdm(
                 desc="Reading", unit=" rows", unit_scale=True, initial=self._rows, leave=False
             )
+        return self._rows
 
     def close(self) -> None:
         if self._bar is not None:

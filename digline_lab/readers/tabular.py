@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from digline_lab import columns as col
+from digline_lab import parking
 from digline_lab.errors import ReadError
 from digline_lab.readers import delimited, frames, json_rows, layout, plaintext, sheets
 from digline_lab.readers.batches import Batch, shrink, texts
@@ -32,6 +33,8 @@ FORMATS: dict[str, Callable[[File, ReadOptions, Each], list[Any]]] = {
     "parquet": frames.read_parquet,
 }
 MEMORY = "memory"
+_BULKY = ("item_id", "output_ref", "scored_at", "produced_at")
+_WORTH_PARKING = 100_000  # rows; each parked batch holds a file open
 FETCHED = ("item_id", "input", "output", "reason")
 
 
@@ -96,14 +99,18 @@ def held_bytes(part: Part) -> int:
 
 
 def read(
-    parts: Sequence[Part], options: ReadOptions, advance: Callable[[int], None]
+    parts: Sequence[Part], options: ReadOptions, advance: Callable[[int], int]
 ) -> tuple[Tables | list[Aside], list[str]]:
     """Read one table, or several small ones that are alike. Also returns their headers."""
     first = parts[0]
 
     def each(raw: pa.Table) -> Batch:
-        advance(len(raw))
-        return shrink(_with_partitions(raw, first.partitions), options)
+        batch = shrink(_with_partitions(raw, first.partitions), options)
+        if advance(len(raw)) > parking.ROWS_IN_MEMORY and len(raw) >= _WORTH_PARKING:
+            bulky = {name: batch.roles[name] for name in _BULKY if name in batch.roles}
+            batch.roles |= parking.park(bulky | {ROW: batch.rows})
+            batch.rows = batch.roles.pop(ROW)
+        return batch
 
     # Rows are numbered through all parts: those of part i lie above starts[i].
     starts = np.zeros(len(parts), np.int64)

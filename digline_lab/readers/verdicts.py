@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from digline_lab.columns import Floats, Ints
+from digline_lab.columns import Floats, Ints, encode
 from digline_lab.errors import listing
 from digline_lab.readers import cells
 from digline_lab.readers.raw import Fault
@@ -83,7 +83,7 @@ class Scores:
 
 def read_scores(column: pa.ChunkedArray, name: str, rows: pa.ChunkedArray) -> Scores:
     """Interpret a column of labels or numbers. Each distinct value is looked at once."""
-    codes, spelled = cells.encode(column)
+    codes, spelled = encode(column)
     forms: Ints
     if cells.is_number(spelled.type):
         values = spelled.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)

@@ -165,3 +165,14 @@ def test_canary_rows_move_no_series():
 def test_refusals(call, message):
     with pytest.raises(dl.Error, match=message):
         call()
+
+
+def test_a_model_column_names_the_cause():
+    assert "from m-05 to m-11" in watched(rows(lenient, model=("m-05", "m-11"))).finding
+
+
+def test_canary_rows_neither_found_nor_order_versions():
+    history = dl.example("before")
+    early = rows(start="2025-12-01", resolved_model=("m-05", "m-11"))
+    both = history.add(early.assign(judge=history.versions()[-1].fingerprint))
+    assert [judge.label for judge in both.criterion().judges] == ["v4", "v5"]
