@@ -33,9 +33,11 @@ def agreement(result: Agreement, ax: Axes | None) -> Axes:
     ax.pcolormesh(shares, cmap=shades, vmin=0, vmax=1, edgecolors=style.FAINT, linewidth=1)
     for (row, column), n in np.ndenumerate(counts):
         share = shares[row, column]
-        text = f"{n:,.0f}" + (f"\n{share:.0%} of the row" if len(counts) == 2 else "")
+        text = f"{n:,.1f}".removesuffix(".0") + (
+            f"\n{share:.0%} of the row" if len(counts) == 2 else ""
+        )
         colour = style.PAPER if share > 0.55 else style.INK
-        ax.text(column + 0.5, row + 0.5, text if n else "0", ha="center", va="center", color=colour)
+        ax.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=colour)
     at, grades = np.arange(len(counts)) + 0.5, [str(grade) for grade in result.confusion.index]
     ax.set_xticks(at, grades)
     ax.set_yticks(at, grades)

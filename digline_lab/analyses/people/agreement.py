@@ -15,7 +15,6 @@ from digline_lab.analyses.people.matched import Matched, Succession, among_peopl
 from digline_lab.analyses.people.rounds import find_round, latest, rounds
 from digline_lab.errors import NotComparableError
 from digline_lab.history import History
-from digline_lab.history.panel import Panel
 from digline_lab.history.strata import By
 from digline_lab.results import Pictured, Units, count, joined, percent
 from digline_lab.schema import UNNAMED_JUDGE
@@ -41,7 +40,7 @@ class Agreement(Pictured):
         Outputs by the people's label (rows) and the judge's (columns). An output with several
         raters is shared between their labels.
     quality
-        What people would have reported for each period that has labels, as `restate` finds it.
+        What people would have reported for each period that has labels, by `restate`'s estimator.
     versions
         With two judges, whether the newer is more right or only kinder; else None.
     """
@@ -156,11 +155,13 @@ def agreement(
         for name in ("kappa", "alpha", "recall", "lean")
     }
     versions = Succession.of(matched[-2], last, confidence) if len(matched) > 1 else None
-    quality = _quality(reviews, panel, by, confidence)
+    quality = _quality(reviews, labels, by, confidence)
     finding = _finding(last.name, main, figures["lean"], reviews.units, confidence)
     notes = _notes(reviews, labels, last, table, quality, confidence)
     if np.ptp(weights) > 0:
         notes.append("The labelled outputs are weighted by how many each stands for.")
+    if round is None and len(held) > 1:
+        notes.append(f"This pools {count(len(held), 'round')}: round= takes one, control() each.")
     if lacking:
         notes.append(f"Not shown, for want of a labelled output: {joined(lacking)}.")
     if versions:
@@ -177,12 +178,16 @@ def agreement(
     )  # fmt: skip
 
 
-def _quality(reviews: Reviews, panel: Panel, by: By, confidence: float) -> pd.DataFrame:
-    """Restate onto the people. A period without labels borrows nothing: a blind spot may be new."""
-    people = len(panel.judges) - 1
-    restater, rows = Restater(reviews.history, panel, people, by), []
-    for period in np.unique(panel.period_of(panel.second(people).position)).tolist():
-        restated = restater.restate(period)
+def _quality(reviews: Reviews, labels: Labels, by: By, confidence: float) -> pd.DataFrame:
+    """Restate each period onto the people from its own labels.
+
+    Periods share nothing here: a blind spot that is new would be averaged away.
+    """
+    labels, rows = labels.where(reviews.position[labels.output] >= 0), []
+    periods = reviews.panel.period_of(reviews.position[labels.output])
+    for period in np.unique(periods).tolist():
+        panel = reviews.with_people(labels.where(periods == period))
+        restated = Restater(reviews.history, panel, len(panel.judges) - 1, by).restate(period)
         reporter = panel.reporter(period)
         rows.append(
             {

@@ -14,6 +14,7 @@ from digline_lab.analyses.people import parting
 from digline_lab.analyses.people.labels import People, Reviews, part_of_scale
 from digline_lab.analyses.people.matched import Matched, Succession, spelled
 from digline_lab.analyses.people.rounds import Round, latest, rounds
+from digline_lab.columns import Ints
 from digline_lab.history import History
 from digline_lab.history.strata import By
 from digline_lab.results import Pictured, Units, count, joined, percent
@@ -165,6 +166,7 @@ def _refits(every: list[Round], confidence: float) -> list[tuple[str, str, str]]
         else:  # each judge has only its own rounds
             now = (_readings(every, new) or readings)[-1]
             recent = matched[old].where(np.isin(matched[old].outputs, _last_seen(every, old)))
+            recent = recent if len(recent.outputs) else matched[old]
             share = difference(recent.distance(), matched[new].distance(), confidence)
             further = Estimate(*(reviews.span * x for x in vars(share).values()))
         wanted = min(readings, key=lambda reading: abs(reading - now))
@@ -179,9 +181,9 @@ def _refits(every: list[Round], confidence: float) -> list[tuple[str, str, str]]
     return found
 
 
-def _last_seen(every: list[Round], judge: int) -> Any:
+def _last_seen(every: list[Round], judge: int) -> Ints:
     own = [one.outputs for one in every if len(one.outputs) and judge in one.judges()]
-    return own[-1] if own else np.concatenate([one.outputs for one in every])
+    return own[-1] if own else np.zeros(0, int)
 
 
 def _readings(every: list[Round], judge: int) -> list[float]:

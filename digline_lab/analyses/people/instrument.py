@@ -16,7 +16,7 @@ from digline_lab.analyses.people.facts import Effect, Instrument
 from digline_lab.analyses.people.labels import Reviews, verdicts
 from digline_lab.analyses.people.rounds import Round
 from digline_lab.columns import NEVER, Floats
-from digline_lab.errors import NotComparableError
+from digline_lab.errors import Error, NotComparableError
 from digline_lab.history.criteria import Criterion
 from digline_lab.history.panel import average
 from digline_lab.periods import dates
@@ -49,7 +49,10 @@ def instrument(before: Round | None, after: Round, *, latest: bool) -> Instrumen
         found = Instrument()
     criterion = reviews.history.criterion(panel.criterion)
     if watching(criterion.block).any():
-        found = _with_canary(found, criterion, first, after, (old, new), latest)
+        try:
+            found = _with_canary(found, criterion, first, after, (old, new), latest)
+        except Error as error:  # the other checks do not depend on it
+            found = replace(found, canary=f"The canary cannot be read. {error}".rstrip("."))
     # Re-scores are of real traffic, so they come before the canary unless they are few.
     again = _rescored(reviews, old, new) if old != new else _repeated(criterion, after, new)
     if again and (not found.offset or found.blind or again.n >= found.offset.n / 2):
@@ -67,8 +70,8 @@ def _in_criterion(reviews: Reviews, criterion: Criterion, judge: int) -> int:
 def _rescored(reviews: Reviews, old: int, new: int) -> Effect | None:
     panel = reviews.panel
     try:
-        prints = (panel.judges[j].fingerprint for j in (old, new))
-        both = Paired.of(reviews.history, panel, next(prints), next(prints), None)
+        was, now = (panel.judges[j].fingerprint for j in (old, new))
+        both = Paired.of(reviews.history, panel, was, now, None)
     except NotComparableError:
         return None
     first = reviews.stretch(old, both.before)

@@ -303,7 +303,7 @@ def _finding(scales: Scales, verdicts: dict[str, Verdict], noise: str, where: li
             else "no gap is established, and"
         )
         clauses = [f"{gap} no cause is shown"]
-    elif where and claims[-1].startswith("the product regressed"):
+    elif where and claims[0].startswith("the product regressed"):
         clauses[0] += f", unseen by the judge in {joined(where, 2)}"
     if out := having(RULED_OUT):
         clauses.append(f"{are(out)} ruled out")

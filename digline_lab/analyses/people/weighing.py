@@ -65,9 +65,14 @@ class Scales:
         reach = max(-bounds.low * (way <= 0), bounds.high * (way >= 0))
         if reach < self.margin:
             return _Weighed(RULED_OUT, bounds, self.facts.units.stated(bounds, self.confidence), 0)
-        # Enough outputs to show an effect of this size, or of the margin if that is larger.
+        # Enough outputs to show the effect or to rule it out. An estimate halfway between the two
+        # would take many more, but is unlikely to stay there.
         error = (bounds.high - bounds.low) / 2 / z_value(self.confidence)
-        wanted = max(size, self.margin) / (z_value(level) + z_value(2 * _POWER - 1))
+        toward, power = bounds.estimate * way if way else size, z_value(2 * _POWER - 1)
+        wanted = max(
+            toward / (z_value(level) + power),
+            max(self.margin - toward, 0.7 * self.margin) / (z_value(self.confidence) + power),
+        )
         more = 5 * math.ceil(max(effect.n * ((error / wanted) ** 2 - 1), 10) / 5)
         shown = (proof, level) if bounds.excludes_zero else (bounds, self.confidence)
         return _Weighed(INCONCLUSIVE, bounds, self.facts.units.stated(*shown), more)

@@ -80,6 +80,13 @@ def test_quality_is_restate_onto_the_people():
         assert quality[column][0] == pytest.approx(restated[column][0])
 
 
+def test_a_new_blind_spot_is_not_averaged_with_earlier_periods():
+    old, new, first, second, _ = two_rounds(n=60, blind=0.15)
+    together = dl.agreement(load(old, new, first, second)).quality
+    alone = dl.agreement(load(old, new, second)).quality
+    assert together["estimate"][1] == pytest.approx(alone["estimate"][0])
+
+
 def test_more_right_or_only_kinder():
     draw = np.random.default_rng(0).random((2, 600))
     human = (draw[0] < 0.7) * 1

@@ -207,6 +207,19 @@ def test_rounds_can_be_chosen():
         dl.triage(h, before="r3", after="r1")
 
 
+def test_a_review_reads_back_into_triage(tmp_path):
+    old, new, first, *_ = two_rounds(blind=0.25)
+    text = [part.assign(output=part["truth"].map({1: "sound", 0: "flawed"})) for part in (old, new)]
+    h = load(*text, first)
+    sheet = tmp_path / "may.csv"
+    dl.review(h, n=150, by="topic", relabel=100, round="May").write(sheet)
+    pd.read_csv(sheet).assign(label=lambda f: (f["output"] == "sound") * 1).to_csv(
+        sheet, index=False
+    )
+    found = dl.triage(dl.read_review(h, sheet, key=tmp_path / "may.key.json", rater="bob").history)
+    assert named(found) == {"product"} and found.status["humans"] == "ruled out"
+
+
 def test_counts_start_from_newcombes_interval():
     found = dl.triage(**COUNTS)
     assert found.status == {"judge": "untested", "humans": "untested", "product": "inconclusive"}
