@@ -7,9 +7,11 @@ a function from the parsed arguments to an exit status.
 from __future__ import annotations
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
-from importlib.metadata import version
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
 
 from digline_lab.cli import canary, report
 from digline_lab.errors import Error
@@ -28,11 +30,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         prog="digline-lab",
         description="Tell a change in your LLM product from a change in the judge that scores it.",
     )
-    parser.add_argument("--version", action="version", version=version("digline-lab"))
+    with suppress(PackageNotFoundError):  # a checkout that is not installed has no version
+        parser.add_argument("--version", action="version", version=version("digline-lab"))
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for register in _COMMANDS:
         register(commands)
     arguments = parser.parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name may be beyond the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return arguments.run(arguments) or 0
     except Error as error:

@@ -18,7 +18,7 @@ from digline_lab.history import History
 from digline_lab.history.strata import By
 from digline_lab.reports import cost, finding, judges, segments, targets
 from digline_lab.reports.evidence import Evidence
-from digline_lab.reports.model import Page, showable
+from digline_lab.reports.model import Page, plain, showable
 from digline_lab.results import Result
 
 File = str | os.PathLike[str]
@@ -73,7 +73,7 @@ class Report(Result):
         return pictures.render(self._lead, extension[1:])
 
     def __repr__(self) -> str:
-        written = f"Written to {self.path}." if self.path else ""
+        written = f"Written to {self.path.name}." if self.path else ""
         notes = "\n".join(f"- {note}" for note in self.notes)
         return "\n\n".join(filter(None, [self.finding, notes, written]))
 
@@ -160,7 +160,7 @@ def report(
     if e.comparison and not e.by and (strata := e.history.stratum_columns):
         notes.append(f"For the backups on segments, choose strata with by=: {listing(strata)}.")
     table = lead.exhibits[0].values
-    made = Report(lead.title, table, tuple(notes), path, lead, backups, e, template)
+    made = Report(lead.title, table, tuple(map(plain, notes)), path, lead, backups, e, template)
     if path is not None:
         made.save(path)
     return made

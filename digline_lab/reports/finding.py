@@ -56,7 +56,7 @@ def lead(e: Evidence) -> Page:
         return Page("", answer, (trend,), points, f"{e.source} {key}", _once(method))
     if e.one_scale:
         start, *_, end = map(e.units.level, split.table["estimate"])
-        heading = f"From {start} in {e.before} to {end} in {e.after}"
+        heading = f"Reported: {start} in {e.before}, {end} in {e.after}"
     else:
         heading = f"From {e.before} to {e.after}, under {e.under}"
     within = [

@@ -112,7 +112,7 @@ def worse(e: Evidence, split: Comparison) -> Page | None:
         answer = f"None of the {tested:,} shows a detectable fall"
     else:
         size = units.change(-bars[0].value.estimate, "")
-        others = f"{len(fell) - 1:,} more fell too" if len(fell) > 1 else "no other shows a fall"
+        others = f"{len(fell) - 1:,} more fell too" if len(fell) > 1 else "no other fell detectably"
         answer = f"“{bars[0].name}” fell {size}; {others}"
     rose = int((rows["low"] > 0).sum())
     points = [

@@ -116,7 +116,7 @@ def test_a_mean_on_a_rounding_tie_is_written_one_way():
     rows = pd.DataFrame({"item_id": range(80), "score": scores, "judge": "v4"})
     h = dl.load(rows.assign(period=np.repeat(["2026Q3", "2026Q4"], 40)), scale=(1, 5))
     trend, waterfall = dl.report(h).pages[0].exhibits
-    assert f"From {trend.lines[0].points[0].label} in" in waterfall.heading
+    assert f"Reported: {trend.lines[0].points[0].label} in" in waterfall.heading
 
 
 def test_forty_unchanged_segments_seldom_raise_an_alarm():
