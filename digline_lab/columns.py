@@ -91,8 +91,13 @@ def times(table: pa.Table, name: str) -> Ints:
     """Return a time column as microseconds since 1970, with NEVER for null."""
     if name not in table.column_names:
         return np.broadcast_to(np.int64(NEVER), len(table))
-    found = _filled(table[name].cast(pa.int64()), NEVER)
-    parking.release()
+    if table[name].num_chunks == 1:
+        return _filled(table[name].cast(pa.int64()), NEVER)
+    found, start = np.empty(len(table), np.int64), 0
+    for chunk in table[name].chunks:
+        found[start : start + len(chunk)] = _filled(chunk.cast(pa.int64()), NEVER)
+        start += len(chunk)
+        parking.release()
     return found
 
 

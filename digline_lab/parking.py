@@ -9,25 +9,26 @@ from __future__ import annotations
 import mmap
 import tempfile
 import weakref
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 import pyarrow as pa
 
-ROWS_IN_MEMORY = 2_500_000  # of one load; what follows them is parked
+ROWS_IN_MEMORY = 2_500_000  # a larger load is parked
+ROWS_PER_FILE = 500_000  # at least, since each file stays open
 _MAPS: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
 
 
-def park(arrays: Mapping[str, pa.Array]) -> dict[str, pa.Array]:
-    """Return equal arrays that live in a nameless file, which goes when they do."""
-    batch = pa.record_batch(dict(arrays))
+def park(arrays: Sequence[pa.Array]) -> list[pa.Array]:
+    """Return equal arrays that live in one nameless file, which goes when they do."""
     with tempfile.TemporaryFile() as file:
-        with pa.ipc.new_stream(file, batch.schema) as writer:
-            writer.write_batch(batch)
+        for batch in (pa.record_batch({"parked": array}) for array in arrays):
+            with pa.ipc.new_stream(file, batch.schema) as writer:
+                writer.write_batch(batch)
         file.flush()
         mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     _MAPS.add(mapped)
-    parked = pa.ipc.open_stream(pa.py_buffer(mapped)).read_next_batch()
-    return dict(zip(parked.column_names, parked.columns, strict=True))
+    streams = pa.BufferReader(pa.py_buffer(mapped))
+    return [pa.ipc.open_stream(streams).read_all()[0].chunk(0) for _ in arrays]
 
 
 def release() -> None:

@@ -39,7 +39,8 @@ class Grid:
 
     @classmethod
     def _count(cls, panel: Panel, strata: Strata) -> Grid:
-        cell, found, start = np.empty(len(panel.value), np.int32), [], 0
+        cell: Ints = np.empty(len(panel.value), np.int32)
+        found, start = [], 0
         for period, judge in np.argwhere(panel.coverage).tolist():
             rows = panel.rows(period, judge)
             value, stratum = panel.value[rows], strata.code[rows]
@@ -54,6 +55,7 @@ class Grid:
             same = np.ones(len(first), int)
             counts = columns.tally(local), np.bincount(local, value)
             found.append((period * same, judge * same, stratum[first], band[first], *counts))
+        cell = cell.astype(np.int16) if start < 2**15 else cell
         return cls(panel, strata, cell, *map(np.concatenate, zip(*found, strict=True)))
 
     @cached_property

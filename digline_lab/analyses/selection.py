@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
+import pyarrow as pa
 from scipy import special
 
-from digline_lab import columns
+from digline_lab import columns, parking
 from digline_lab.analyses.grid import Grid
 from digline_lab.columns import Floats, Ints
 from digline_lab.errors import ArgumentError, ReadError
 from digline_lab.history import History
-from digline_lab.history.panel import Panel, Rows
+from digline_lab.history.panel import Panel
 from digline_lab.history.strata import By, names_of, within_periods
 from digline_lab.periods import dates
 from digline_lab.results import joined
@@ -161,14 +160,9 @@ class _Check:
             if name not in grid.strata.names and len(glimpse.unique()) <= _MOST_LEVELS:
                 code, values = columns.encode(self.panel.outputs[name])
                 if len(values) <= _MOST_LEVELS:
-                    p_values[name] = self._p_value(
-                        grid, partial(self._of_outputs, code), len(values) + 1
-                    )
+                    p_values[name] = self._p_value(grid, code.astype(np.int16) + 1, len(values) + 1)
         worst = min(sorted(p_values), key=p_values.__getitem__, default=None)
         return worst if worst is not None and p_values[worst] * tests < _VISIBLE else None
-
-    def _of_outputs(self, code: Ints, period: int, rows: Rows) -> Ints:
-        return columns.pick(code, self.panel.output[rows]).astype(np.int16) + 1
 
     def by_score(self, grid: Grid) -> float:
         group = grid.groups
@@ -178,24 +172,26 @@ class _Check:
         return _even(size, taken)
 
     def by_time(self, grid: Grid) -> float:
-        instants = dates(self.panel.outputs)
+        """Compare the four fourths of each period."""
+        spans = [(p.start, p.end) for p in self.panel.periods if p.start and p.end]
+        edges = np.ravel([np.linspace(*span, 4, endpoint=False) for span in spans]).astype(int)
+        fourths = []
+        for batch in self.panel.outputs.to_batches():
+            passed = np.searchsorted(edges, dates(pa.table(batch)), side="right")
+            fourths.append(passed.astype(np.int8) & 3)
+            parking.release()
+        return self._p_value(grid, np.concatenate(fourths), 4)
 
-        def fourth(period: int, rows: Rows) -> Ints:
-            span, when = self.panel.periods[period], columns.pick(instants, self.panel.output[rows])
-            edges = np.linspace(span.start or 0, span.end or 0, 5)[1:-1].astype(int)
-            return np.add.reduce([when >= edge for edge in edges], dtype=np.int8)
-
-        return self._p_value(grid, fourth, 4)
-
-    def _p_value(self, grid: Grid, level: Callable[[int, Rows], Ints], levels: int) -> float:
-        """Count each level per period and stratum, among all outputs and among the set."""
+    def _p_value(self, grid: Grid, level: Ints, levels: int) -> float:
+        """Count the outputs' levels per period and stratum, among all and among the set."""
         first = (grid.groups * levels).astype(np.int32)
         size, taken = np.zeros((2, first.max() + levels))
         for period, rows in self.parts:
             mine = self.chosen[self.panel.period_of(self.chosen) == period]
             mine = mine[self.panel.judge[mine] == self.panel.judge[rows][0]]
             for counts, at in ((size, rows), (taken, mine)):
-                found = columns.tally(columns.pick(first, grid.cell[at]) + level(period, at))
+                theirs = columns.pick(level, self.panel.output[at])
+                found = columns.tally(columns.pick(first, grid.cell[at]) + theirs)
                 counts[: len(found)] += found
         return _even(size.reshape(-1, levels), taken.reshape(-1, levels))
 

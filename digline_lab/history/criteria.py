@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from digline_lab import columns
+from digline_lab import columns, parking
 from digline_lab.columns import NEVER, Bools, Floats, Ints
 from digline_lab.errors import ArgumentError, listing
 from digline_lab.history.merging import second_looks
@@ -205,6 +205,7 @@ def _first_scored(block: pa.Table, judge: Ints, count: int) -> Ints:
             when = np.where(canary, NEVER - 1, when)
         np.minimum.at(since, judge[start : start + len(when)], when)
         start += len(when)
+        parking.release()
     return since
 
 

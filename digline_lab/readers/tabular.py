@@ -34,7 +34,6 @@ FORMATS: dict[str, Callable[[File, ReadOptions, Each], list[Any]]] = {
 }
 MEMORY = "memory"
 _BULKY = ("item_id", "output_ref", "scored_at", "produced_at")
-_WORTH_PARKING = 100_000  # rows; each parked batch holds a file open
 FETCHED = ("item_id", "input", "output", "reason")
 
 
@@ -103,13 +102,15 @@ def read(
 ) -> tuple[Tables | list[Aside], list[str]]:
     """Read one table, or several small ones that are alike. Also returns their headers."""
     first = parts[0]
+    unparked: list[Batch] = []
 
     def each(raw: pa.Table) -> Batch:
         batch = shrink(_with_partitions(raw, first.partitions), options)
-        if advance(len(raw)) > parking.ROWS_IN_MEMORY and len(raw) >= _WORTH_PARKING:
-            bulky = {name: batch.roles[name] for name in _BULKY if name in batch.roles}
-            batch.roles |= parking.park(bulky | {ROW: batch.rows})
-            batch.rows = batch.roles.pop(ROW)
+        unparked.append(batch)
+        large = advance(len(raw)) > parking.ROWS_IN_MEMORY
+        if large and sum(len(held.rows) for held in unparked) >= parking.ROWS_PER_FILE:
+            _park(unparked)
+            unparked.clear()
         return batch
 
     # Rows are numbered through all parts: those of part i lie above starts[i].
@@ -142,6 +143,15 @@ def read(
         for part in parts
     }
     return _finish(batches, sources, starts, options, aside), _headers(batches)
+
+
+def _park(batches: Sequence[Batch]) -> None:
+    places = [(batch.roles, name) for batch in batches for name in _BULKY if name in batch.roles]
+    parked = iter(parking.park([*(b.rows for b in batches), *(r[name] for r, name in places)]))
+    for batch in batches:
+        batch.rows = next(parked)
+    for roles, name in places:
+        roles[name] = next(parked)
 
 
 def _together(parts: Sequence[Part], starts: col.Ints, each: Each) -> list[Any]:

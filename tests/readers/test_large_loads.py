@@ -2,7 +2,6 @@ import pandas as pd
 
 import digline_lab as dl
 from digline_lab import parking
-from digline_lab.readers import tabular
 
 
 def test_columns_parked_on_disk_give_the_same_history(tmp_path, monkeypatch):
@@ -11,7 +10,7 @@ def test_columns_parked_on_disk_give_the_same_history(tmp_path, monkeypatch):
     table.to_parquet(path := tmp_path / "rows.parquet")
     expected = dl.load(path)
     monkeypatch.setattr(parking, "ROWS_IN_MEMORY", 0)
-    monkeypatch.setattr(tabular, "_WORTH_PARKING", 0)
+    monkeypatch.setattr(parking, "ROWS_PER_FILE", 0)
     parked = dl.load(path)
     assert len(parking._MAPS) > 0
     assert parked.outputs.to_pydict() == expected.outputs.to_pydict()
