@@ -8,12 +8,14 @@ import sys
 import tempfile
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import msgspec
 import numpy as np
+import pyarrow as pa
 
 from digline_lab import columns
 from digline_lab.columns import Bools, Ints
@@ -28,7 +30,7 @@ from digline_lab.judging.providers import Endpoint, reply_limit
 from digline_lab.judging.requests import Request
 from digline_lab.judging.running import Row
 from digline_lab.judging.store import Place, Store
-from digline_lab.schema import DEFAULT_CRITERION
+from digline_lab.schema import DEFAULT_CRITERION, Tables
 
 _CHARACTERS_PER_TOKEN = 4
 _REPLY_TOKENS = 150
@@ -219,19 +221,40 @@ class Job:
         history, calendar = self.history, self.history.settings.calendar
         parts = []
         for part in editing.read(list(self._places), calendar, {}) if self._places else ():
-            source, names = columns.codes(part.outputs, "source")
-            row, ours = part.outputs["row"].to_numpy(), np.zeros(len(source), bool)
-            for code, name in enumerate(names):
-                at = np.flatnonzero(source == code)
-                ours[at] = np.isin(row[at], self._places[Path(part.sources[name].location or "")])
-            parts.append(merging.select(part, ours))
+            parts.append(merging.select(part, _read_from(part.outputs, part, self._places)))
         parts += editing.read(self.failed, calendar, {}) if self.failed else []
         if not parts:
             return history
         merged = merging.merge(
-            [history.tables, *parts], calendar, adding=True, preferred=self.outputs
+            [self._without_outdated(), *parts], calendar, adding=True, preferred=self.outputs
         )
         return self.identity.joined(History(merged.tables, history.settings))
+
+    def _without_outdated(self) -> Tables:
+        """Exclude the replaced verdicts from the history too, if it was made from the folder."""
+        tables, places = self.history.tables, defaultdict(list)
+        if not self.outdated:
+            return tables
+        for path, row in self.outdated:
+            places[path].append(row)
+        scores = {
+            name: columns.relabel(
+                block, "purpose", np.flatnonzero(_read_from(block, tables, places)), "excluded"
+            )
+            for name, block in tables.scores.items()
+        }
+        return replace(tables, scores=scores)
+
+
+def _read_from(table: pa.Table, tables: Tables, places: Mapping[Path, Sequence[int]]) -> Bools:
+    """Mark the outputs or scores that were read from the given rows of files."""
+    source, names = columns.codes(table, "source")
+    row, marked = columns.floats(table, "row"), np.zeros(len(table), bool)
+    for code, name in enumerate(names):
+        if rows := places.get(Path(tables.sources[name].location or "")):
+            at = np.flatnonzero(source == code)
+            marked[at] = np.isin(row[at], rows)
+    return marked
 
 
 def _told_apart_by_text(history: History) -> Bools:

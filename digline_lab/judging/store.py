@@ -145,7 +145,7 @@ def opened(into: Any, waiting: Callable[[str], None] = lambda message: None) -> 
 
     if not isinstance(into, str | os.PathLike) or not str(into) or is_url(str(into)):
         raise ArgumentError("into is a folder on this machine, as into='scores/'.")
-    folder = Path(into).expanduser().absolute()
+    folder = Path(os.path.abspath(os.path.expanduser(into)))  # as `load` spells it
     if folder.is_file() or folder.suffix.lower() in (".jsonl", ".json", ".csv", ".parquet"):
         raise ArgumentError(f"into is a folder, as into='scores/'; {folder.name} names a file.")
     with ExitStack() as stack:

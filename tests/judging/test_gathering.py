@@ -123,6 +123,14 @@ def test_references_beside_the_data_and_over_http(server, tmp_path):
     assert sum("why?" in call.text for call in server.calls) == 1
 
 
+def test_a_referenced_text_that_changed_replaces_its_verdict(server, tmp_path):
+    h = referring(tmp_path, "0.json")
+    for score in (1, 5):
+        write(tmp_path / "data/0.json", [{"output": f"deserves {score}"}])
+        h = dl.rescore(h, server.judge(), on="a-0", into=tmp_path / "data/../v5").history
+        assert dl.restate(h, to="v5").to_pandas().estimate[0] == score
+
+
 def test_a_reference_cannot_choose_any_local_file(server, tmp_path):
     outside = write(tmp_path / "private.json", [{"output": "secret deserves 1"}])
     write(tmp_path / "data/.hidden/a.json", [{"output": "secret"}])
