@@ -10,9 +10,12 @@ from digline_lab.stats.bridge import Bridge
 from digline_lab.stats.cells import Cells, span
 from digline_lab.stats.intervals import z_value
 
-ASSUMED_NOISE = 0.15  # before any re-score: the sd of an output's change, as a share of the scale
+# Before any re-score, a plan assumes this sd of an output's change, as a share of the scale (for
+# verdicts, about one in ten flips), and this sd between periods, as a share of the first.
+ASSUMED_NOISE, ASSUMED_VERDICT_NOISE, ASSUMED_SPREAD = 0.15, 0.3, 0.15
+_UNPLANNED = 1.25  # what learning the weights and the lesser effects adds to a variance
 _FLOOR = 0.15  # the share of a second wave that goes out in equal quotas
-DOUBT = 0.2
+_DOUBT = 0.1  # a cell where nothing has moved yet may only have been lucky
 
 
 def quotas(capacity: Ints, n: int) -> Ints:
@@ -30,8 +33,7 @@ def top_up(cells: Cells, taken: Ints, bridge: Bridge, n: int) -> Ints:
     if not len(size):
         return size
     share, variance = _shares(cells), bridge.predict(cells)[1]
-    # A cell where nothing has moved yet may only have been lucky.
-    need = share * np.sqrt(variance + DOUBT * np.average(variance, weights=share))
+    need = share * np.sqrt(variance + _DOUBT * np.average(variance, weights=share))
     groups = group(cells.period, cells.stratum)[0]
     had, room = (np.bincount(groups, x).astype(np.int64) for x in (taken, size))
     floor = had + quotas(np.maximum(np.minimum(room, 1) - had, 0), n)
@@ -48,20 +50,27 @@ def expected_half_width(
     """Plan each period's re-score interval, were `counts` outputs of each cell re-scored in all."""
     z, length = z_value(confidence), span(new_scale)
     if bridge is None:
-        noise = np.full(len(counts), (ASSUMED_NOISE * length) ** 2)
-        between = 0.02 * (ASSUMED_NOISE * length) ** 2
+        sd = ASSUMED_VERDICT_NOISE if np.isin(cells.old, new_scale).all() else ASSUMED_NOISE
+        noise = np.full(len(counts), (sd * length) ** 2)
+        between = (ASSUMED_SPREAD * sd * length) ** 2
     else:
         noise, between = bridge.predict(cells)[1], bridge.period_variance()
-    period = cells.period
-    unseen = _shares(cells) * np.maximum(1 - counts / np.maximum(cells.size, 1e-9), 0)
-    n, left = np.bincount(period, counts), np.bincount(period, unseen)
-    own = np.bincount(period, unseen * noise) / np.maximum(left, 1e-12)
-    direct = own / np.maximum(n, 1e-9) + 1e-30
+    groups, first = group(cells.period, cells.stratum)
+    period, size = cells.period[first], np.maximum(np.bincount(groups, cells.size), 1e-9)
+    total, n = np.maximum(np.bincount(period, size), 1e-9), np.bincount(cells.period, counts)
+    share, noise = size / total[period], np.bincount(groups, cells.size * noise) / size
+    # The strata of a period lean on each other, which evens out their rates of sampling.
+    pairs = 0.7 * np.bincount(groups, counts) + 0.3 * share * n[period]
+    direct = np.bincount(period, share**2 * noise / np.maximum(pairs, 1e-9), len(n))
+    direct[direct == 0] = np.inf
     trust = between / (between + direct)
-    common = 1 / max(float(((left > 0) / (between + direct)).sum()), 1 / length**2)
-    variance = left**2 * (trust * direct + (1 - trust) ** 2 * common)
-    variance += left * own / np.maximum(np.bincount(period, cells.size), 1)
-    return z * np.sqrt(variance) + left * 0.5 * length / max(float(n.sum()), 1)
+    common = between / max(float(trust.sum()), between / length**2)
+    left = np.where(np.isinf(direct), 0, np.maximum(1 - n / total, 0))
+    variance = left**2 * (1 - trust) * (between + (1 - trust) * common)
+    variance *= _UNPLANNED
+    variance += left * np.bincount(period, share * noise) / total
+    missed = left * length / max(float(n.sum()), 1)  # a jump that the sample does not show
+    return np.minimum(np.sqrt(z**2 * variance + missed**2) + missed, left * length)
 
 
 def _shares(cells: Cells) -> Floats:

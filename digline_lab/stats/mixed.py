@@ -39,6 +39,11 @@ class Factor:
     def __len__(self) -> int:
         return len(self.keys)
 
+    @property
+    def examples(self) -> Ints:
+        """One cell of each level."""
+        return self._order[self._starts]
+
     def sum(self, values: Floats) -> Floats:
         """Add up the cells' rows, level by level."""
         return np.add.reduceat(values[self._order], self._starts)
@@ -68,6 +73,7 @@ class Mixed:
         self, factors: Mapping[str, Factor], loadings: ByFactor, variances: ByFactor, noise: Floats
     ) -> None:
         self.factors, self.loadings, self.variances = factors, loadings, variances
+        self.noise = noise
         self._few, self._many = sorted(("period", "stratum"), key=lambda f: len(factors[f]))
         own = variances["cell"][factors["cell"].level] * loadings["cell"] ** 2
         self._weight = 1 / (noise[:, None] + own)
@@ -106,6 +112,11 @@ class Mixed:
             for name, factor in self.factors.items()
         }
 
+    def effects(self, means: Floats) -> dict[str, Floats]:
+        """Return the posterior mean of each effect."""
+        scores = self.totals(self.solve(means))
+        return {name: self.variances[name] * score for name, score in scores.items()}
+
     def information(self) -> dict[str, Floats]:
         """Return the variance of each effect's score, `totals(solve(means))`, under the model."""
         few, many, group = (self.factors[name] for name in (self._few, self._many, "group"))
@@ -128,8 +139,7 @@ class Mixed:
             parts = zip((x_all @ all_all, by_few, by_many), rows, strict=True)
             return np.sum([np.einsum("ca,ca->c", a, b) for a, b in parts], axis=0)[:, None]
 
-        example = np.empty(len(group), np.intp)
-        example[group.level] = np.arange(len(group.level))
+        example = group.examples
         summed = [group.sum(x * self.loadings["group"]) for x in self._absorbed]
         cell = self._weight - self._gain[group.level] * self._pull**2
         cell -= explained(self._absorbed, few.level, many.level)
@@ -163,8 +173,7 @@ class Mixed:
         own = n + np.arange(len(few) * k).reshape(-1, k)
         dense[own[:, :, None], own[:, None, :]] = few.sum(_outer(x_few, v_few))
         group = self.factors["group"]
-        example = np.empty(len(group), np.intp)
-        example[group.level] = np.arange(len(group.level))
+        example = group.examples
         both = np.zeros((len(many), x_many.shape[1], len(few), k))
         both[many.level[example], :, few.level[example]] = group.sum(_outer(x_many, v_few))
         cross = np.concatenate(

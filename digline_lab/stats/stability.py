@@ -10,6 +10,8 @@ import numpy as np
 from scipy import special
 
 from digline_lab.columns import Floats
+from digline_lab.stats.mixed import Mixed
+from digline_lab.stats.noise import Noise, Residuals
 
 _ENOUGH = 15  # pairs that make a period count as tested
 _TOLERATED = 0.35  # a spread of periods, as a share of one output's noise
@@ -37,32 +39,51 @@ class Stability:
     spread_high: float
 
 
-UNTESTED = Stability("untested", math.nan, math.nan, math.nan)
-
-
-def assess(
-    score: Floats, information: Floats, pairs: Floats, detail: float, noise: float, span: float
-) -> Stability:
+def assess(model: Mixed, residuals: Residuals, noise: Noise, length: float) -> Stability:
     """Test the periods' effects with Cochran's Q, and bound their spread by inverting it.
 
-    `score` and `information` are those of each period's effect, in units of `noise`, when all
-    periods are fitted alike. `detail` is the p-value for differences within the periods.
+    `model` fits all periods alike, and `length` is that of the new scale.
     """
+    periods = model.factors["period"]
+    pairs, sd = periods.sum(residuals.n), math.sqrt(noise.pooled) * length
     if (pairs >= _ENOUGH).sum() < 2:
-        return UNTESTED
+        return Stability("untested", math.nan, math.nan, math.nan)
+    scores, information = model.totals(model.solve(residuals.mean)), model.information()
+    # An item that recurs within a period makes its pairs worth fewer.
+    effect = 1 + residuals.covariance_within(periods.level, noise.miss) / noise.squares.sum()
+
     # A period's information is net of the common mean, which Q allows for by itself.
-    precision = np.maximum(information, 1e-9) / (1 - pairs / pairs.sum())
-    q, df = float(score**2 @ (1 / precision)), len(score) - 1
-    per_variance = float(precision.sum() - precision @ precision / precision.sum())
+    precision = np.maximum(information["period"][:, 0], 1e-9) / (1 - pairs / pairs.sum())
+    q, df = float(scores["period"][:, 0] ** 2 @ (1 / precision)) / effect, len(pairs) - 1
+    per_variance = float(precision.sum() - precision @ precision / precision.sum()) / effect
     spread = math.sqrt(max(q - df, 0) / per_variance)
     high = math.sqrt(_noncentrality_bound(max(q, df), df) / per_variance)
-    p_value = min(float(special.chdtrc(df, q)) / 0.8, detail / 0.2, 1.0)
+
+    # Strata can drift in opposite directions and leave their period's level as it was.
+    drift = 1.0
+    if len(model.factors["stratum"]) > 1:
+        drift = _drift(model, residuals, noise, scores["group"], information["group"], effect)
+    p_value = min(float(special.chdtrc(df, q)) / 0.8, drift / 0.2, 1.0)
     verdict: Literal["stable", "unstable", "untested"]
-    if p_value < 0.05 and (high * noise > _NEGLIGIBLE * span or detail < 0.01):
+    if p_value < 0.05 and (high * sd > _NEGLIGIBLE * length or drift < 0.01):
         verdict = "unstable"
     else:
         verdict = "stable" if high <= _TOLERATED else "untested"
-    return Stability(verdict, p_value, spread * noise, high * noise)
+    return Stability(verdict, p_value, spread * sd, high * sd)
+
+
+def _drift(
+    model: Mixed, residuals: Residuals, noise: Noise, score: Floats, known: Floats, effect: float
+) -> float:
+    """Return the p-value for any effect of a stratum within a period."""
+    groups, loading = model.factors["group"], model.loadings["group"][:, 0]
+    alone = groups.sum(loading**2 / model.noise)
+    seen = groups.sum((loading / model.noise / residuals.n) ** 2 * noise.squares)
+    enough = groups.sum(residuals.n) >= _ENOUGH / 2
+    df = float((known[:, 0] / alone)[enough].sum())
+    # A group's own squares guard against one large jump passing for a drift.
+    q = float((score[:, 0] ** 2 / np.maximum(alone, seen))[enough].sum()) / effect
+    return float(special.chdtrc(df, q)) if df > 0.5 else 1.0
 
 
 def _noncentrality_bound(q: float, df: int) -> float:

@@ -1,0 +1,99 @@
+"""How far single outputs stray from the mean of their cell."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from digline_lab.columns import Floats, Ints, group
+from digline_lab.stats.intervals import dot
+from digline_lab.stats.mixed import Factor
+
+_PATIENCE = 3.0  # pairs per unit of kurtosis before a level's own variance counts for half
+_QUIETEST = 0.02  # no cell's variance is below this share of the pooled one
+
+
+class Residuals:
+    """The pairs' residuals, reduced to a count, a mean and central moments for each cell."""
+
+    def __init__(self, row: Ints, n: Floats, values: Floats, cluster: Ints | None) -> None:
+        self.n, self.mean = n, np.bincount(row, values) / n
+        within = values - self.mean[row]
+        square = within * within
+        self._central = [np.bincount(row, p) for p in (square, square * within, square * square)]
+        if cluster is not None and cluster.max() > 8 * len(row):
+            cluster = np.unique(cluster, return_inverse=True)[1]
+        self._clustered = None if cluster is None else (row, within, cluster)
+
+    def powers(self, miss: Floats) -> tuple[Floats, Floats, Floats]:
+        """Sum the powers 2 to 4 of the residuals from a fit that each mean exceeds by `miss`."""
+        second, third, fourth = self._central
+        return (
+            second + self.n * miss**2,
+            third + 3 * miss * second + self.n * miss**3,
+            fourth + 4 * miss * third + 6 * miss**2 * second + self.n * miss**4,
+        )
+
+    def covariance(self, weights: Floats, miss: Floats) -> float:
+        """What recurring items add to the variance of a sum with one weight for each cell."""
+        if self._clustered is None:
+            return 0.0
+        row, within, cluster = self._clustered
+        return _excess(weights[row] * (within + miss[row]), cluster)
+
+    def covariance_within(self, level: Ints, miss: Floats) -> float:
+        """What they add to the variances of plain sums over the cells of each level."""
+        if self._clustered is None:
+            return 0.0
+        row, within, cluster = self._clustered
+        return _excess(within + miss[row], group(cluster, level[row])[0])
+
+
+def _excess(terms: Floats, cluster: Ints) -> float:
+    summed = np.bincount(cluster, terms).astype(float)
+    return max(dot(summed, summed) - dot(terms, terms), 0.0)
+
+
+class Noise:
+    """A pooled variance, times a ratio for the band, the stratum and the period.
+
+    Each ratio is shrunk toward 1, and the more so the heavier the tails: where few outputs move,
+    a quiet band may only have been lucky.
+
+    Parameters
+    ----------
+    miss, doubt
+        How far each cell's mean lies above the fit, and the variance of the fit there.
+    """
+
+    def __init__(
+        self, residuals: Residuals, factors: Mapping[str, Factor], miss: Floats, doubt: Floats
+    ) -> None:
+        n, total = residuals.n, float(residuals.n.sum())
+        squares, self.cubes, fourths = residuals.powers(miss)
+        self.miss, self.squares = miss, squares + n * doubt
+        # The small addition keeps the variance positive when no output moved.
+        self.pooled = (float(self.squares.sum()) + 0.1 / total) / total
+        self.kurtosis = max(float(fourths.sum()) / total / self.pooled**2, 3)
+        # About how many outputs the variance rests on.
+        self.movers = float(squares.sum()) / self.pooled / self.kurtosis
+        prior, variance = _PATIENCE * (self.kurtosis - 1), np.full(len(n), self.pooled)
+        self._factors, self._ratios = factors, {}
+        for name in ("band", "stratum", "period"):
+            factor = factors[name]
+            ratio = (factor.sum(self.squares / variance) + prior) / (factor.sum(n) + prior)
+            self._ratios[name] = np.append(ratio, 1.0)
+            variance *= ratio[factor.level]
+
+    def relative(self, keys: Mapping[str, Ints]) -> Floats:
+        """Each cell's variance over the pooled one, by its band and stratum alone."""
+        both = self._ratio("band", keys) * self._ratio("stratum", keys)
+        return _QUIETEST + (1 - _QUIETEST) * both
+
+    def variance(self, keys: Mapping[str, Ints]) -> Floats:
+        """The variance of one output of each cell."""
+        return self.pooled * self.relative(keys) * self._ratio("period", keys)
+
+    def _ratio(self, name: str, keys: Mapping[str, Ints]) -> Floats:
+        return self._ratios[name][self._factors[name].find(keys[name])]
