@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import html
 import math
+import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, SupportsFloat
 
 import pandas as pd
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 _ROWS_SHOWN = 40
 # Jupyter typesets text between dollar signs, except under these classes.
-_WRAPPER = '<div class="digline-lab tex2jax_ignore mathjax_ignore">{}</div>'
+WRAPPER = '<div class="digline-lab tex2jax_ignore mathjax_ignore">{}</div>'
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Units:
 
     def rounded(self, value: float) -> float:
         """The value as it is written, back in the units of the score."""
-        return round(value * self.factor, self.digits) / self.factor + 0.0
+        return round(float(value) * self.factor, self.digits) / self.factor + 0.0
 
     def number(self, value: float, sign: str = "") -> str:
         if math.isnan(value):
@@ -82,9 +83,9 @@ def percent(confidence: float) -> str:
     return f"{confidence * 100:g}%"
 
 
-def count(n: float, noun: str, plural: str | None = None) -> str:
+def count(n: SupportsFloat, noun: str, plural: str | None = None) -> str:
     """``1 output``, ``4,100 outputs``."""
-    return f"{n:,.0f} {noun if n == 1 else plural or noun + 's'}"
+    return f"{float(n):,.0f} {noun if n == 1 else plural or noun + 's'}"
 
 
 def joined(words: list[str], limit: int = 6) -> str:
@@ -92,6 +93,22 @@ def joined(words: list[str], limit: int = 6) -> str:
     if len(words) > limit:
         words = [*words[: limit - 1], f"{len(words) - limit + 1:,} more"]
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def markdown_text(text: object) -> str:
+    """Keep a name from being read as Markdown or HTML."""
+    return re.sub(
+        r"[\\`*\[\]<>|~$&#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(str(text).split())
+    )
+
+
+def markdown_table(table: pd.DataFrame) -> str:
+    rows = [table.columns, ["---"] * table.shape[1], *table.astype(object).to_numpy()]
+    return (
+        "\n".join(f"| {' | '.join(map(markdown_text, row))} |" for row in rows)
+        if len(table)
+        else ""
+    )
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -126,7 +143,7 @@ class Result:
         with pd.option_context("display.max_colwidth", None):
             table = shown.to_html(index=False, border=0, na_rep="") if len(shown) else ""
         items = "".join(f"<li>{html.escape(note)}</li>" for note in notes)
-        return _WRAPPER.format(
+        return WRAPPER.format(
             f"<p><strong>{html.escape(self.finding)}</strong></p>{table}"
             + (f'<ul style="font-size:0.9em;opacity:0.85">{items}</ul>' if items else "")
         )

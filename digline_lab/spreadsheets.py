@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pathlib import Path
+import io
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,16 +13,17 @@ from digline_lab import columns
 _FORMULA = r"'*[=+\-@\t\r]"
 
 
-def write_csv(table: pa.Table, path: str | Path) -> None:
-    """Write a table, with an apostrophe before any text that would run as a formula."""
+def csv_bytes(table: pa.Table) -> bytes:
+    """Spell a table, with an apostrophe before any text that would run as a formula."""
     table = columns.plain(table)
     guarded = [_guard(c) if pa.types.is_string(c.type) else c for c in _strings(table).columns]
     names = _guard(pa.array(table.column_names)).to_pylist()
-    pyarrow.csv.write_csv(pa.table(guarded, names=names), str(path))
+    pyarrow.csv.write_csv(pa.table(guarded, names=names), sink := io.BytesIO())
+    return sink.getvalue()
 
 
 def unguard(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Take off the apostrophes that `write_csv` put on."""
+    """Take off the apostrophes that `csv_bytes` put on."""
     return pc.replace_substring_regex(column.cast(pa.string()), f"^'({_FORMULA})", r"\1")
 
 

@@ -11,7 +11,7 @@ PACKAGE = Path(dl.__file__).parent
 LAYERS = [
     {"errors", "schema", "columns", "hashing", "parking", "periods", "fingerprints", "models"},
     {"stats"},
-    {"results", "engine", "spreadsheets", "writing"},
+    {"results", "engine", "spreadsheets", "records"},
     {"readers"},
     {"history"},
     {"analyses"},

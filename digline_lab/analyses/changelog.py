@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
@@ -24,7 +23,7 @@ from digline_lab.errors import NotComparableError
 from digline_lab.history import History
 from digline_lab.history.panel import Panel
 from digline_lab.history.strata import By
-from digline_lab.results import Result, count, joined
+from digline_lab.results import Result, count, joined, markdown_table, markdown_text
 from digline_lab.stats.intervals import UNKNOWN
 
 # Settings whose values are quoted. A prompt is only ever named.
@@ -84,20 +83,23 @@ class Changelog(Result):
 
     def to_markdown(self) -> str:
         """Return the log for a CHANGELOG file, newest change first. It quotes no prompt."""
-        blocks = [f"# Judge changelog: {_literal(self.criterion)}", _table(self.versions)]
+        blocks = [
+            f"# Judge changelog: {markdown_text(self.criterion)}",
+            markdown_table(self.versions),
+        ]
         for entry in reversed(self.entries):
             blocks += [
-                f"## {_literal(entry.title)}",
-                f"**What changed.** {_literal(entry.changed)}",
-                f"**Effect on scores.** {_literal(entry.effect)}",
-                _table(entry.offsets.shown()) if entry.offsets else "",
-                f"**What was restated.** {_literal(entry.restatement)}",
-                _table(entry.restated),
+                f"## {markdown_text(entry.title)}",
+                f"**What changed.** {markdown_text(entry.changed)}",
+                f"**Effect on scores.** {markdown_text(entry.effect)}",
+                markdown_table(entry.offsets.shown()) if entry.offsets else "",
+                f"**What was restated.** {markdown_text(entry.restatement)}",
+                markdown_table(entry.restated),
             ]
-        if moves := [f"- {_literal(e.product)}" for e in reversed(self.entries) if e.product]:
+        if moves := [f"- {markdown_text(e.product)}" for e in reversed(self.entries) if e.product]:
             blocks += ["## Product movement, apart from the judge", "\n".join(moves)]
         accounts = {_account(entry) for entry in self.entries}
-        if notes := [f"- {_literal(note)}" for note in self.notes if note not in accounts]:
+        if notes := [f"- {markdown_text(note)}" for note in self.notes if note not in accounts]:
             blocks += ["## Notes", "\n".join(notes)]
         return "\n\n".join(filter(None, blocks)) + "\n"
 
@@ -226,15 +228,3 @@ def _product(
             change = split.units.stated(split.product, confidence)
             return f"From {labels[0]} to {labels[1]}, under one judge, the product moved {change}."
     return ""
-
-
-def _literal(text: object) -> str:
-    """Keep a name from being read as Markdown or HTML."""
-    return re.sub(
-        r"[\\`*\[\]<>|~$&#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(str(text).split())
-    )
-
-
-def _table(table: pd.DataFrame) -> str:
-    rows = [table.columns, ["---"] * table.shape[1], *table.astype(object).to_numpy()]
-    return "\n".join(f"| {' | '.join(map(_literal, row))} |" for row in rows) if len(table) else ""

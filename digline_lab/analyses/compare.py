@@ -11,14 +11,15 @@ import numpy as np
 import pandas as pd
 
 from digline_lab.analyses.bridging import ESTIMATED, NOT_RESTATABLE, Restated, Restater
-from digline_lab.analyses.common import Options, moved, prepare, sentence, subject
-from digline_lab.analyses.mix import mix_samples, shares_of
+from digline_lab.analyses.common import Options, prepare
+from digline_lab.analyses.mix import mix_samples
+from digline_lab.analyses.wording import finding_of, notes_on, rounded_parts
 from digline_lab.errors import ArgumentError, NotComparableError
 from digline_lab.history import History
 from digline_lab.history.panel import Panel
 from digline_lab.history.strata import By, Strata, within_periods
 from digline_lab.periods import UNDATED, Calendar
-from digline_lab.results import Pictured, Units, count, joined, percent
+from digline_lab.results import Pictured, Units, joined, percent
 from digline_lab.stats.intervals import Estimate, difference
 
 
@@ -32,6 +33,8 @@ class Comparison(Pictured):
         ``reported = instrument + product``, each with ``estimate``, ``low`` and ``high``.
     mix
         With `by`: the part of `product` that comes from the shares of the strata.
+    comparable
+        False where the scale or the pairwise anchor changed: then only `product` means anything.
     headline
         The finding, short enough for a slide's title.
     product_worst_case
@@ -47,6 +50,7 @@ class Comparison(Pictured):
     product: Estimate
     mix: Estimate | None
     product_worst_case: Estimate
+    comparable: bool
     headline: str
     units: Units
     confidence: float
@@ -60,7 +64,7 @@ class Comparison(Pictured):
     @property
     def rounded(self) -> dict[str, float]:
         """The parts as they are written, so that they add up."""
-        return _rounded(self.units, self.reported, self.product, self.mix)
+        return rounded_parts(self.units, self.reported, self.product, self.mix)
 
     def shown(self) -> pd.DataFrame:
         units, rows, parts = self.units, self.table, self.rounded
@@ -118,8 +122,8 @@ def compare(
     >>> round(split.instrument.estimate, 2), round(split.product.estimate, 2)
     (0.24, 0.07)
     """
-    history, panel = prepare(history, confidence, _fitting(history, before, options))
-    first, last = _periods(panel, before, after)
+    history, panel = prepare(history, confidence, fitting(history, before, options))
+    first, last = two_periods(panel, before, after)
     old, new = panel.reporter(first), panel.reporter(last)
     onto_old, onto_new = (Restater(history, panel, judge, by) for judge in (old, new))
     start, end = onto_old.restate(first, old), onto_new.restate(last, new)
@@ -159,9 +163,9 @@ def compare(
         and units.extra_digits < 2
     ):
         units = replace(units, extra_digits=units.extra_digits + 1)
-    parts = _rounded(units, reported, product, mix)
-    finding, headline = _finding(start, end, later.to, units, parts, product, worst, confidence)
-    notes = _notes(start, middle, end, strata, table, units)
+    parts = rounded_parts(units, reported, product, mix)
+    finding, headline = finding_of(start, end, later.to, units, parts, product, worst, confidence)
+    notes = notes_on(start, middle, end, strata, table, units)
     if mix is not None:
         interval = f"{percent(confidence)}: {units.changes(mix.low, mix.high)}"
         notes.insert(
@@ -184,6 +188,7 @@ def compare(
         product,
         mix,
         worst,
+        panel.comparable(old, new),
         headline,
         units,
         confidence,
@@ -191,7 +196,7 @@ def compare(
     )
 
 
-def _fitting(history: History, label: Any, options: Options) -> Options:
+def fitting(history: History, label: Any, options: Options) -> Options:
     """Asked for two months of a history kept in quarters, switch to months."""
     if label is None or options.get("period") or not isinstance(history, History):
         return options
@@ -202,7 +207,7 @@ def _fitting(history: History, label: Any, options: Options) -> Options:
     return options if length == (calendar.length or "Q")[0] else options | {"period": length}
 
 
-def _periods(panel: Panel, before: Any, after: Any) -> tuple[int, int]:
+def two_periods(panel: Panel, before: Any, after: Any) -> tuple[int, int]:
     if panel.periods[0].label == UNDATED and len(panel.periods) == 1:
         raise ArgumentError(
             "A comparison takes two periods, and the rows have no date. Give them a period, "
@@ -294,111 +299,3 @@ def _row(row: Restated, confidence: float) -> dict[str, Any]:
         "worst_high": worst.high,
         "fingerprint": row.panel.judges[row.to].fingerprint,
     }
-
-
-def _rounded(
-    units: Units, reported: Estimate, product: Estimate, mix: Estimate | None
-) -> dict[str, float]:
-    total, own = units.rounded(reported.estimate), units.rounded(product.estimate)
-    parts = {"reported": total, "instrument": units.rounded(total - own), "product": own}
-    return parts if mix is None else parts | {"mix": units.rounded(mix.estimate)}
-
-
-def _finding(
-    start: Restated,
-    end: Restated,
-    under: int,
-    units: Units,
-    parts: dict[str, float],
-    product: Estimate,
-    worst: Estimate,
-    confidence: float,
-) -> tuple[str, str]:
-    """The sentence for the slide, in full and as a title."""
-    panel, what = start.panel, subject(start.panel, under)
-    when = f" from {panel.periods[start.period].label} to {panel.periods[end.period].label}"
-    if product.excludes_zero:
-        low, high = sorted([abs(product.low), abs(product.high)])
-        interval = f"{percent(confidence)}: {units.changes(low, high, '')}"
-        size = f"{units.change(abs(parts['product']), '')} ({interval})"
-        opening, after_when = f"{sentence(what)} {moved(product.estimate)} {size}", ""
-    else:
-        opening, after_when = (
-            f"No detectable change in {what}",
-            f": {units.stated(product, confidence)}",
-        )
-    doubt = (
-        ", but unscored outputs could overturn this"
-        if product.excludes_zero and not worst.excludes_zero
-        else ""
-    )
-    old, new = panel.label(start.to), panel.label(end.to)
-    total, judge = parts["reported"], parts["instrument"]
-    if start.to == end.to:
-        long, short = f"; the judge, {new}, did not change", ""
-    elif not panel.comparable(start.to, end.to):
-        long = f" under {panel.label(under)}; the reported figures are on different scales"
-        short = "; the judge's scale changed"
-    elif product.excludes_zero and judge * parts["product"] > 0:
-        other = f"; the other {units.change(abs(judge), '')}"
-        long = f"{other} of the reported {units.change(abs(total), '')} is the new judge, {new}"
-        short = f"{other} is the new judge"
-    else:
-        verb = moved(-judge, "takes off", "adds")
-        short = f"; the new judge {verb} {units.change(abs(judge), '')}"
-        long = f"{short} ({old} to {new}), which makes the reported {units.change(total)}"
-    return f"{opening}{when}{after_when}{doubt}{long}.", f"{opening}{after_when}{doubt}{short}"
-
-
-def _notes(
-    start: Restated,
-    middle: Restated,
-    end: Restated,
-    strata: Strata,
-    table: pd.DataFrame,
-    units: Units,
-) -> list[str]:
-    panel, notes = start.panel, []
-    before, after = (panel.periods[row.period].label for row in (start, end))
-    if middle.basis == ESTIMATED and middle.rescored:
-        notes.append(
-            f"{panel.periods[middle.period].label} under {panel.label(middle.to)} is estimated "
-            f"from {middle.rescored:,} of its {count(len(middle.positions), 'output')}."
-        )
-    if middle.period != start.period:
-        notes.append(
-            f"Only {after} was scored by both judges, so the split is under the earlier one."
-        )
-    for row, name in ((start, before), (end, after)):
-        if rest := int(panel.coverage[row.period].sum()) - len(row.positions):
-            notes.append(
-                f"The judge changed within {name}. Its row leaves out {count(rest, 'output')} "
-                f"that {panel.label(row.to)} did not score routinely; restate() covers them."
-            )
-        if panel.periods[row.period].partial:
-            notes.append(f"The data covers only part of {name}.")
-    notes += [
-        f"{row.period} under {row.judge} has {count(row.unscored, 'unscored output')}; with "
-        f"{'it' if row.unscored == 1 else 'them'} the mean could lie anywhere from "
-        f"{units.levels(row.worst_low, row.worst_high)}."
-        for row in table.itertuples()
-        if row.unscored
-    ]
-    was, now = (shares_of(strata.code[row.positions], len(strata)) > 0 for row in (start, end))
-    for opening, changed in ((f"New in {after}", now & ~was), (f"Gone in {after}", was & ~now)):
-        if changed.any():
-            notes.append(
-                f"{opening}: {joined([repr(strata.label(s)) for s in np.flatnonzero(changed)])}."
-            )
-    if panel.cluster is not None:
-        was, now = (
-            np.bincount(panel.cluster[r.positions], minlength=panel.cluster.max() + 1) > 0
-            for r in (start, end)
-        )
-        if (was & now).any() and (was != now).any():
-            notes.append(
-                f"The set of items changed: {(was & now).sum():,} are in both periods, "
-                f"{(was & ~now).sum():,} only in {before} and {(now & ~was).sum():,} only in "
-                f"{after}. The means use all of them."
-            )
-    return notes

@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 import pandas as pd
 
-from digline_lab.analyses import records
+from digline_lab import records
 from digline_lab.analyses.bridging import MEASURED
 from digline_lab.analyses.common import Options, prepare
 from digline_lab.analyses.compare import compare

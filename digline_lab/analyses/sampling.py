@@ -17,12 +17,13 @@ from digline_lab.analyses.allocating import Pool, whole_number
 from digline_lab.analyses.common import Options, prepare
 from digline_lab.analyses.selection import Design
 from digline_lab.columns import Ints
-from digline_lab.errors import ArgumentError, Error
+from digline_lab.errors import ArgumentError
 from digline_lab.history import History
 from digline_lab.history.identity import KEYS
 from digline_lab.history.strata import By
+from digline_lab.records import as_path, replace_file
 from digline_lab.results import Pictured, count, joined
-from digline_lab.spreadsheets import write_csv
+from digline_lab.spreadsheets import csv_bytes
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -56,34 +57,28 @@ class RescoreSet(Pictured):
         Add ``score``, ``judge`` and ``scored_at`` to its rows and give them to `History.add`.
         The old scores stay out, and so does the text unless `text` is true.
         """
-        path = Path(path)
+        path = as_path(path)
         if path.suffix.lower() not in (".csv", ".jsonl", ".ndjson"):
             raise ArgumentError(f"A set exports to .jsonl or .csv, not {path.suffix!r}.")
-        return (
-            self.to_csv(path, text=text)
-            if path.suffix.lower() == ".csv"
-            else self.to_jsonl(path, text=text)
-        )
+        return (self.to_csv if path.suffix.lower() == ".csv" else self.to_jsonl)(path, text=text)
 
     def to_csv(self, path: str | Path, *, text: bool = False) -> Path:
         """Write the set as CSV; see `export`."""
-        return self._write(write_csv, Path(path), text)
+        replace_file(path := as_path(path), csv_bytes(self._exported(text)))
+        return path
 
     def to_jsonl(self, path: str | Path, *, text: bool = False) -> Path:
         """Write the set as JSON Lines; see `export`."""
-        encode = msgspec.json.Encoder().encode_lines
-        return self._write(lambda t, p: p.write_bytes(encode(t.to_pylist())), Path(path), text)
+        lines = msgspec.json.Encoder().encode_lines(self._exported(text).to_pylist())
+        replace_file(path := as_path(path), lines)
+        return path
 
-    def _write(self, write: Any, path: Path, text: bool) -> Path:
+    def _exported(self, text: bool) -> pa.Table:
         table = self.table.drop(columns="has_text").assign(purpose="rescore")
         if text:
             table[["input", "output"]] = self._history.texts(self._outputs)[["input", "output"]]
         mixed = {name: "str" for name in table.columns if table[name].dtype == object}
-        try:
-            write(pa.Table.from_pandas(table.astype(mixed), preserve_index=False), path)
-        except OSError as error:
-            raise Error(f"Cannot write {path}: {error}") from None
-        return path
+        return pa.Table.from_pandas(table.astype(mixed), preserve_index=False)
 
 
 def rescore_set(

@@ -16,6 +16,7 @@ from digline_lab.analyses.offsets import Paired
 from digline_lab.columns import Floats, Ints
 from digline_lab.errors import ArgumentError, listing
 from digline_lab.history import History
+from digline_lab.history.panel import without_threshold
 from digline_lab.history.texts import fetch_reasons
 from digline_lab.results import Pictured, count
 from digline_lab.schema import Scale
@@ -89,7 +90,7 @@ class Transitions(Pictured):
             listed[["input", "output"]] = self._history.texts(outputs)[["input", "output"]]
             scores = self._history.criterion(panel.criterion)
             for name, judge in (("old_reason", paired.old), ("new_reason", paired.new)):
-                fingerprint = panel.judges[judge].fingerprint.split("@")[0]
+                fingerprint = without_threshold(panel.judges[judge])
                 listed[name] = fetch_reasons(self._history.tables, scores, fingerprint, outputs)
         return listed
 

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 import pandas as pd
 
-from digline_lab.analyses import records
+from digline_lab import records
 from digline_lab.errors import ArgumentError
 from digline_lab.history import History
 from digline_lab.models import ALIAS, UNKNOWN, pinning

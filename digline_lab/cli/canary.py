@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from digline_lab.analyses import records
+from digline_lab import records
 from digline_lab.analyses.canary import DRIFT, OUTAGE, Canary, canary
 from digline_lab.cli import sources
 from digline_lab.judging import Judge
@@ -68,6 +68,5 @@ def _report(found: Canary, chart: Path | None) -> int:
     if chart:
         from digline_lab import plots
 
-        with records.writing(records.as_path(chart)):
-            records.replace_file(chart, plots.png(found))
+        records.replace_file(records.as_path(chart), plots.png(found))
     return _STATUS.get(found.status, 0)

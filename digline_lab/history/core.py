@@ -19,7 +19,7 @@ import pyarrow as pa
 from digline_lab import columns, engine
 from digline_lab.columns import Ints
 from digline_lab.errors import AmbiguousError, ArgumentError, listing
-from digline_lab.history import editing, layout, merging, panel, storage
+from digline_lab.history import adding, layout, merging, narrowing, reducing, storage
 from digline_lab.history.criteria import Criterion, find_judge
 from digline_lab.history.panel import Panel
 from digline_lab.history.receipt import Receipt, account
@@ -110,7 +110,9 @@ class History:
             else [value]
             for name, value in {**(where or {}), **values}.items()
         }
-        return History(editing.narrow(self, wanted), self.settings, self.unfiltered or self.tables)
+        return History(
+            narrowing.narrow(self, wanted), self.settings, self.unfiltered or self.tables
+        )
 
     def with_strata(self, table: Any) -> History:
         """Add strata from a table or file with ``item_id`` (or ``case_id``) and further columns.
@@ -118,7 +120,7 @@ class History:
         Columns named ``tenant``, ``suite``, ``run`` or ``period`` narrow the match. Outputs that
         the table does not list keep the values that they have.
         """
-        return History(editing.join_strata(self, table), self.settings, self.unfiltered)
+        return History(narrowing.join_strata(self, table), self.settings, self.unfiltered)
 
     def add(self, source: Any, *, drawn: Any = None, scale: Any = None, **options: Any) -> History:
         """Add scores made elsewhere. One on an output that is already scored is a re-score.
@@ -133,7 +135,7 @@ class History:
         scale
             The scale of the added scores, if it is not the history's.
         """
-        return History(*editing.extend(self, source, drawn, scale, options), self.unfiltered)
+        return History(*adding.extend(self, source, drawn, scale, options), self.unfiltered)
 
     def with_period(self, period: str | None = None, *, tz: str | None = None) -> History:
         """Change the length of the periods (``Q``, ``M``, ``W``, ``D``, ``Y``, ``Q-JAN``) or
@@ -256,7 +258,7 @@ class History:
         scores = self.criterion(criterion)
         key = scores.name, "pass_rate" if pass_at is not None else measure, pass_at
         if key not in self._panels:
-            self._panels[key] = panel.build(
+            self._panels[key] = reducing.build(
                 scores, self.tables.outputs, self.dating[1], self.settings.calendar, *key[1:]
             )
         return self._panels[key]

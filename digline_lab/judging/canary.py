@@ -11,8 +11,7 @@ import msgspec
 import numpy as np
 import pandas as pd
 
-from digline_lab import columns
-from digline_lab.analyses import records
+from digline_lab import columns, records
 from digline_lab.analyses.allocating import draw_lots, whole_number
 from digline_lab.analyses.canary import Canary, canary, checked_since
 from digline_lab.analyses.common import prepare

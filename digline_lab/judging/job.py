@@ -19,7 +19,7 @@ import pyarrow as pa
 
 from digline_lab import columns
 from digline_lab.columns import Bools, Ints
-from digline_lab.history import History, editing, merging
+from digline_lab.history import History, adding, merging
 from digline_lab.history.criteria import Criterion
 from digline_lab.history.identity import STRONG_KEYS
 from digline_lab.judging import naming, prompts, running, store
@@ -220,9 +220,9 @@ class Job:
         """Add the requested outputs' rows, read as `load` would read them, and no others."""
         history, calendar = self.history, self.history.settings.calendar
         parts = []
-        for part in editing.read(list(self._places), calendar, {}) if self._places else ():
+        for part in adding.read(list(self._places), calendar, {}) if self._places else ():
             parts.append(merging.select(part, _read_from(part.outputs, part, self._places)))
-        parts += editing.read(self.failed, calendar, {}) if self.failed else []
+        parts += adding.read(self.failed, calendar, {}) if self.failed else []
         if not parts:
             return history
         merged = merging.merge(

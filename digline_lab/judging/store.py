@@ -19,6 +19,7 @@ from digline_lab.errors import ArgumentError, ReadError
 from digline_lab.judging.cases import Reply
 from digline_lab.judging.failures import Abandoned, StoppedError
 from digline_lab.readers.files import is_url
+from digline_lab.records import replacing
 
 FORMAT_VERSION = 1
 PATTERN = "verdicts-*.jsonl"
@@ -72,7 +73,7 @@ class Store:
     def _begin(self, line: bytes) -> None:
         stamp = time.strftime("%Y%m%dT%H%M%S", time.gmtime())
         path = self.folder / PATTERN.replace("*", f"{stamp}-{uuid.uuid4().hex[:8]}")
-        with _replacing(path) as file:
+        with replacing(path) as file:
             file.write(line)
         if self._file is not None:
             self._file.close()
@@ -82,7 +83,7 @@ class Store:
         """Keep rows for the record only, so that they are not averaged with their successors."""
         with self._writing():
             for path in {path for path, _ in places}:
-                with _replacing(path) as file:
+                with replacing(path) as file:
                     for number, row in enumerate(_read(path), 1):
                         changed = {"purpose": "excluded"} if (path, number) in places else {}
                         file.write(encode(row | changed))
@@ -103,7 +104,7 @@ class Store:
             return {}
         with self._writing():
             kept = [row for row in _read(self._journal) if wanted(row["call"])]
-            with _replacing(self._journal) as file:
+            with replacing(self._journal) as file:
                 file.writelines(map(encode, kept))
             if not kept:
                 self._journal.unlink()
@@ -192,19 +193,6 @@ def _extend(file: IO[bytes], line: bytes) -> None:
     except OSError:
         file.truncate(end)
         raise
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[IO[bytes]]:
-    draft = path.with_name(".draft")
-    try:
-        with draft.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _mend(path: Path) -> None:

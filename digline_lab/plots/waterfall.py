@@ -26,7 +26,7 @@ def comparison(result: Comparison, ax: Axes | None) -> Axes:
     parts = ["product"]
     if len(rows) == 3:
         forward = rows[1].period == result.before
-        if result.headline.endswith("scale changed"):
+        if not result.comparable:
             rows = rows[1:] if forward else rows[:2]
         else:
             parts = ["instrument", "product"] if forward else ["product", "instrument"]

@@ -43,7 +43,7 @@ def fetch(source: Source, rows: Sequence[int]) -> list[dict[str, Any]]:
     if source.format not in tabular.FORMATS:
         raise ReadError(f"{part.file.name}: its format is unknown. Upgrade digline_lab.")
     with Copies() as copies, tabular.placed(part, ReadOptions(), exact=False):
-        file = copies.local(part.file)
+        file = copies.untorn(copies.local(part.file))
         return tabular.fetch(
             source, copies.unpacked(file) if part.format == "parquet" else file, rows
         )

@@ -8,11 +8,12 @@ from collections.abc import Iterator, Mapping, Sequence, Sized
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from fnmatch import fnmatch
 from itertools import count
 from typing import Any
 
 from digline_lab.errors import ArgumentError, ReadError, listing
-from digline_lab.readers import frames, layout, limits, sheets, tabular
+from digline_lab.readers import frames, json_rows, layout, limits, sheets, tabular
 from digline_lab.readers.files import File, is_url, raise_together
 from digline_lab.readers.finding import Finder, Found, untagged
 from digline_lab.readers.formats import TOOLS, identify, may_be_data
@@ -41,6 +42,21 @@ class Copies(ExitStack):
         if file.copy or not is_url(file.location):
             return file
         file.download(path := path or self.path())
+        return replace(file, copy=path)
+
+    def untorn(self, file: File) -> File:
+        """Leave out the unfinished last line that a power cut can leave in a file of verdicts."""
+        if not fnmatch(os.path.basename(file.location), "verdicts-*.jsonl"):
+            return file
+        with file.open() as stream:
+            stream.seek(max(stream.seek(0, os.SEEK_END) - 1, 0))
+            if stream.read(1) in b"\n":
+                return file
+            stream.seek(0)
+            with open(path := self.path(), "wb") as target:
+                target.writelines(
+                    line for line in stream if line.endswith(b"\n") or json_rows.keys([line])
+                )
         return replace(file, copy=path)
 
     def unpacked(self, file: File) -> File:
@@ -192,6 +208,8 @@ def split(part: Part, options: ReadOptions, copies: Copies) -> list[Part]:
     """Return the tables in a file, ready to be read."""
     if part.format == "parquet":
         return [replace(part, file=copies.unpacked(part.file))]
+    if part.format == "jsonl":
+        return [replace(part, file=copies.untorn(part.file))]
     if part.format != "xlsx":
         return [part]
     chosen = sheets.choose(part.file, options)

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import os
-import shutil
-import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,10 +10,10 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from digline_lab.analyses.common import Options
-from digline_lab.analyses.records import as_path
-from digline_lab.errors import ArgumentError, Error, listing
+from digline_lab.errors import ArgumentError, listing
 from digline_lab.history import History
 from digline_lab.history.strata import By
+from digline_lab.records import as_path, replace_file
 from digline_lab.reports import cost, finding, judges, segments, targets
 from digline_lab.reports.evidence import Evidence
 from digline_lab.reports.model import Page, plain, showable
@@ -51,7 +49,7 @@ class Report(Result):
     def save(self, path: File) -> Path:
         """Write the report in the format that the extension names, whole or not at all."""
         path = _destination(path, self._evidence.history, self._template)
-        _replace(path, self.render(path.suffix.lower()))
+        replace_file(path, self.render(path.suffix.lower()))
         return path
 
     def render(self, extension: str) -> bytes:
@@ -182,23 +180,3 @@ def _destination(path: File, history: History, template: Path | None) -> Path:
     if os.path.realpath(path) in {os.path.realpath(file) for file in inputs if file}:
         raise ArgumentError(f"The report is made from {path}. Write it to another file.")
     return path
-
-
-def _replace(path: Path, content: bytes) -> None:
-    """Write beside the file and swap the two, so that a failure leaves the earlier one whole."""
-    file = Path(os.path.realpath(path))
-    try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".report-", dir=file.parent) as folder:
-            draft = Path(folder, file.name)
-            with draft.open("wb") as stream:
-                stream.write(content)
-                stream.flush()
-                os.fsync(stream.fileno())
-            if file.exists():
-                shutil.copymode(file, draft)
-            os.replace(draft, file)
-    except OSError as error:
-        raise Error(
-            f"Cannot write {path}: {error.strerror}. Close it if it is open, or name another file."
-        ) from None

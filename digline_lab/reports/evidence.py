@@ -12,7 +12,7 @@ import pandas as pd
 
 from digline_lab import columns
 from digline_lab.analyses.common import Options, prepare, subject
-from digline_lab.analyses.compare import Comparison, _fitting, _periods, compare
+from digline_lab.analyses.compare import Comparison, compare, fitting, two_periods
 from digline_lab.analyses.restate import Restatement, restate
 from digline_lab.errors import NotComparableError
 from digline_lab.history import History
@@ -40,10 +40,10 @@ class Evidence:
     def of(
         cls, history: History, before: Any, after: Any, by: By, confidence: float, options: Options
     ) -> Evidence:
-        options = _fitting(history, before, options)
+        options = fitting(history, before, options)
         history, panel = prepare(history, confidence, options)
         history.strata(panel, by)
-        first, last = _periods(panel, before, after)
+        first, last = two_periods(panel, before, after)
         return cls(history, panel, first, last, names_of(by), confidence, options)
 
     def result(self, analysis: Callable[..., T], *arguments: Any, **keywords: Any) -> T:

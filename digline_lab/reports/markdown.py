@@ -5,20 +5,21 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from digline_lab.analyses.changelog import _literal, _table, changelog
+from digline_lab.analyses.changelog import changelog
 from digline_lab.reports.evidence import Evidence
 from digline_lab.reports.model import Page, plain
+from digline_lab.results import markdown_table, markdown_text
 
 
 def render(lead: Page, e: Evidence) -> bytes:
-    blocks = [f"# {_literal(lead.title)}", *map(_literal, lead.points)]
+    blocks = [f"# {markdown_text(lead.title)}", *map(markdown_text, lead.points)]
     if (split := e.comparison) is not None:
         rows = split.shown()
         if not e.one_scale:
             rows = rows[~rows[""].isin(["reported change", "judge"])]
-        blocks += [_literal(split.finding), _table(rows)]
-        blocks += ["\n".join(f"- {_literal(note)}" for note in split.notes)]
-    blocks += [_literal(e.source), _entries(e)]
+        blocks += [markdown_text(split.finding), markdown_table(rows)]
+        blocks += ["\n".join(f"- {markdown_text(note)}" for note in split.notes)]
+    blocks += [markdown_text(e.source), _entries(e)]
     text = "\n\n".join(filter(None, blocks)).rstrip()
     return "".join(f"{plain(line)}\n" for line in text.split("\n")).encode()
 
@@ -27,7 +28,7 @@ def _entries(e: Evidence) -> str:
     scored = e.panel.coverage[e.first : e.last + 1].sum(axis=0).tolist()
     judges = {judge.label for judge, own in zip(e.panel.judges, scored, strict=True) if own}
     if len(judges) == 1:
-        return _literal(f"The judge did not change from {e.before} to {e.after}.")
+        return markdown_text(f"The judge did not change from {e.before} to {e.after}.")
     log = e.result(changelog)
     entries = tuple(entry for entry in log.entries if {entry.old, entry.new} <= judges)
     notes = log.notes[len(log.entries) :]  # the first ones retell the entries

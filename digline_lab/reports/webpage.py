@@ -9,7 +9,7 @@ from html import escape
 from digline_lab.plots import style
 from digline_lab.reports import pictures
 from digline_lab.reports.model import Exhibit, Page, Table, Trend
-from digline_lab.results import _WRAPPER
+from digline_lab.results import WRAPPER
 
 _WIDTH = 11.0  # inches, shared by a page's charts
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
@@ -55,7 +55,7 @@ def render(pages: Sequence[Page]) -> bytes:
 def preview(png: bytes, finding: str, notes: Sequence[str]) -> str:
     """The first slide's picture and the notes, for a notebook."""
     source = f"data:image/png;base64,{base64.b64encode(png).decode()}"
-    return _WRAPPER.format(
+    return WRAPPER.format(
         f'<img alt="{escape(finding)}" src="{source}" style="width:960px;max-width:100%">'
         f'<ul style="font-size:0.9em;opacity:0.85">{_items(notes)}</ul>'
     )

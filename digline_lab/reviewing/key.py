@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from digline_lab.analyses import records
+from digline_lab import records
 from digline_lab.errors import ArgumentError
 from digline_lab.schema import DEFAULT_CRITERION, Scale
 

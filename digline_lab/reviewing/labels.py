@@ -11,10 +11,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from digline_lab import columns
-from digline_lab.analyses import records
+from digline_lab import columns, records
 from digline_lab.errors import ArgumentError, ReadError, listing
-from digline_lab.history import History, editing
+from digline_lab.history import History, locating
 from digline_lab.readers import cells, header_key, sheets, tabular
 from digline_lab.readers.files import File, raise_together
 from digline_lab.readers.raw import ROW, Fault
@@ -116,7 +115,7 @@ def read_review(
 def _without(history: History, key: Key, rows: pa.Table) -> History:
     """Drop the labels that `rows` replace, which would be averaged with their corrections."""
     block = history.criterion(key.criterion).block
-    output = editing.locate(history.tables, editing.keys_table(rows), history.settings.calendar)
+    output = locating.locate(history.tables, locating.keys_table(rows), history.settings.calendar)
     raters, replaced = np.array(rows["judge"].to_pylist()), np.zeros(len(block), bool)
     for rater in set(raters):
         theirs = np.isin(block["output_id"].to_numpy(), output[raters == rater])

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from digline_lab.analyses import records
+from digline_lab import records
 from digline_lab.errors import ReadError
 from digline_lab.judging.running import subject
 from digline_lab.reviewing.key import Key, file_name

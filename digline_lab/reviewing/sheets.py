@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import codecs
 import io
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,10 +12,10 @@ import msgspec
 import pandas as pd
 import pyarrow as pa
 
-from digline_lab.analyses import records
+from digline_lab import records
 from digline_lab.errors import ArgumentError
 from digline_lab.reviewing.key import Key, file_name
-from digline_lab.spreadsheets import write_csv
+from digline_lab.spreadsheets import csv_bytes
 
 FILLED = ("label", "note", "rater")
 OURS = ("review_id", "input", "output", *FILLED)
@@ -74,9 +73,8 @@ def _spilled(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _csv(cells: pd.DataFrame) -> bytes:
-    with tempfile.TemporaryDirectory() as folder:
-        write_csv(pa.Table.from_pandas(cells, preserve_index=False), draft := Path(folder, "sheet"))
-        return codecs.BOM_UTF8 + draft.read_bytes()  # without the mark, Excel misreads UTF-8
+    text = csv_bytes(pa.Table.from_pandas(cells, preserve_index=False))
+    return codecs.BOM_UTF8 + text  # without the mark, Excel misreads UTF-8
 
 
 def _xlsx(cells: pd.DataFrame, key: Key, instructions: str) -> bytes:

@@ -18,7 +18,7 @@ from digline_lab.analyses.people.rounds import Round
 from digline_lab.columns import NEVER, Floats
 from digline_lab.errors import Error, NotComparableError
 from digline_lab.history.criteria import Criterion
-from digline_lab.history.panel import average
+from digline_lab.history.panel import average, without_threshold
 from digline_lab.periods import dates
 from digline_lab.results import count
 from digline_lab.schema import UNNAMED_JUDGE
@@ -62,9 +62,8 @@ def instrument(before: Round | None, after: Round, *, latest: bool) -> Instrumen
 
 def _in_criterion(reviews: Reviews, criterion: Criterion, judge: int) -> int:
     """A panel may split a judge by threshold; return the version that it came from."""
-    wanted = reviews.panel.judges[judge].fingerprint
     prints = [version.fingerprint for version in criterion.judges]
-    return prints.index(wanted if wanted in prints else wanted.rpartition("@")[0])
+    return prints.index(without_threshold(reviews.panel.judges[judge]))
 
 
 def _rescored(reviews: Reviews, old: int, new: int) -> Effect | None:

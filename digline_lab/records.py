@@ -1,12 +1,14 @@
-"""Small JSON files that carry a format version and are replaced whole or not at all."""
+"""Files that are replaced whole or not at all, and small JSON files with a format version."""
 
 from __future__ import annotations
 
 import os
+import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import IO, Any, ClassVar, Self
 
 import msgspec
 from filelock import FileLock
@@ -23,24 +25,43 @@ def as_path(path: Any) -> Path:
 
 
 @contextmanager
-def writing(path: Path) -> Iterator[None]:
-    """Hold a file's lock, and turn a failure to write into an `Error`."""
+def _reported(path: Path) -> Iterator[None]:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(path.with_name(f".{path.name}.lock")):
-            yield
+        yield
     except OSError as error:
-        raise Error(f"Cannot write {path}: {error.strerror or error}.") from None
+        raise Error(
+            f"Cannot write {path}: {error.strerror or error}. Close it if it is open, or name "
+            "another file."
+        ) from None
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Hold a file's lock, to read and then replace it."""
+    with _reported(path), FileLock(path.with_name(f".{path.name}.lock")):
+        yield
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """Write beside a file and swap the two, so that a failure leaves the earlier one whole."""
+    path = Path(os.path.realpath(path))
+    with tempfile.TemporaryDirectory(prefix=".draft-", dir=path.parent) as folder:
+        draft = Path(folder, ".draft")
+        with draft.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, draft)
+        os.replace(draft, path)
 
 
 def replace_file(path: Path, content: bytes) -> None:
-    """Put new content in place in one step. The caller holds the lock."""
-    draft = path.with_name(f".{path.name}.new")
-    with draft.open("wb") as file:
+    """Put new content in place in one step."""
+    with _reported(path), replacing(path) as file:
         file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    os.replace(draft, path)
 
 
 class _Header(msgspec.Struct):
