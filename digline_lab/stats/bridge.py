@@ -291,14 +291,15 @@ class Bridge:
         return reliance, variance
 
     def _step(self, targets: Cells, placed: _Placed, weights: Floats) -> float:
-        """How much of a weighted sum one output decides, among the pairs or among the targets."""
+        """How much of a weighted sum one item decides, among the pairs or among the targets."""
 
         def apart(name: str) -> float:
             own, factor = Factor.of(placed.keys[name]), self._factors[name]
-            n = np.append(factor.sum(self._seen.size), np.inf)[factor.find(own.keys)]
+            n = factor.sum(self._seen.size)
+            n = np.append(n, n.mean())[factor.find(own.keys)]
             return dot(own.sum(weights) ** 2, 1 / n) / weights.sum()
 
-        pooled = max(apart("all"), apart("stratum"))
+        pooled = max(apart("all") * self._residuals.per_item, apart("stratum"))
         # A period answers for itself as far as periods differ, or too few outputs moved to tell.
         differ = max(self._own_say**3, math.exp(-self._noise.movers / _FEW))
         alone = differ * max(apart("period") - pooled, 0)

@@ -24,6 +24,7 @@ class Residuals:
         self._central = [np.bincount(row, p) for p in (square, square * within, square * square)]
         if cluster is not None and cluster.max() > 8 * len(row):
             cluster = np.unique(cluster, return_inverse=True)[1]
+        self.per_item = 1 if cluster is None else len(row) / np.count_nonzero(np.bincount(cluster))
         self._clustered = None if cluster is None else (row, within, cluster)
 
     def powers(self, miss: Floats) -> tuple[Floats, Floats, Floats]:
