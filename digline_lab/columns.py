@@ -139,6 +139,10 @@ def take(table: pa.Table, rows: Ints) -> pa.Table:
     batches = table.to_batches()
     if len(batches) <= 1 or not len(rows):
         return table.take(rows) if len(rows) else table.slice(0, 0)
+    if len(rows) > len(table) / 4 and (rows[1:] > rows[:-1]).all():
+        mask = np.zeros(len(table), bool)
+        mask[rows] = True
+        return keep(table, mask)
     order = np.argsort(rows, kind="stable")
     starts = np.cumsum([0, *map(len, batches)])
     pieces = np.split(rows[order], np.searchsorted(rows[order], starts[1:-1]))

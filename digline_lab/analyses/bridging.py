@@ -163,7 +163,7 @@ class Restater:
     def __init__(self, history: History, panel: Panel, to: int, by: By) -> None:
         self.panel, self.to = panel, to
         # Besides `to`, only a judge that scored routinely can be a link of a chain.
-        links = set(np.unique(panel.others.judge).tolist())
+        links = set(np.flatnonzero(columns.tally(panel.others.judge)).tolist())
         links &= {to, *np.flatnonzero(panel.coverage.any(axis=0)).tolist()}
         self.selection: Selection = selection(history, panel, tuple(sorted(links)), by)
         self.grid = self.selection.grid

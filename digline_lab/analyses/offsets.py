@@ -47,7 +47,9 @@ class Paired:
             raise ArgumentError(
                 f"This takes two different judges, and has only {panel.label(second)}."
             )
-        near = np.union1d(panel.second(first).position, panel.second(second).position)
+        looked = np.zeros(len(panel.value), bool)
+        looked[panel.second(first).position] = looked[panel.second(second).position] = True
+        near = np.flatnonzero(looked)
         (before, was_asked), (after, is_asked) = (panel.scores(j, near) for j in (first, second))
         both = ~np.isnan(before) & ~np.isnan(after)
         if not both.any():

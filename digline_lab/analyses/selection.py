@@ -77,7 +77,7 @@ def _select(
 ) -> Selection:
     history.strata(panel, names)
     seconds = [panel.second(judge) for judge in judges]
-    used = {code for second in seconds for code in np.unique(second.design).tolist()}
+    used = {int(c) - 1 for s in seconds for c in np.flatnonzero(columns.tally(s.design + 1))}
     read = {code: Design.read(panel.designs[code]) for code in used if code >= 0}
     designs = {code: design for code, design in read.items() if design}
     names = tuple(dict.fromkeys(names + tuple(c for d in designs.values() for c in d.by)))
@@ -133,8 +133,7 @@ class _Check:
     def __init__(self, panel: Panel, chosen: Ints) -> None:
         self.panel = panel
         period, judge = panel.period_of(chosen), panel.judge[chosen]
-        self.taken = np.zeros_like(panel.coverage)
-        np.add.at(self.taken, (period, judge), 1)
+        self.taken = panel.tally(period, judge)
         sampled = (self.taken > 0) & (self.taken < panel.coverage)
         self.parts = [(p, panel.rows(p, j)) for p, j in np.argwhere(sampled).tolist()]
         self.chosen = chosen[sampled[period, judge]]

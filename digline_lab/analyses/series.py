@@ -131,8 +131,7 @@ def _points(panel: Panel) -> Iterator[tuple[int, int, Ints, Floats]]:
     """Yield each period's routine judges, and any other that scored all of it as a matter of
     course, with their outputs and values."""
     parallel = panel.others.where(~panel.others.labelled)
-    extra = np.zeros_like(panel.coverage)
-    np.add.at(extra, (panel.period_of(parallel.position), parallel.judge), 1)
+    extra = panel.tally(panel.period_of(parallel.position), parallel.judge)
     complete = (extra > 0) & (extra + panel.coverage == np.diff(panel.starts)[:, None])
     complete[range(len(extra)), list(map(panel.reporter, range(len(extra))))] = False
     for period, judge in np.argwhere((panel.coverage > 0) | complete).tolist():

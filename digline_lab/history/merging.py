@@ -173,11 +173,13 @@ def _mentions(
     """Gather what the scores say of each recurring row; also whether it came from a drawn set."""
     side, routine = np.ones(len(rows), bool), np.zeros(len(rows), bool)
     drawn, judge = side.copy(), np.full(len(rows), -1)
+    place = np.empty(len(tables.outputs), np.intp)
+    place[rows] = np.arange(len(rows))
     numbers = {fingerprint: i for i, fingerprint in enumerate(tables.judges)}
     for name, block in tables.scores.items():
         wanted = [c for c in ("output_id", "judge", "purpose", "design") if c in block.column_names]
         block = columns.take(block.select(wanted), touched[name])
-        at = np.searchsorted(rows, block["output_id"].to_numpy())
+        at = columns.pick(place, block["output_id"].to_numpy())
         side[at[~second_looks(block, tables.judges)]] = False
         routine[at[columns.among(block, "purpose", "routine")]] = True
         drawn[at[~columns.present(block, "design")]] = False
@@ -274,7 +276,7 @@ def _move_scores(tables: Tables, renumber: Ints, touched: Mapping[str, Ints], he
             people = [f for f, judge in tables.judges.items() if judge.kind == "human"]
             again &= ~columns.among(part, "judge", *people)
             block = columns.relabel(block, "purpose", at[again], "rescore")
-        repeated = np.flatnonzero(np.bincount(reading)[reading] > 1)
+        repeated = np.flatnonzero(columns.pick(columns.tally(reading) > 1, reading))
         copies = repeated[_copies(columns.take(part, repeated), reading[repeated])]
         if len(copies):
             copied = columns.take(part, copies)

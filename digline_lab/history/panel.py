@@ -114,6 +114,11 @@ class Panel:
         spans = map(self.span, range(len(self.periods)))
         return np.array([columns.tally(self.judge[s], len(self.judges)) for s in spans])
 
+    def tally(self, period: Ints, judge: Ints) -> Ints:
+        """Count some scores in the layout of `coverage`."""
+        counts = columns.tally(period * len(self.judges) + judge, self.coverage.size)
+        return counts.reshape(self.coverage.shape)
+
     def reporter(self, period: int) -> int:
         """The judge whose mean was reported: the one that scored most of the period."""
         return len(self.judges) - 1 - int(self.coverage[period, ::-1].argmax())
@@ -169,8 +174,10 @@ class Panel:
         second = self.second(judge)
         if len(positions) and len(second.position):
             near = slice(*np.searchsorted(second.position, [positions[0], positions[-1] + 1]))
-            at = np.searchsorted(positions, second.position[near])
-            hit = positions[at] == second.position[near]
+            unbroken = positions[-1] - positions[0] == len(positions) - 1
+            theirs = second.position[near]
+            at = theirs - positions[0] if unbroken else np.searchsorted(positions, theirs)
+            hit = positions[at] == theirs
             values[at[hit]], asked[at[hit]] = second.value[near][hit], True
         return values, asked
 

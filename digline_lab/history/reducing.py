@@ -73,7 +73,7 @@ def build(
     looks = looks[judge[looks] != reporter[position[output[looks]]]]
     reading, example = columns.group(position[output[looks]], judge[looks])
     design, designs = columns.codes(block, "design")
-    drawn = np.full(len(example), -1)
+    drawn = np.full(len(example), -1, design.dtype)
     np.maximum.at(drawn, reading, design[looks])
     others = Readings(
         position[output[looks[example]]],
