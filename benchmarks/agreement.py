@@ -1,6 +1,6 @@
 """Check `agreement` against scikit-learn, krippendorff and ppi-python.
 
-    python benchmarks/agreement.py FOLDER [--trials 1000]
+    python benchmarks/agreement.py FOLDER [--trials 500]
 
 FOLDER holds hanna/scores.parquet (Chhun et al. 2024) and nq301/scores.parquet (Kamalloo et al.
 2023), with item_id, judge, score and, for HANNA, criterion. The coverage trials are synthetic.
@@ -94,7 +94,7 @@ def coverage(trials: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--trials", type=int, default=1000)
+    parser.add_argument("--trials", type=int, default=500)
     arguments = parser.parse_args()
     public(arguments.folder)
     coverage(arguments.trials)

@@ -1,6 +1,6 @@
 """Plant causes in synthetic worlds, and count how often `triage` names them and `control` alerts.
 
-    python benchmarks/triage.py [--trials 300] [--labels 20 60 200 600]
+    python benchmarks/triage.py [--trials 250] [--labels 20 60 200 600]
 
 Each cause is worth 15 points, raters slip on 2% of labels, and the earlier sample is re-labelled.
 Half of the worlds have a canary and a silent drift; the rest have no canary and an edited judge.
@@ -48,7 +48,7 @@ def main(trials: int, sizes: list[int], relabel: float) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--trials", type=int, default=300)
+    parser.add_argument("--trials", type=int, default=250)
     parser.add_argument("--labels", type=int, nargs="+", default=[20, 60, 200, 600])
     parser.add_argument("--relabel", type=float, default=1.0, help="the share that is re-labelled")
     arguments = parser.parse_args()

@@ -18,7 +18,7 @@ from digline_lab.stats.intervals import UNKNOWN, Estimate
 
 _DRAWS = 2000
 _MOST_GROUPS = 400  # more distinct clusters are resampled in random groups
-_PSEUDO = 0.25  # the weight of each of the two unseen outputs behind a bound
+_PSEUDO = 0.5  # the weight of each of the two unseen outputs behind a bound
 
 
 @dataclass(frozen=True)

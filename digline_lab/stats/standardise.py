@@ -9,6 +9,7 @@ import numpy as np
 from digline_lab.columns import Floats, Ints
 from digline_lab.stats.intervals import Sample
 
+_UNSEEN = 0.5
 FEWEST = 3  # outputs of a kind before its own mean is used
 
 
@@ -45,7 +46,9 @@ def post_stratified(sample: Sample, kind: Ints, counts: Floats, *, exact: bool =
     mean = float(weights @ sample.values)
     values = sample.values.copy()
     values[known] = mean + (values[known] - means[code]) * np.sqrt(n / np.maximum(n - 1, 1))[code]
+    # Small kinds often show no spread at all, so each is allowed a share of an unseen outlier.
+    unseen = _UNSEEN * float(np.sum((shares * np.ptp(sample.scale) / np.maximum(n, 1)) ** 2))
     between = 0.0 if exact else float(shares @ (means - shares @ means) ** 2 / counts.sum())
     return replace(
-        sample, values=values, weights=weights, hidden=sample.hidden + between, rate=False
+        sample, values=values, weights=weights, hidden=sample.hidden + between + unseen, rate=False
     )
