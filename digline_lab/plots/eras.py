@@ -14,6 +14,8 @@ from matplotlib.axes import Axes
 from digline_lab.plots import style
 from digline_lab.results import Units
 
+Boundary = tuple[float, str, str]  # its place along the chart, the old judge and the new
+PER_LABEL_ROW = 0.07  # of the chart's height
 _LABEL_ROWS = 3
 _LEVELS = ["estimate", "low", "high"]
 
@@ -27,7 +29,7 @@ class Eras:
     """
 
     x: dict[tuple[str, str], float]
-    boundaries: list[tuple[float, str, str]]
+    boundaries: list[Boundary]
     beside: set[tuple[str, str]]
 
     @classmethod
@@ -73,31 +75,44 @@ class Eras:
         cuts = np.flatnonzero((np.diff(era) != 0) | (np.diff(rows["x"].round()) > 1)) + 1
         return [rows.iloc[a:b] for a, b in pairwise([0, *cuts, len(rows)]) if b - a > 1]
 
-    def draw(self, ax: Axes, width: float, *, named: bool = True) -> int:
-        """Draw the boundaries across `width` inches; return how many rows their labels take."""
-        left, right = ax.get_xlim()
-        ends = [-np.inf] * (_LABEL_ROWS * named)
-        for x, old, new in self.boundaries:
-            ax.axvline(x, color=style.MUTED, linewidth=1, linestyle=(0, (2, 2)), zorder=1)
-            old, new = (style.wrap(name, 20, 1) for name in (old, new))
-            text = f"judge {old} → {new}" if len(self.boundaries) < 4 and width > 4 else f"→ {new}"
-            half = (len(text) + 1) / style.letters(width, style.SMALL) * (right - left) / 2
-            centre = min(max(x, left + half), right - half)
-            row = next((i for i, end in enumerate(ends) if end <= centre - half), None)
-            if row is not None:
-                ends[row] = centre + half
-                ax.annotate(
-                    text,
-                    (centre, 1),
-                    (0, -13 * row),
-                    xycoords=("data", "axes fraction"),
-                    textcoords="offset points",
-                    ha="center",
-                    va="top",
-                    fontsize=style.SMALL,
-                    bbox={"facecolor": style.PAPER, "edgecolor": "none", "pad": 1.5},
-                )
-        return int(np.isfinite(ends).sum())
+
+def name_boundaries(
+    boundaries: Sequence[Boundary], periods: int, width: float
+) -> list[tuple[float, int, str]]:
+    """Label the boundaries across `width` inches, as far as there is room: centre, row, text."""
+    found, ends = [], [-np.inf] * _LABEL_ROWS
+    for x, *judges in boundaries:
+        old, new = (style.wrap(name, 20, 1) for name in judges)
+        text = f"judge {old} → {new}" if len(boundaries) < 4 and width > 4 else f"→ {new}"
+        half = (len(text) + 1) / style.letters(width, style.SMALL) * periods / 2
+        centre = min(max(x, half - 0.5), periods - 0.5 - half)
+        row = next((i for i, end in enumerate(ends) if end <= centre - half), None)
+        if row is not None:
+            ends[row] = centre + half
+            found.append((centre, row, text))
+    return found
+
+
+def draw_boundaries(
+    ax: Axes, boundaries: Sequence[Boundary], width: float, *, named: bool = True
+) -> int:
+    """Draw the boundaries across `width` inches; return how many rows their labels take."""
+    for x, _, _ in boundaries:
+        ax.axvline(x, color=style.MUTED, linewidth=1, linestyle=(0, (2, 2)), zorder=1)
+    labels = name_boundaries(boundaries, round(np.ptp(ax.get_xlim())), width) if named else []
+    for centre, row, text in labels:
+        ax.annotate(
+            text,
+            (centre, 1),
+            (0, -13 * row),
+            xycoords=("data", "axes fraction"),
+            textcoords="offset points",
+            ha="center",
+            va="top",
+            fontsize=style.SMALL,
+            bbox={"facecolor": style.PAPER, "edgecolor": "none", "pad": 1.5},
+        )
+    return len({row for _, row, _ in labels})
 
 
 class Lanes:

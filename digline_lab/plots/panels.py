@@ -11,6 +11,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from digline_lab.analyses.bridging import ESTIMATED, MEASURED
 from digline_lab.plots import style
 
 MOST_STRATA = 40
@@ -32,6 +33,12 @@ def mark(colour: str, marker: str = "o", *, hollow: bool = False, line: str = "n
     """A legend's sample of `points`."""
     face = style.PAPER if hollow else colour
     return Line2D([], [], color=colour, marker=marker, mfc=face, mew=1.5, ls=line)
+
+
+def basis_mark(colour: str, basis: str, measured: str = "o", *, line: str = "none") -> Line2D:
+    """The `mark` of a mean: a diamond if it is restated, and hollow if it is estimated."""
+    marker = measured if basis == MEASURED else "D"
+    return mark(colour, marker, hollow=basis == ESTIMATED, line=line)
 
 
 def points(ax: Axes, rows: pd.DataFrame, like: Line2D, *, size: float = 1, z: int = 3) -> None:

@@ -120,7 +120,7 @@ def title(ax: Axes, text: str, key: Mapping[str, Artist] | None = None) -> Axes:
         corner, left = ax.transAxes, 0
     if key:
         labels = [wrap(label, letters(room - 0.5, SMALL), 1) for label in key]
-        columns = _columns(labels, letters(room, SMALL))
+        columns = legend_columns(labels, letters(room, SMALL))
         legend = ax.legend(
             list(key.values()),
             labels,
@@ -180,7 +180,7 @@ def _make_room(ax: Axes, figure: Figure) -> None:
         ax.set_in_layout(True)  # so that a later tight_layout() still counts them
 
 
-def _columns(labels: Sequence[str], room: int) -> int:
+def legend_columns(labels: Sequence[str], room: int) -> int:
     """The most columns in which a legend fits, each mark taking the room of seven letters."""
     for columns in range(len(labels), 1, -1):
         if sum(sorted(len(label) + 7 for label in labels)[-columns:]) <= room:

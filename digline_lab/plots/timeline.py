@@ -16,11 +16,10 @@ from digline_lab.analyses.bridging import ESTIMATED, MEASURED, NOT_RESTATABLE, R
 from digline_lab.analyses.restate import Restatement
 from digline_lab.analyses.series import Series
 from digline_lab.plots import panels, style
-from digline_lab.plots.eras import Eras, Lanes
+from digline_lab.plots.eras import PER_LABEL_ROW, Eras, Lanes, draw_boundaries
 from digline_lab.results import Units, percent
 
 Key = dict[str, Artist]
-_PER_LABEL_ROW = 0.07  # of the chart's height
 _INCHES_PER_VALUE = 0.6
 _WRITTEN = ["period", "judge", "x", "estimate", "low", "high", "value", "blue"]
 _GAP: dict[str, Any] = {"facecolor": "#f6f7f9", "hatch": "///", "linewidth": 0}
@@ -44,7 +43,7 @@ def series(result: Series, ax: Axes | None) -> Axes:
         for name, panel in zip(names, small, strict=True):
             theirs, width = rows[rows["stratum"] == name], panels.panel_width(ax, panel)
             key |= _reported(panel, theirs, eras, latest, panels.point_size(width, len(periods)))
-            used = eras.draw(panel, width, named=len(names) <= 4)
+            used = draw_boundaries(panel, eras.boundaries, width, named=len(names) <= 4)
             lanes.draw(panel, ticks=6 if len(names) <= 3 else 3, headroom=0.1 * used, named=False)
             key |= _partial(panel, table, periods)
         if eras.boundaries:
@@ -79,15 +78,12 @@ def restatement(result: Restatement, ax: Axes | None) -> Axes:
     for these, line in ((solid, "-"), (~inner, (0, (3, 1.5)))):
         y = restated["estimate"].where(these)
         ax.plot(restated["x"], y, color=style.BLUE, linewidth=2 * size, linestyle=line, zorder=4)
-    marks = {
-        ESTIMATED: ("restated: estimated", panels.mark(style.BLUE, "D", hollow=True)),
-        RESCORED: ("restated: re-scored", panels.mark(style.BLUE, "D")),
-        MEASURED: (f"measured by {style.wrap(result.to, 24, 1)}", panels.mark(style.BLUE)),
-    }
-    for basis, (label, like) in marks.items():
+    for basis in (ESTIMATED, RESCORED, MEASURED):
         if len(rows := restated[restated["basis"] == basis]):
-            panels.points(ax, rows, like, size=size, z=5)
-            key[label] = like
+            measured_by = f"measured by {style.wrap(result.to, 24, 1)}"
+            label = measured_by if basis == MEASURED else f"restated: {basis}"
+            key[label] = panels.basis_mark(style.BLUE, basis)
+            panels.points(ax, rows, panels.basis_mark(style.BLUE, basis), size=size, z=5)
     key |= _frame(ax, restated, periods, eras, lanes)
     key |= _gaps(ax, (restated["basis"] == NOT_RESTATABLE).to_numpy(), lanes)
     both = pd.concat([old.assign(blue=False), restated.assign(blue=True)], ignore_index=True)
@@ -127,8 +123,8 @@ def _frame(
     partial = set(table["period"][table["partial"]])
     roomy = style.inches(ax) / len(periods) > 1
     style.periods(ax, [p + "\n(partial)" * (roomy and p in partial) for p in periods])
-    used = eras.draw(ax, style.inches(ax) - 0.8)
-    lanes.draw(ax, ticks=7, headroom=_PER_LABEL_ROW * used)
+    used = draw_boundaries(ax, eras.boundaries, style.inches(ax) - 0.8)
+    lanes.draw(ax, ticks=7, headroom=PER_LABEL_ROW * used)
     return {} if roomy else _partial(ax, table, periods)
 
 

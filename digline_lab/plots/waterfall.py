@@ -67,7 +67,7 @@ def comparison(result: Comparison, ax: Axes | None) -> Axes:
 
 def _level(ax: Axes, x: int, row: Any, result: Comparison, width: int) -> str:
     colour = style.BLUE if row.judge == result.new else style.MUTED
-    like = panels.mark(colour, "o" if row.basis == MEASURED else "D", hollow=row.basis == ESTIMATED)
+    like = panels.basis_mark(colour, row.basis)
     panels.points(ax, pd.DataFrame([row._asdict()]).assign(x=x), like, size=1.3)
     _write(ax, x, row.high, result.units.level(row.estimate), 6, fontweight="bold")
     restated = "" if row.basis == MEASURED else "\n(restated)"

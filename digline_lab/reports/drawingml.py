@@ -7,13 +7,15 @@ from typing import Any
 from xml.sax.saxutils import escape
 
 from pptx.chart.data import CategoryChartData
+from pptx.opc.constants import CONTENT_TYPE, RELATIONSHIP_TYPE
+from pptx.opc.package import Part
 from pptx.oxml import parse_xml
 from pptx.oxml.ns import nsdecls
 from xlsxwriter.utility import xl_range_abs
 
 from digline_lab.plots import style
 from digline_lab.reports import workbook
-from digline_lab.reports.template import POINT
+from digline_lab.reports.template import POINT, Box
 from digline_lab.stats.intervals import Estimate
 
 # Colours come from the theme where they can, so that a company's template recolours the deck.
@@ -27,6 +29,7 @@ LIGHTER = (  # for bars, so that a whisker shows on them
 GREY, RED = (f'<a:srgbClr val="{colour[1:]}"/>' for colour in (style.GREY, style.RED))
 FAINT = f'<a:srgbClr val="{style.GREY[1:]}"><a:alpha val="30000"/></a:srgbClr>'
 
+_DRAWING = "http://schemas.openxmlformats.org/drawingml/2006/chartDrawing"
 _NO_LEADERS = (
     '<c:extLst><c:ext uri="{CE6537A1-D6FC-4f65-9D91-7224C49458BB}" '
     'xmlns:c15="http://schemas.microsoft.com/office/drawing/2012/chart">'
@@ -89,7 +92,7 @@ class Data(CategoryChartData):
 
 
 def element(xml: str) -> Any:
-    return parse_xml(f"<root {nsdecls('a', 'c')}>{xml}</root>")[0]
+    return parse_xml(f"<root {nsdecls('a', 'c', 'r')}>{xml}</root>")[0]
 
 
 def dress(series: Any, *parts: str) -> None:
@@ -175,6 +178,48 @@ def layout(*shares: float, inner: bool = False) -> Any:
         f'<c:layout><c:manualLayout>{target}<c:xMode val="edge"/><c:yMode val="edge"/>{place}'
         "</c:manualLayout></c:layout>"
     )
+
+
+def rule(place: Box, chart: Box, weight: float) -> str:
+    """A dotted line, for `draw_on`."""
+    return _drawn(place, chart, "line", stroke(MUTED, weight, "sysDot"), "")
+
+
+def caption(place: Box, chart: Box, text: str, size: float) -> str:
+    """A centred line of text, for `draw_on`."""
+    runs = run(text, size).replace("</a:rPr>", '<a:latin typeface="+mn-lt"/></a:rPr>')
+    body = (
+        '<cdr:txBody><a:bodyPr wrap="square" lIns="0" tIns="0" rIns="0" bIns="0"/>'
+        f'<a:p><a:pPr algn="ctr"/>{runs}</a:p></cdr:txBody>'
+    )
+    return _drawn(place, chart, "rect", fill(None) + stroke(None), body)
+
+
+def _drawn(place: Box, chart: Box, outline: str, look: str, body: str) -> str:
+    corners = "".join(
+        f"<cdr:{tag}><cdr:x>{(place.left + far * place.width) / chart.width:.5f}</cdr:x>"
+        f"<cdr:y>{(place.top + far * place.height) / chart.height:.5f}</cdr:y></cdr:{tag}>"
+        for far, tag in enumerate(("from", "to"))
+    )
+    frame = '<a:off x="{}" y="{}"/><a:ext cx="{}" cy="{}"/>'.format(*place.emu)
+    return (
+        f'<cdr:relSizeAnchor>{corners}<cdr:sp><cdr:nvSpPr><cdr:cNvPr id="0" name="Boundary"/>'
+        f"<cdr:cNvSpPr/></cdr:nvSpPr><cdr:spPr><a:xfrm>{frame}</a:xfrm>"
+        f'<a:prstGeom prst="{outline}"/>{look}</cdr:spPr>{body}</cdr:sp></cdr:relSizeAnchor>'
+    )
+
+
+def draw_on(native: Any, shapes: Sequence[str]) -> None:
+    """Put shapes inside a chart, so that they move and are copied with it."""
+    if not shapes:
+        return
+    body = "".join(drawn.replace('id="0"', f'id="{i}"', 1) for i, drawn in enumerate(shapes, 2))
+    xml = f'<c:userShapes {nsdecls("a", "c")} xmlns:cdr="{_DRAWING}">{body}</c:userShapes>'
+    package = native.part.package
+    name = package.next_partname("/ppt/drawings/drawing%d.xml")
+    part = Part(name, CONTENT_TYPE.DML_CHARTSHAPES, package, xml.encode())
+    link = native.part.relate_to(part, RELATIONSHIP_TYPE.CHART_USER_SHAPES)
+    native._chartSpace.append(element(f'<c:userShapes r:id="{link}"/>'))
 
 
 def as_lines(bar_chart: Any, series: Sequence[Any]) -> None:

@@ -62,7 +62,10 @@ class Line:
 
 @dataclass(frozen=True)
 class Trend:
-    """Means by period. `marks` follow the periods' names, and a footnote explains them."""
+    """Means by period. `marks` follow the periods' names, and a footnote explains them.
+
+    A boundary is the position at which the judge changed, the old judge and the new.
+    """
 
     name: str
     heading: str
@@ -70,6 +73,7 @@ class Trend:
     marks: tuple[str, ...]
     lines: tuple[Line, ...]
     units: Units
+    boundaries: tuple[tuple[float, str, str], ...] = ()
     targets: tuple[tuple[str, float], ...] = ()
 
     @property

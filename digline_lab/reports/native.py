@@ -7,7 +7,8 @@ from typing import Any
 
 from pptx.enum.chart import XL_CHART_TYPE, XL_LEGEND_POSITION, XL_TICK_LABEL_POSITION, XL_TICK_MARK
 
-from digline_lab.plots import style
+from digline_lab.analyses.bridging import ESTIMATED
+from digline_lab.plots import eras, style
 from digline_lab.reports import drawingml as ml
 from digline_lab.reports import geometry
 from digline_lab.reports.model import Bars, Line, Trend, Waterfall
@@ -34,6 +35,10 @@ def trend(shapes: Any, chart: Trend, box: Box, unit: float) -> Any:
         data.add(name, line.path(n), [spans.get(at) for at in range(n)])
     for (_, goal), name in zip(chart.targets, names[len(chart.lines) :], strict=True):
         data.add(name, [goal] * n)
+    # LibreOffice gives a marker one colour, so a smaller one in the paper's makes it hollow.
+    for line in chart.lines:
+        if hollow := {p.at: p.value.estimate for p in line.points if p.basis == ESTIMATED}:
+            data.add(f"{line.name}: estimated", [hollow.get(at) for at in range(n)])
     if not len(data):
         data.add("No scores", [None] * n)
     frame = shapes.add_chart(XL_CHART_TYPE.LINE_MARKERS, *box.emu, data)
@@ -46,6 +51,8 @@ def trend(shapes: Any, chart: Trend, box: Box, unit: float) -> Any:
     turn = 0 if longest + size / 2 < each else -45 if each > 1.5 * size else -90
     left = max(left, longest * 0.71 - each / 2) if turn == -45 else left
     top = _legend(native, names, box, (9 if len(names) > 3 else 10.5) * unit) + 1.6 * size
+    named = eras.name_boundaries(chart.boundaries, n, (box.width - left) / 72 * style.SMALL / size)
+    head, top = top - 0.8 * size, top + 1.4 * size * len({row for _, row, _ in named})
     under = 2.2 * size if not turn else min(longest, box.height / 4) * (0.75 - turn / 360) + size
     plot = Box(left, top, box.width - left - 2, box.height - top - under)
     _frame(native, box, plot, (ticks[0], ticks[-1]), size, turn=turn)
@@ -66,20 +73,39 @@ def trend(shapes: Any, chart: Trend, box: Box, unit: float) -> Any:
             ml.labels(words),
             data.whiskers(i, colour, mark / 7),
         )
-    for i, target in enumerate(series[len(chart.lines) :]):
+    for i, target in enumerate(series[len(chart.lines) : len(names)]):
         ml.dress(target, ml.line(ml.TEXT, 1.25 * unit, ("sysDot", "lgDash")[i % 2]), ml.marker())
+    for i, centres in enumerate(series[len(names) :], len(names)):
+        ml.dress(centres, ml.line(None), ml.marker("diamond", mark * 0.95, ml.shape(ml.PAPER)))
+        for place in native._chartSpace.xpath(".//c:legend/c:layout"):
+            hidden = f'<c:legendEntry><c:idx val="{i}"/><c:delete val="1"/></c:legendEntry>'
+            place.addprevious(ml.element(hidden))
+
+    def across(x: float) -> float:
+        return plot.left + (x + 0.5) / n * plot.width
+
+    rules = [
+        Box(across(x), top - size / 2, 0, plot.height + size / 2) for x, *_ in chart.boundaries
+    ]
+    drawn = [ml.rule(rule, box, unit) for rule in rules]
+    for x, row, text in named:
+        wide = min(geometry.width(text) * size, box.width)
+        start = min(max(across(x) - wide / 2, 0), box.width - wide)
+        place = Box(start, head + 1.4 * size * row, wide, 1.4 * size)
+        drawn.append(ml.caption(place, box, text, 0.95 * size))
+    ml.draw_on(native, drawn)
     return frame
 
 
 def _look(line: Line, colour: str, size: float) -> list[str]:
     path = ml.line(colour, size / 3.6, "sysDash" if line.restated else "solid")
-    hollow = ml.marker("diamond", size * 1.3, ml.shape(ml.PAPER, colour, size / 5))
+    diamond = ml.marker("diamond", size * 1.6, ml.shape(colour))
     if line.restated:
-        return [path, hollow, *(ml.point(point.at, ml.marker() + path) for point in line.joins)]
+        return [path, diamond, *(ml.point(point.at, ml.marker() + path) for point in line.joins)]
     symbol = _MARKERS[(line.shade - 1) % len(_MARKERS)] if line.shade else "circle"
     inside = None if symbol in ("x", "star", "plus") else colour
     solid = ml.marker(symbol, size * (0.9 if line.shade else 1), ml.shape(inside, colour))
-    return [path, solid, *(ml.point(p.at, hollow + path) for p in line.points if p.restated)]
+    return [path, solid, *(ml.point(p.at, diamond + path) for p in line.points if p.restated)]
 
 
 def _figure(chart: Trend, label: geometry.Label, per_value: float, unit: float) -> str:

@@ -11,7 +11,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from digline_lab.plots import panels, style
+from digline_lab.analyses.bridging import ESTIMATED
+from digline_lab.plots import eras, panels, style
 from digline_lab.reports import geometry
 from digline_lab.reports.model import Bars, Page, Table, Trend, Waterfall
 
@@ -88,17 +89,13 @@ def _trend(chart: Trend, ax: Axes, width: float) -> None:
     for line in chart.lines:
         colour, dash = style.GREY if line.shade else style.BLUE, "--" if line.restated else "-"
         symbol = _MARKERS[(line.shade - 1) % len(_MARKERS)] if line.shade else "o"
-        looks = {
-            False: panels.mark(colour, symbol, line=dash),
-            True: panels.mark(colour, "D", hollow=True, line=dash),
-        }
         ax.plot(np.array(line.path(n), float), color=colour, linestyle=dash, linewidth=2 * size)
-        for restated, like in looks.items():
-            if rows := [
-                {"x": p.at, **vars(p.value)} for p in line.points if p.restated == restated
-            ]:
-                panels.points(ax, pd.DataFrame(rows), like, size=size)
-        key[line.name] = looks[line.restated]
+        rows = pd.DataFrame({"x": p.at, "basis": p.basis, **vars(p.value)} for p in line.points)
+        for basis, theirs in rows.groupby("basis") if len(rows) else ():
+            panels.points(ax, theirs, panels.basis_mark(colour, str(basis), symbol), size=size)
+        key[line.name] = panels.mark(colour, "D" if line.restated else symbol, line=dash)
+    if any(point.basis == ESTIMATED for line in chart.lines for point in line.points):
+        key["Estimated"] = panels.basis_mark(style.BLUE, ESTIMATED)
     for i, (name, goal) in enumerate(chart.targets):
         key[name] = ax.axhline(goal, color=style.INK, lw=1.2, ls=(":", "-.")[i % 2])
     for label in geometry.labels(chart):
@@ -107,11 +104,12 @@ def _trend(chart: Trend, ax: Axes, width: float) -> None:
         _write(ax, label.point.label, label.point.at, label.clear, 5 if label.above else -5, look)
     ticks = geometry.ticks(chart)
     ax.set_yticks(ticks, style.Ticks(chart.units).format_ticks(ticks))
-    ax.set_ylim(ticks[0], ticks[-1])
     style.periods(ax, [style.wrap(tick, 20, 1) for tick in chart.ticks], width=width - 0.6)
+    headroom = eras.PER_LABEL_ROW * eras.draw_boundaries(ax, chart.boundaries, width - 0.6)
+    ax.set_ylim(ticks[0], ticks[-1] + (ticks[-1] - ticks[0]) * headroom)
     room = style.letters(width - 0.5, style.SMALL)
     names = [style.wrap(name, room - 7, 1) for name in key]
-    across = max(room // (max(map(len, names), default=0) + 5), 1)
+    across = style.legend_columns(names, room + 6)
     if key:
         place: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1.03), "ncols": across}
         look = {"fontsize": style.SMALL, "labelcolor": style.MUTED, "columnspacing": 1.2}

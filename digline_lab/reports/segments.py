@@ -72,8 +72,7 @@ def _mix_chart(e: Evidence, split: Comparison, mix: Estimate) -> tuple[Exhibit, 
         Line("Actual mix", e.under, timeline.points(e.restated().table.itertuples()), shade=1),
         Line(f"Mix held at {e.before}", e.under, timeline.points(fixed.itertuples())),
     ]
-    trend, key = timeline.chart("Mix", f"{split.units.name.capitalize()} under {e.under}", lines)
-    return trend, key + " Diamonds are restated." * any(p.restated for p in lines[0].points)
+    return timeline.chart("Mix", f"{split.units.name.capitalize()} under {e.under}", lines)
 
 
 def _mix_answer(split: Comparison, mix: Estimate, strata: str) -> str:

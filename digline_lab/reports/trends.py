@@ -3,11 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
+
+import numpy as np
+import pandas as pd
 
 from digline_lab.analyses.bridging import ESTIMATED, MEASURED, RESCORED
 from digline_lab.analyses.common import sentence
 from digline_lab.analyses.restate import Restatement
+from digline_lab.plots.eras import Boundary, Eras
 from digline_lab.reports.evidence import Evidence
 from digline_lab.reports.model import Line, Point, Trend
 from digline_lab.results import count, joined
@@ -50,18 +56,24 @@ class Timeline:
         crowded = len(self.at) > _MOST_PERIODS and e.last - e.first < len(self.at) / _MOST_PERIODS
         return (e.after,) if crowded else (e.before, e.after)
 
+    @cached_property
+    def _routine(self) -> pd.DataFrame:
+        """The series' rows of the judges that scored these periods in the ordinary course."""
+        panel, rows = self.evidence.panel, self.evidence.restated().reported.table
+        own = {(panel.periods[p].label, panel.label(j)) for p, j in np.argwhere(panel.coverage)}
+        keys = zip(rows["period"], rows["judge"], strict=True)
+        return rows[[key in own and key[0] in self.at for key in keys]]
+
+    def boundaries(self) -> tuple[Boundary, ...]:
+        return tuple(Eras.of(self._routine, list(self.at), self.evidence.judges).boundaries)
+
     def reported(self) -> tuple[list[Line], list[str]]:
         """A line per judge, and the judges that are left off because their scale differs."""
         e, others = self.evidence, []
         lines: list[Line] = []
-        series = e.restated().reported
-        rows = series.table[series.table["period"].isin(self.at)]
-        rows = rows.assign(main=rows["reported"])
-        for judge, units in reversed(series.units.items()):
-            routine = e.panel.coverage[:, e.panel.find_judge(judge)] > 0
-            periods = [p.label for p, own in zip(e.panel.periods, routine, strict=True) if own]
-            theirs = rows[(rows["judge"] == judge) & rows["period"].isin(periods)]
-            if not (points := self.points(theirs.itertuples())):
+        rows = self._routine.assign(main=self._routine["reported"])
+        for judge, units in reversed(e.restated().reported.units.items()):
+            if not (points := self.points(rows[rows["judge"] == judge].itertuples())):
                 continue
             if (units.name, units.scale) != (e.units.name, e.units.scale):
                 others.append(judge)
@@ -96,7 +108,7 @@ class Timeline:
             for at, period in enumerate(self.periods)
         ]
         notes = [f"Whiskers are {e.level} intervals."]
-        notes += [self._basis(line) for line in lines if line.restated and not line.shade]
+        notes += self._basis([point for line in lines if not line.shade for point in line.points])
         for mark, meaning in (
             (_UNBRIDGED, f"Not restatable under {e.under}."),
             (_PARTIAL, "The data covers only part of the period."),
@@ -105,13 +117,16 @@ class Timeline:
         trend = Trend(name, heading, tuple(self.at), tuple(marks), tuple(lines), e.units)
         return trend, " ".join(notes)
 
-    def _basis(self, line: Line) -> str:
+    def _basis(self, points: Sequence[Point]) -> list[str]:
         parts = []
-        for basis, how in ((RESCORED, "re-scored in full"), (ESTIMATED, "estimated")):
-            if names := [self.periods[p.at].label for p in line.points if p.basis == basis]:
+        for basis, how in (
+            (RESCORED, "re-scored in full (filled)"),
+            (ESTIMATED, "estimated (hollow)"),
+        ):
+            if names := [self.periods[p.at].label for p in points if p.basis == basis]:
                 named = joined(names) if len(names) <= 3 else count(len(names), "period")
                 parts.append(f"{named} {how}")
-        return f"Diamonds are restated: {'; '.join(parts)}." if parts else ""
+        return [f"Diamonds are restated: {'; '.join(parts)}."] * bool(parts)
 
 
 def history_chart(evidence: Evidence, name: str, *also: str) -> tuple[Trend, str]:
@@ -128,4 +143,4 @@ def history_chart(evidence: Evidence, name: str, *also: str) -> tuple[Trend, str
     trend, footnote = timeline.chart(name, heading, lines)
     if others:
         footnote += f" Not drawn, being on another scale: {joined(others)}."
-    return trend, footnote
+    return replace(trend, boundaries=timeline.boundaries()), footnote

@@ -12,6 +12,7 @@ from xml.etree import ElementTree
 import openpyxl
 import pptx
 import pytest
+from pptx.opc.constants import RELATIONSHIP_TYPE
 
 import digline_lab as dl
 from digline_lab.reports.core import FORMATS
@@ -91,7 +92,7 @@ def test_error_bars_read_the_intervals_from_the_charts_workbook(sample):
     trend = charts(deck(sample).slides[0])[0]
     sheet = book(trend.part.chart_workbook.xlsx_part.blob).active
     rows = dl.restate(dl.example(), by="topic").to_pandas()[:3]
-    series = trend.plots[0].series[-1]._element
+    series = trend.plots[0].series[2]._element
     for side, lengths in (("plus", rows.high - rows.estimate), ("minus", rows.estimate - rows.low)):
         (cells,) = series.xpath(f"c:errBars/c:{side}//c:f/text()")
         held = [cell.value for (cell,) in sheet[cells.split("!")[1].replace("$", "")]]
@@ -243,3 +244,14 @@ def test_a_notebook_shows_the_chart(awkward):
     assert "data:image/png" in awkward._repr_html_()
     assert "<i>" not in awkward._repr_html_()
     assert repr(awkward).startswith(awkward.finding)
+
+
+def test_the_series_has_a_labelled_boundary_and_hollow_estimated_points(sample):
+    trend = charts(deck(sample).slides[0])[0]
+    drawn = trend.part.part_related_by(RELATIONSHIP_TYPE.CHART_USER_SHAPES).blob
+    assert "judge v4 → v5" in "".join(ElementTree.fromstring(drawn).itertext())
+    assert "judge v4 → v5" in everything(sample.render(".svg"))
+    assert sample.pages[0].exhibits[0].boundaries == ((2.5, "v4", "v5"),)
+    *_, restated, centres = trend.plots[0].series
+    assert centres.values == (*restated.values[:2], None, None)
+    assert centres.marker.size < restated.marker.size
