@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 
 from digline_lab.analyses.bridging import ESTIMATED, MEASURED
@@ -44,15 +45,10 @@ def basis_mark(colour: str, basis: str, measured: str = "o", *, line: str = "non
 def points(ax: Axes, rows: pd.DataFrame, like: Line2D, *, size: float = 1, z: int = 3) -> None:
     """Draw each row's `estimate` at its `x`, with a whisker from `low` to `high`."""
     colour, crowded = like.get_color(), size < 0.6
-    ax.vlines(
-        rows["x"],
-        rows["low"],
-        rows["high"],
-        color=colour,
-        linewidth=1.6 * size,
-        alpha=0.4 if crowded else 1,
-        zorder=z,
-    )
+    # Unlike vlines, this takes no Python step per whisker.
+    ends = rows[["x", "low", "x", "high"]].to_numpy(float).reshape(-1, 2, 2)
+    look: dict[str, Any] = {"linewidth": 1.6 * size, "alpha": 0.4 if crowded else 1, "zorder": z}
+    ax.add_collection(LineCollection(list(ends), color=colour, **look))
     ax.plot(
         rows["x"],
         rows["estimate"],

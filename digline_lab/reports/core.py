@@ -108,7 +108,9 @@ def report(
         page, ``.xlsx`` every plotted value, ``.md`` the finding and the changelog entry, and
         ``.svg``, ``.png`` and ``.pdf`` the first slide's chart. `Report.save` writes further ones.
     before, after, by
-        As for `compare`: by default the last two periods. `by` adds the backups on segments.
+        As for `compare`: by default the last two periods. Without `by`, the backups on segments
+        take the strata of the re-score set, or the only column that can serve; ``by=[]`` drops
+        them.
     target
         A level to reach, as ``4.0`` or for a rate ``0.9``; or by judge, as ``{"v4": 4.0}``.
     cost_per_call
@@ -139,23 +141,25 @@ def report(
         raise ArgumentError(f"text is True, to quote outputs and reasons, or False; got {text!r}.")
     moved = None if published is None else judges.publications(e, published)
 
+    split = e.comparison
+    segmented = e.segmented() if split and by is None else e
+
     def backups() -> list[Page | None]:
-        split = e.comparison
         return [
             finding.real(e, split) if split else None,
-            judges.revision(e, split) if split else None,
+            judges.revision(e, split, segmented) if split else None,
             moved,
             targets.page(e, goals) if goals else None,
-            segments.traffic(e, split) if split else None,
-            segments.worse(e, split) if split else None,
+            segments.traffic(segmented, e) if split else None,
+            segments.worse(segmented, split) if split else None,
             judges.kinder(e),
             judges.examples(e) if text else None,
             cost.page(e, price),
         ]
 
     lead = showable(finding.lead(e), e.judges)
-    notes = [str(e.outcome)] if e.comparison is None else list(e.comparison.notes)
-    if e.comparison and not e.by and (strata := e.history.stratum_columns):
+    notes = [str(e.outcome)] if split is None else list(split.notes)
+    if split and not segmented.by and (strata := e.history.stratum_columns):
         notes.append(f"For the backups on segments, choose strata with by=: {listing(strata)}.")
     table = lead.exhibits[0].values
     made = Report(lead.title, table, tuple(map(plain, notes)), path, lead, backups, e, template)

@@ -24,13 +24,13 @@ def checked(cost_per_call: object) -> float:
 
 def page(e: Evidence, price: float | None) -> Page | None:
     """What would it cost to be sure?"""
-    restated = e.restated(e.new).table[: e.last + 1]
+    restated = e.restated().table[: e.last + 1]
     doubtful = restated["basis"].isin([ESTIMATED, NOT_RESTATABLE])
-    if not (doubtful & (restated["reported_by"] != e.new)).any():
+    if not (doubtful & (restated["reported_by"] != e.under)).any():
         return None
-    least = e.result(plan, 1, to=e.new)
+    least = e.result(plan, 1, to=e.under)
     spent = least.n - least.calls
-    planned = e.result(plan, spent + _WAVE, to=e.new, cost_per_call=price)
+    planned = e.result(plan, spent + _WAVE, to=e.under, cost_per_call=price)
     rows, basis = planned.table, dict(restated[["period", "basis"]].to_numpy())
     if not (shown := rows[rows["period"].isin(basis)][-_MOST_ROWS:]).size:
         return None
@@ -62,16 +62,18 @@ def page(e: Evidence, price: float | None) -> Page | None:
         strong=tuple(i for i, period in enumerate(shown["period"]) if period == e.before),
     )
     answer = f"{calls(everything)} to re-score all that is left"
-    first = "This firms up earlier periods. The finding itself rests on no estimate."
+    points = ["This firms up other periods. The finding itself rests on no estimate."]
     if len(own := rows["full_calls"][rows["period"].isin([e.before, e.after])]):
-        answer = f"{calls(own.sum())} to have both periods in full under {e.new}"
-        first = f"For every period, it takes {calls(everything)}."
-    points = [first, *[f"A smaller step: {planned.finding}"] * (planned.calls < everything)]
+        answer = f"{calls(own.sum())} to have both periods in full under {e.under}"
+        points = [f"All the periods together take {calls(everything)}."] * bool(
+            own.sum() < everything
+        )
+    points += [f"A smaller step: {planned.finding}"] * (planned.calls < everything)
     points.append("Re-scoring removes the error of estimating. The sampling of traffic remains.")
     return Page(
         "What would it cost to be sure?",
         answer,
-        (Bars("Error by size", f"Error of estimating, after calls to {e.new}", bars), table),
+        (Bars("Error by size", f"Error of estimating, after calls to {e.under}", bars), table),
         tuple(points),
         f"{e.source} Intervals are forecasts." + ("" if price is None else f" ${price:g} a call."),
         (

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,14 +15,17 @@ from digline_lab import columns
 from digline_lab.analyses.common import Options, prepare, subject
 from digline_lab.analyses.compare import Comparison, compare, fitting, two_periods
 from digline_lab.analyses.restate import Restatement, restate
-from digline_lab.errors import NotComparableError
+from digline_lab.analyses.selection import Design
+from digline_lab.errors import ArgumentError, NotComparableError
 from digline_lab.history import History
 from digline_lab.history.panel import Panel
-from digline_lab.history.strata import By, names_of
+from digline_lab.history.strata import By, names_of, within_periods
 from digline_lab.periods import dates
 from digline_lab.results import Units, count, joined, percent
 
 T = TypeVar("T")
+# A column past these limits is no segment. It may hold identifiers, or the outputs' own text.
+_MOST_SEGMENTS, _FEWEST_OUTPUTS, _LONGEST_NAME = 50, 10, 80
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,33 @@ class Evidence:
     def comparison(self) -> Comparison | None:
         """None when nothing bridges the two periods."""
         return self.outcome if isinstance(self.outcome, Comparison) else None
+
+    def segmented(self) -> Evidence:
+        """The same periods by the strata that the data suggests, if it leaves just one choice:
+        those that the re-score set was drawn by, or else the only column that can serve."""
+        designs = [Design.read(text) for text in self.panel.designs]
+        by = within_periods([name for design in designs if design for name in design.by])
+        if not by:
+            usable = tuple(islice(filter(self._segments, self.history.stratum_columns), 2))
+            by = usable if len(usable) == 1 else ()
+        found = replace(self, by=by)
+        try:
+            return found if found.comparison and found.under == self.under else self
+        except ArgumentError:  # the set was drawn by a column that this history lacks
+            return self
+
+    def _segments(self, column: str) -> bool:
+        """Whether a column has a few short values, of which several occur in both periods."""
+        try:
+            strata = self.history.strata(self.panel, column)
+        except ArgumentError:
+            return False
+        was, now = (strata.code[self.panel.positions(at)] for at in (self.first, self.last))
+        return (
+            len(strata) <= min(_MOST_SEGMENTS, len(strata.code) / _FEWEST_OUTPUTS)
+            and all(len(strata.label(i)) <= _LONGEST_NAME for i in range(len(strata)))
+            and len(np.intersect1d(was, now)) > 1
+        )
 
     def restated(self, judge: str | None = None, **keywords: Any) -> Restatement:
         return self.result(restate, judge or self.under, **keywords)

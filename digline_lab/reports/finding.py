@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from itertools import combinations
 
-from digline_lab.analyses.bridging import ESTIMATED, MEASURED
+from digline_lab.analyses.bridging import ESTIMATED
 from digline_lab.analyses.common import moved
 from digline_lab.analyses.compare import Comparison
 from digline_lab.reports.evidence import Evidence
@@ -69,13 +69,13 @@ def lead(e: Evidence) -> Page:
         split.headline,
         (trend, Waterfall("Waterfall", heading, _parts(e, split, stacked=True))),
         (),
-        " ".join([e.source, key, *within, *_rounding(e, split)]),
+        " ".join([e.source, key, *within, *rounding(e, split)]),
         _once([split.finding, _SPLIT, *method, _INTERVALS, *split.notes, *restated.notes]),
         {"Restated": restated.table},
     )
 
 
-def _rounding(e: Evidence, split: Comparison) -> list[str]:
+def rounding(e: Evidence, split: Comparison) -> list[str]:
     """Say so where the steps between the written levels are not the written changes."""
     levels = [split.units.rounded(level) for level in split.table["estimate"]]
     steps = {split.units.rounded(b - a) for a, b in combinations(levels, 2)}
@@ -127,7 +127,7 @@ def real(e: Evidence, split: Comparison) -> Page:
     change += units.change(abs(split.rounded["product"]), "")
     if not product.excludes_zero:
         span = f"{units.number(product.low, '+')} to {units.change(product.high)}"
-        answer = f"Not shown: the data allows any change from {span}"
+        answer = f"Cannot tell: the data allows any change from {span}"
     elif worst.excludes_zero:
         answer = f"Yes: {change} is more than chance would explain"
     else:
@@ -158,16 +158,16 @@ def real(e: Evidence, split: Comparison) -> Page:
         "One thing changes from row to row",
         ("Period", "Judge", "Basis", units.name.capitalize(), f"{e.level} interval"),
         tuple(
-            (r.period, r.judge, basis, u.level(r.estimate), u.levels(r.low, r.high))
+            (r.period, r.judge, r.basis, u.level(r.estimate), u.levels(r.low, r.high))
             for r, u in zip(rows.itertuples(), theirs, strict=True)
-            for basis in [MEASURED if r.basis == MEASURED else "restated"]
         ),
         rows,
         words=3,
     )
     chart = Bars("Changes", f"Change from {e.before} to {e.after}, with {e.level} intervals", bars)
     method = (_SPLIT, _INTERVALS, *split.notes)
-    return Page("Is it real?", answer, (chart, table), points, e.source, method)
+    footnote = " ".join([e.source, *rounding(e, split)])
+    return Page("Is it real?", answer, (chart, table), points, footnote, method)
 
 
 def _once(notes: list[str]) -> tuple[str, ...]:

@@ -15,17 +15,18 @@ from digline_lab.analyses.people.agreement import agreement
 from digline_lab.analyses.transitions import transitions
 from digline_lab.errors import AmbiguousError, ArgumentError, NotComparableError
 from digline_lab.reports.evidence import Evidence
-from digline_lab.reports.finding import bar
+from digline_lab.reports.finding import bar, rounding
 from digline_lab.reports.model import Bars, Exhibit, Page, Table
 from digline_lab.results import count
 from digline_lab.stats.intervals import Estimate
 
 _MOST_ROWS = 7
+_OFFSET = "New judge less old, same outputs"
 _EXAMPLES = 3
 _LONGEST_EXAMPLE = 600  # letters
 
 
-def revision(e: Evidence, split: Comparison) -> Page | None:
+def revision(e: Evidence, split: Comparison, segmented: Evidence) -> Page | None:
     """Why did last quarter's number change?"""
     if e.old == e.under:
         return None
@@ -62,10 +63,14 @@ def revision(e: Evidence, split: Comparison) -> Page | None:
         + f" {e.outputs(e.first)} of {e.before}.",
     ]
     method = list(restated.notes)
-    if (found := _offsets(e)) is not None:
-        exhibits.append(_offset_chart(e, found))
-        points.append(found.finding)
+    found = _offsets(segmented) if segmented.by else None
+    if found is not None:
+        exhibits.append(_offset_chart(found))
+        points.append(found.finding + " This pools the re-scored periods." * (len(rows) > 1))
         method += found.notes
+    elif e.one_scale:  # one offset pooled over all periods would not be the step in the title
+        step = bar(e.before, split.instrument, units, "judge", written=split.rounded["instrument"])
+        exhibits.append(Bars("Offsets", _OFFSET, (step,)))
     if not exhibits:
         return None
     last_quarter = "Q" in e.before and e.first + 2 == len(e.panel.periods)
@@ -76,7 +81,7 @@ def revision(e: Evidence, split: Comparison) -> Page | None:
         f"{scores} {units.level(now.estimate)} under {e.new}",
         tuple(exhibits),
         tuple(points),
-        f"{e.source} Whiskers are {e.level} intervals.",
+        " ".join([e.source, f"Whiskers are {e.level} intervals.", *rounding(e, split)]),
         (
             "An offset is the new judge's mean less the old one's, on outputs that both scored.",
             *dict.fromkeys(method),
@@ -92,14 +97,14 @@ def _offsets(e: Evidence) -> Offsets | None:
         return None
 
 
-def _offset_chart(e: Evidence, found: Offsets) -> Bars:
+def _offset_chart(found: Offsets) -> Bars:
     rows = found.table.assign(_name=found.labels).dropna(subset="estimate")
     most = rows.sort_values("estimate", key=lambda size: -size.abs(), kind="stable")[:_MOST_ROWS]
     bars = tuple(
         bar(row["_name"], Estimate(row["estimate"], row["low"], row["high"]), found.units, "judge")
         for row in most.to_dict("records")
     )
-    heading = f"New judge less old, same outputs{_part(len(most), len(rows), 'the largest ')}"
+    heading = _OFFSET + _part(len(most), len(rows), "the largest ")
     return Bars("Offsets", heading, bars)
 
 

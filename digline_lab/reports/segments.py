@@ -24,11 +24,13 @@ def named(table: pd.DataFrame, by: tuple[str, ...]) -> pd.Series:
     return pd.Series([" / ".join(map(str, row)) for row in rows], table.index, dtype=object)
 
 
-def traffic(e: Evidence, split: Comparison) -> Page | None:
-    """Is it only easier traffic?"""
-    if split.mix is None or len(rows := split.by_stratum) < 2:
+def traffic(e: Evidence, lead: Evidence) -> Page | None:
+    """Is it only easier traffic? The product's part is that of `lead`, which may lack strata."""
+    split, stated = e.comparison, lead.comparison
+    if not (split and stated) or split.mix is None or len(rows := split.by_stratum) < 2:
         return None
     units, mix, strata = split.units, split.mix, joined(list(e.by))
+    split = replace(split, reported=stated.reported, product=stated.product)
     rows = rows.assign(_name=named(rows, e.by), _shift=rows["share_after"] - rows["share_before"])
     moved = rows.sort_values("_shift", key=lambda shift: -shift.abs(), kind="stable")[:_MOST_ROWS]
     table = Table(
@@ -42,7 +44,7 @@ def traffic(e: Evidence, split: Comparison) -> Page | None:
         ),
         split.by_stratum.loc[:, :"after"],
     )
-    chart, key = _mix_chart(e, split, mix)
+    chart, key = _mix_chart(e, lead, split, mix)
     points = (
         f"The product's part is {units.stated(split.product, e.confidence)}.",
         f"Of that, the shift in the shares of {strata} is {units.stated(mix, e.confidence)}.",
@@ -59,13 +61,17 @@ def traffic(e: Evidence, split: Comparison) -> Page | None:
     )
 
 
-def _mix_chart(e: Evidence, split: Comparison, mix: Estimate) -> tuple[Exhibit, str]:
-    """The series at a fixed mix; or, where one of the two periods has none, only the parts."""
+def _mix_chart(
+    e: Evidence, lead: Evidence, split: Comparison, mix: Estimate
+) -> tuple[Exhibit, str]:
+    """The series at a fixed mix; or only the parts, where one of the two periods has none or
+    the strata would give other levels than the first page does."""
     timeline, fixed = Timeline(e), e.restated(mix=e.before).table
-    if fixed["estimate"][[e.first, e.last]].isna().any():
+    levels = [list(map(split.units.level, x.restated().table["estimate"])) for x in (e, lead)]
+    if fixed["estimate"][[e.first, e.last]].isna().any() or levels[0] != levels[1]:
         bars = (
-            bar("Product", split.product, split.units, "product"),
-            bar("Of which mix", mix, split.units, "neutral"),
+            bar("Product", split.product, split.units, "product", written=split.rounded["product"]),
+            bar("Of which mix", mix, split.units, "neutral", written=split.rounded["mix"]),
         )
         return Bars("Mix", f"Change under {e.under}", bars), f"Whiskers are {e.level} intervals."
     lines = [
@@ -91,7 +97,9 @@ def _mix_answer(split: Comparison, mix: Estimate, strata: str) -> str:
 
 def worse(e: Evidence, split: Comparison) -> Page | None:
     """Which segment got worse?"""
-    if not e.by or (tested := int(split.by_stratum["estimate"].notna().sum())) < 2:
+    if not (e.by and e.comparison):
+        return None
+    if (tested := int(e.comparison.by_stratum["estimate"].notna().sum())) < 2:
         return None
     # Among many strata some fall by chance, so the intervals must hold for all at once.
     together = 1 - (1 - e.confidence) / tested
@@ -120,7 +128,7 @@ def worse(e: Evidence, split: Comparison) -> Page | None:
         f"The intervals hold for all {tested:,} at once, so a chance dip is not called a fall. "
         "A small segment can hide a real one.",
     ]
-    if split.product.high < 0:
+    if split.product.high < 0 and len(fell) < tested:
         points.append("The total fell too, so segments that are not flagged may share in the fall.")
     if absent:
         points.append(f"Scored in only one of the periods: {count(len(absent), 'segment')}.")

@@ -45,7 +45,7 @@ def test_the_footnote_gives_n_unscored_fingerprints_and_the_date():
 
 
 def test_a_backup_without_data_is_left_out():
-    assert list(answers(dl.report(history(3, 1)))) == ["", "Is it real?"]
+    assert list(answers(dl.report(history(3, 1), by=[]))) == ["", "Is it real?"]
     full = dl.report(dl.example(), by="topic", target=4)
     assert list(answers(full))[1:] == [
         "Is it real?",
@@ -62,7 +62,7 @@ def test_a_backup_without_data_is_left_out():
     [
         (0.4, "Quality rose", "Yes"),
         (-0.4, "Quality fell", "Yes"),
-        (0, "No detectable", "Not shown"),
+        (0, "No detectable", "Cannot tell"),
     ],
 )
 def test_is_it_real(trend, title, answer):
@@ -88,6 +88,7 @@ def test_with_only_the_later_period_re_scored_all_is_under_the_earlier_judge():
     restated = report.to_pandas().query("basis == 're-scored'")
     assert restated[["period", "judge"]].to_numpy().tolist() == [["2026Q4", "v4"]]
     assert not any("number change" in question for question in answers(report))
+    assert not any("cost" in question for question in answers(report))
 
 
 def test_across_two_scales_only_the_product_is_shown():
@@ -185,7 +186,7 @@ def test_a_second_report_reuses_the_results(monkeypatch):
     calls = []
     monkeypatch.setattr(evidence, "compare", lambda *a, **k: calls.append(a) or dl.compare(*a, **k))
     h = history()
-    assert dl.report(h).finding == dl.report(h, target=3).finding
+    assert dl.report(h, by=[]).finding == dl.report(h, by=[], target=3).finding
     assert len(calls) == 1
     assert "90%" in dl.report(h, confidence=0.9).finding
 
@@ -207,3 +208,38 @@ def test_a_second_report_reuses_the_results(monkeypatch):
 def test_bad_options_are_refused(options, message):
     with pytest.raises(dl.Error, match=message):
         dl.report(history(), **options)
+
+
+def test_without_by_the_segments_are_those_that_the_set_was_drawn_by():
+    report = dl.report(dl.example())
+    assert report.finding == dl.compare(dl.example()).headline
+    assert "by topic" in page(report, "segment").exhibits[0].heading
+    assert "mix of topic" in page(report, "traffic").answer
+
+
+def test_the_only_usable_column_gives_segments_and_leaves_the_headline_alone():
+    outputs = worlds.world(shares=(0.6, 0.2))
+    outputs = outputs.assign(note=outputs.item_id, reply=outputs.topic + " private" * 20)
+    keep, last = ["item_id", "period", "topic", "note", "reply"], outputs.period == "2026Q2"
+    again = worlds.scored(outputs[~last].sample(60, random_state=0), "v5", keep)
+    old, new = worlds.scored(outputs[~last], "v4", keep), worlds.scored(outputs[last], "v5", keep)
+    h = dl.load(pd.concat([old, new, again.assign(purpose="rescore")]), scale=(1, 5))
+    report, split = dl.report(h), dl.compare(h)
+    assert split.product != dl.compare(h, by="topic").product
+    assert report.finding == split.headline
+    assert split.units.stated(split.product, 0.95) in page(report, "traffic").points[0]
+    assert "private" not in report.render(".html").decode()
+
+
+def test_with_two_usable_columns_the_choice_is_left_to_the_user():
+    rows = worlds.scored(worlds.world(), "v4")[["item_id", "period", "judge", "score"]]
+    h = dl.load(rows.assign(topic=rows.index % 2, region=rows.index % 3), scale=(1, 5))
+    report = dl.report(h)
+    assert not any("segment" in question for question in answers(report))
+    assert "by=" in report.notes[-1]
+
+
+def test_without_strata_the_offset_is_the_step_in_the_title():
+    found = page(dl.report(dl.example(), by=[]), "number change")
+    assert "3.81" in found.answer and "4.05" in found.answer
+    assert [bar.figure for bar in found.exhibits[1].bars] == ["+0.24"]
