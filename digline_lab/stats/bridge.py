@@ -40,10 +40,11 @@ _START = {
     "group": [0.005],
     "cell": [0.005],
 }
-# Kinds of effect that tend to be large or small together, with the median of their scale's prior.
+# Kinds of effect that tend to be large or small together, with the median of their scale's prior
+# for predictions, and for intervals.
 _FAMILIES = [
     (
-        0.08,
+        (0.04, 0.08),
         [
             Kind("period", 0, odd=True),
             Kind("period", 1, 0.5),
@@ -53,7 +54,7 @@ _FAMILIES = [
         ],
     ),
     (
-        0.3,
+        (0.3, 0.3),
         [
             Kind("stratum", 0, odd=True),
             Kind("stratum", 1, 0.5),
@@ -61,7 +62,7 @@ _FAMILIES = [
             Kind("all", _SHARE),
         ],
     ),
-    (0.3, [Kind("all", slice(_BAND, None))]),
+    ((0.3, 0.3), [Kind("all", slice(_BAND, None))]),
 ]
 
 
@@ -227,8 +228,6 @@ class Bridge:
             self._noise = Noise(self._residuals, factors, model.noise * solved, doubt)
             for variances in (best, cautious):
                 variances["all"][0, [_LEVEL, _SLOPE]] = flat / self._noise.pooled
-        odds = best["period"][:, 0] * factors["period"].sum(n)
-        self._own_say = float(np.mean(odds / (1 + odds)))  # a period's weight in its own effect
         self._cautious = self._model(cautious)
         self._effects = self._model(best).effects(means)
         self._cautious_effects = self._cautious.effects(means)
@@ -300,7 +299,6 @@ class Bridge:
             return dot(own.sum(weights) ** 2, 1 / n) / weights.sum()
 
         pooled = max(apart("all") * self._residuals.per_item, apart("stratum"))
-        # A period answers for itself as far as periods differ, or too few outputs moved to tell.
-        differ = max(self._own_say**3, math.exp(-self._noise.movers / _FEW))
-        alone = differ * max(apart("period") - pooled, 0)
+        # A few moves cannot show that the periods are alike, so each then answers for itself.
+        alone = max(apart("period") - pooled, 0) * math.exp(-self._noise.movers / _FEW)
         return pooled + alone + dot(weights**2, 1 / targets.size) / float(weights.sum())

@@ -49,7 +49,7 @@ class Kind:
 
 
 def learn(
-    families: Sequence[tuple[float, Sequence[Kind]]],
+    families: Sequence[tuple[tuple[float, float], Sequence[Kind]]],
     variances: ByFactor,
     scores: ByFactor,
     information: ByFactor,
@@ -71,11 +71,11 @@ def learn(
         found = [_Evidence(kind, variances, scores, information) for kind in kinds]
         support = [_links(e.kind.size) @ e.likelihood + 1e-300 for e in found]
         log_scale = np.log(support).sum(axis=0)
-        scale = np.exp(log_scale - log_scale.max()) * _half_cauchy(np.array(typical))
+        scales = np.exp(log_scale - log_scale.max()) * _half_cauchy(np.array(typical)[:, None])
         for kind, evidence, own in zip(kinds, found, support, strict=True):
-            posterior = (scale / own) @ _links(kind.size) * evidence.likelihood
-            posterior /= posterior.sum()
-            best[kind.factor][:, kind.column] = evidence.matched(posterior, _ODD_ODDS)
+            both = (scales / own) @ _links(kind.size) * evidence.likelihood
+            hopeful, posterior = both / both.sum(axis=1, keepdims=True)
+            best[kind.factor][:, kind.column] = evidence.matched(hopeful, _ODD_ODDS)
             wider = evidence.matched(posterior, _CAUTIOUS_ODDS)
             wider *= np.minimum(1 + wider / (_EVIDENT * kind.size), _CAUTION)
             cautious[kind.factor][:, kind.column] = wider
