@@ -12,7 +12,7 @@ import pyarrow as pa
 from digline_lab import columns
 from digline_lab.columns import NEVER, Bools, Ints
 from digline_lab.errors import AmbiguousError, listing
-from digline_lab.history import identity
+from digline_lab.history import identity, runs
 from digline_lab.periods import Calendar
 from digline_lab.schema import CLUSTER, OUTPUT_COLUMNS, SIDE_PURPOSES, JudgeVersion, Tables
 
@@ -37,6 +37,8 @@ def merge(
 ) -> Merged:
     """Merge tables. With `adding`, the first is a history that the others cannot contradict."""
     tables = _stack(parts, calendar)
+    if len(parts) > 1:
+        tables = runs.rejoined(tables)
     outputs = tables.outputs
     rows, item = identity.recurring(outputs)
     if not len(rows):

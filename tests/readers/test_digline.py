@@ -300,3 +300,21 @@ def test_a_byte_order_mark_and_nan_change_nothing(edited):
 def test_scored_rows_are_not_taken_for_a_run():
     assert not digline.recognises(b'{"results": [{"item_id": "a", "config_hash": "b"}]}')
     assert not digline.recognises(b'[{"case_id": "a", "verdicts": [], "results": []}]')
+
+
+@pytest.mark.parametrize("days", ["1234", "4321", "1243"])
+def test_a_chain_of_replays_added_run_by_run_finds_its_root(days):
+    files = [edges(f"0{day}") for day in days]
+    history = dl.load(files[0])
+    for file in files[1:]:
+        history = history.add(file)
+    query = "select item_id, run, produced_at from outputs order by all"
+    assert history.sql(query).equals(dl.load(files).sql(query))
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_redacted_copy_added_later_is_no_second_judge(step):
+    first, second = [schema("21-digline"), DATA / "exports/redacted-tiny.json"][::step]
+    history, whole = dl.load(first).add(second), dl.load([first, second])
+    assert history.judges["fingerprint"].equals(whole.judges["fingerprint"])
+    assert len(history.scores) == len(whole.scores)
