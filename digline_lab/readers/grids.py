@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from digline_lab.readers import cells, layout
-from digline_lab.readers.raw import ROW, UNTYPED, Each, LeftOut, check_columns, check_rows
+from digline_lab.readers.raw import ROW, UNTYPED, Each, Fault, LeftOut, check_columns, check_rows
 from digline_lab.schema import ReadOptions
 
 SEARCHED = 50  # lines among which the header must be
@@ -54,10 +54,10 @@ def emit(header: Sequence[str], columns: Sequence[pa.Array], rows: Any, each: Ea
     if not named:
         return []
     table = table.append_column(ROW, [np.asarray(rows, np.int32)])
-    name, first = named[0]
+    first, names = named[0][1], pa.array([name for name, _ in named])
     # Only a row whose first cell is odd needs a closer look.
     pattern = rf"{_TOTAL}|^\s*$|^#|^\x{{feff}}|^\S+:? \S+ "
-    odd = pc.or_(pc.match_substring_regex(first, pattern, ignore_case=True), pc.equal(first, name))
+    odd = pc.or_(pc.match_substring_regex(first, pattern, ignore_case=True), pc.is_in(first, names))
     suspects = np.flatnonzero(odd.fill_null(True))
     if not len(suspects):
         return [each(table)]
@@ -68,6 +68,12 @@ def emit(header: Sequence[str], columns: Sequence[pa.Array], rows: Any, each: Ea
         np.asarray(pc.equal(column, name).fill_null(False))
         for (name, _), column in zip(named, some, strict=True)
     ]
+    heads = np.sum([np.asarray(pc.is_in(column, names)) for column in some], axis=0)
+    if (moved := (heads > np.sum(same, axis=0)) & (heads >= max(3, len(named) - 1))).any():
+        raise Fault(
+            "the header is repeated here with its columns in another order. Split the file here.",
+            row=int(rows[suspects[moved][0]]),
+        )
     total = np.asarray(pc.match_substring_regex(lead, _TOTAL, ignore_case=True))
     worded = [pc.match_substring_regex(column, r"\pL").fill_null(False) for column in some]
     total = total & (np.sum(list(map(np.asarray, worded)), axis=0) == 1)  # the rest are numbers

@@ -84,3 +84,8 @@ def test_a_file_of_several_blocks(tmp_path, monkeypatch):
 def test_a_row_that_only_starts_like_a_total_is_kept(tmp_path):
     content = "criterion,item_id,score,judge,topic\noverall,a,4,v4,\noverall,b,5,v4,x\n"
     assert scores(dl.load(text_file(tmp_path / "rows.csv", content)), "overall") == {"a": 4, "b": 5}
+
+
+def test_an_appended_export_with_its_columns_in_another_order_is_refused(tmp_path):
+    content = CLEAN + "score,item_id,judge,period,topic\n2,5,v4,2026Q3,x\n"
+    assert "line 4: the header is repeated" in refusal(text_file(tmp_path / "rows.csv", content))
