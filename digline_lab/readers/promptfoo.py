@@ -33,6 +33,10 @@ _BY_A_MODEL = re.compile(
 )
 _STANDS_FOR_A_RUBRIC = re.compile(r"file://.*|\s*\{\{[^{}]*\}\}\s*")
 _GROUP = "assert-set"
+# Releases without the `graderError` mark show a broken grade only by these reasons.
+_BROKEN = re.compile(
+    r"Could not extract JSON from|[\w-]+ produced malformed response|API (call )?error|No output$"
+)
 
 
 class Assertion(Struct, rename="camel"):
@@ -229,7 +233,8 @@ def _gather(
             check = checks.setdefault((criterion, digest(parts)), _Check(parts, {}, []))
             grading = component.metadata or Grading()
             _note_rubric(check, item, assertion, grading)
-            scored = component.score is not None and not grading.grader_error
+            broken = component.score == 0 and _BROKEN.match(str(component.reason))
+            scored = component.score is not None and not (grading.grader_error or broken)
             why = PRODUCT_FAILED if result.output is None else JUDGE_FAILED
             score = {
                 "criterion": criterion,

@@ -114,3 +114,11 @@ def test_fetch():
     assert text["output"] == "Thanks for asking. Open Diary and press Export."
     assert (text["item_id"], text["reason"]) == ("kb-001", "Meets the rubric.")
     assert failed["output"] is None
+
+
+def test_a_broken_grade_from_a_release_without_the_mark_is_unscored(later):
+    def change(results):
+        reason = "Could not extract JSON from llm-rubric response"
+        graded(results[0]).update(score=0, reason=reason, metadata=None)
+
+    assert rows(read(later(change)), "quality")[0]["value"] is None
