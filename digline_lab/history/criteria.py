@@ -13,7 +13,7 @@ from digline_lab import columns, parking
 from digline_lab.columns import NEVER, Bools, Floats, Ints
 from digline_lab.errors import ArgumentError, listing
 from digline_lab.history.merging import second_looks
-from digline_lab.history.scales import scales
+from digline_lab.history.scales import ROUNDING, scales
 from digline_lab.history.settings import Settings
 from digline_lab.history.versions import versions
 from digline_lab.periods import DAY, Period
@@ -90,9 +90,11 @@ class Criterion:
         found, inferred = scales(name, judges, judge, value, settings.scales, verdicts)
         low, high = np.array(found).T
         rows = np.flatnonzero((value < low.max()) | (value > high.min()))
-        off = rows[(value[rows] < low[judge[rows]]) | (value[rows] > high[judge[rows]])]
-        if len(off):
+        inside = np.clip(value[rows], low[judge[rows]], high[judge[rows]])
+        off = rows[np.abs(value[rows] - inside) > ROUNDING]
+        if (inside != value[rows]).any():
             value = value.astype(float)
+            value[rows] = inside
             value[off] = np.nan
         judges = [replace(j, scale=scale) for j, scale in zip(judges, found, strict=True)]
         return cls(

@@ -191,7 +191,9 @@ def _measure(criterion: Criterion, measure: str, value: Floats) -> str:
         judge.parts.get("protocol") == "pairwise" or "anchor" in judge.parts
         for judge in criterion.judges
     )
-    if pairwise or (len(between) and (between == 0.5).all() and criterion.in_words):
+    # Of the words, only those of a contest say neither pass nor fail.
+    contest = len(between) or "passed" not in criterion.block.column_names
+    if pairwise or (criterion.in_words and contest and (between == 0.5).all()):
         return "win rate"
     return "mean score" if len(between) else "pass rate"
 

@@ -13,6 +13,7 @@ from digline_lab.schema import DEFAULT_CRITERION, JudgeVersion, Scale
 
 UNIT = (0.0, 1.0)
 _USUAL = (UNIT, (1.0, 5.0), (0.0, 3.0), (0.0, 5.0), (1.0, 10.0), (0.0, 10.0), (0.0, 100.0))
+ROUNDING = 1e-6  # a cosine of 1.0000001 is a 1 in single precision, and is on the scale
 _STRAYS = 0.005  # so few scores far from the rest are errors, not signs of a wider scale
 _ENOUGH = 20  # scores before a judge's own range is believed over the others'
 
@@ -69,7 +70,7 @@ def _infer(value: Floats) -> Scale:
     """The first of the usual scales that holds the scores, apart from a few far strays."""
     if not len(value):
         return UNIT
-    lowest, highest = float(value.min()), float(value.max())
+    lowest, highest = float(value.min()) + ROUNDING, float(value.max()) - ROUNDING
     for low, high in _USUAL:
         if lowest >= low and highest <= high:
             return low, high

@@ -38,6 +38,12 @@ _VOCABULARY = {
     "purpose": {purpose: purpose for purpose in PURPOSES}
     | {"rescored": "rescore", "rescoring": "rescore", "reviewed": "review"},
 }
+_ERROR = re.compile(r"((judge|grader|eval|is|has).?)?(error|exception)(.?(message|msg))?", re.I)
+# Such a column may also give the reason for a true fail, as in "factual error".
+_BREAKDOWN = (
+    r"^(true|1)$|^(\w*|(api|judge|grader|server|connection) )(error|exception)|timeout|timed out"
+    r"|rate.?limit|overloaded|\b(un)?pars(e|ing|able)|(invalid|malformed) json|\b(429|5\d\d)\b"
+)
 _FEW_LABELS = 200
 _RUN_ENDINGS = ("ok", "success", "succeeded", "completed", "done", "scored")
 
@@ -88,6 +94,7 @@ def normalise(batches: Sequence[Batch], locate: Locate, options: ReadOptions) ->
         by_judge=read(table.judges),
         failed=failed,
     )
+    given = _without_placeholders(table, given, options)
     if len(batches) > 1:
         pa.default_memory_pool().release_unused()
     roles["source"], roles["row"] = locate(table.rows)
@@ -301,6 +308,26 @@ def _status(table: _Table) -> col.Bools | None:
             table.strata["passed"] = column
             table.notes.append("'passed' is read as a stratum, as it is not all pass or fail.")
     return failed
+
+
+def _without_placeholders(
+    table: _Table, given: scoring.Given, options: ReadOptions
+) -> scoring.Given:
+    """Pipelines store a failed call as 0 or -1, and say so in a column of errors."""
+    for name, column in table.strata.items():
+        if not given.main or name in options.columns or not _ERROR.fullmatch(name):
+            continue
+        codes, labels = col.encode(column)
+        broke = pc.match_substring_regex(cells.as_text(labels), _BREAKDOWN, ignore_case=True)
+        failed = np.append(broke.fill_null(False), False)[codes]
+        failed &= given.main.each(given.main.values <= 0)
+        if failed.any():
+            table.notes.append(
+                f"{failed.sum():,} scores of 0 or less count as unscored, as {name!r} reports a "
+                f'failure. To count them, say columns={{"{name}": None}}.'
+            )
+            given = replace(given, failed=failed if given.failed is None else failed | given.failed)
+    return given
 
 
 def _judge_column(table: _Table, given: scoring.Given, options: ReadOptions) -> Any:

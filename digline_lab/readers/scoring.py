@@ -80,10 +80,13 @@ def score_tables(shared: pa.Table, given: Given, when: Occasions, notes: list[st
     for criterion, table, scores in _columns(shared, given, when):
         if not len(table):
             continue
-        forms = scores.each(scores.forms)
+        graded = (scores.forms == Form.NUMBER) & ~np.isin(scores.values, (0, 0.5, 1))
+        forms = scores.forms.copy()
+        if criterion in given.criteria and not graded.any():  # there, 1 and 0 are pass and fail
+            forms[(forms == Form.NUMBER) & (scores.values != 0.5)] = Form.VERDICT
+        forms = scores.each(forms)
         if given.failed is not None:
             forms[given.failed[table["output_id"].to_numpy()]] = Form.ERROR
-        graded = (scores.forms == Form.NUMBER) & ~np.isin(scores.values, (0, 0.5, 1))
         worded = (forms == Form.VERDICT.value) | (forms == Form.PAIRWISE.value)
         grading = _judges_of(table, scores.each(graded)) if graded.any() else []
         settled = criterion in given.criteria and not grading

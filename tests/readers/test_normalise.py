@@ -276,3 +276,29 @@ def test_a_table_of_strata(tmp_path):
     assert readers.read_table(path).to_pylist() == [
         {"item_id": "007", "status": "open", "level": 2}
     ]
+
+
+@pytest.mark.parametrize("error", ["RateLimitError", "Request timed out", True])
+def test_a_zero_beside_a_reported_failure_is_unscored(error):
+    rows = [row("a", 0.8, error=None), row("b", 0, error=error), row("c", 0, error="factual error")]
+    assert scores(load(rows)) == {"a": 0.8, "b": None, "c": 0}
+    assert scores(load(rows, columns={"error": None}))["b"] == 0
+
+
+@pytest.mark.parametrize("grades", ["CIP", "ABF"])
+def test_letter_grades_are_not_pass_and_fail(grades):
+    assert "no value of 'score'" in refusal([row(grade, grade) for grade in grades])
+
+
+@pytest.mark.parametrize("scale", [None, (0, 1)])
+def test_rounding_noise_is_on_the_scale(scale):
+    history = load([row("a", 1.0000001), row("b", 0.5), row("c", -1e-17)], scale=scale)
+    assert history.receipt.counts["used"] == 3
+    assert dl.series(history).to_pandas()["estimate"][0] == 0.5
+    assert scale or "0 to 1." in notes(history)
+
+
+def test_wins_and_losses_without_a_tie_are_a_win_rate():
+    history = load([row("a", "win", criteria={"x": 1}), row("b", "loss", criteria={"x": 0})])
+    assert "win rate" in dl.series(history).finding.lower()
+    assert "pass rate" in dl.series(history, criterion="x").finding.lower()
