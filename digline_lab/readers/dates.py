@@ -90,10 +90,10 @@ def _plausible(times: pa.Array) -> bool:
 
 
 def _complaint(name: str, value: str, dayfirst: bool | None) -> str:
-    shown = listing([value]) if len(value) <= 40 else "a long text"
+    shown = listing([value]) if len(value) <= 40 and re.search(r"\d|^\S+$", value) else "a text"
     day = re.split(r"[t, ]", value.lower())[0]
     readings = [order for order in (True, False) if not np.isnan(_day(day, order))]
-    if dayfirst is None and len(readings) == 2 and np.isnan(_day(day, None)):
+    if dayfirst is None and readings and np.isnan(_day(day, None)):
         return (
             f"{name!r} has {shown}, and the order of day and month is ambiguous. "
             "Say dayfirst=True (day/month/year) or dayfirst=False (month/day/year)."
@@ -110,7 +110,8 @@ def _complaint(name: str, value: str, dayfirst: bool | None) -> str:
 
 
 def _split(text: pa.Array) -> dict[str, pa.Array]:
-    text = pc.replace_substring_regex(pc.utf8_lower(text), _COMPACT, r"\1-\2-\3 \4:\5:\6\7")
+    text = pc.replace_substring(pc.utf8_lower(text), "\u202f", " ")  # browsers put one before PM
+    text = pc.replace_substring_regex(text, _COMPACT, r"\1-\2-\3 \4:\5:\6\7")
     parts = pc.extract_regex(text, "(?s)" + _PARTS)
     return dict(zip(parts.type.names, parts.flatten(), strict=True))
 
@@ -160,7 +161,8 @@ def _from_numbers(numbers: Floats) -> tuple[Floats, np.ndarray]:
     """
     seconds = np.full(len(numbers), np.nan)
     for unit in (1, 1e3, 1e6, 1e9):
-        epoch = (numbers >= 1e8 * unit) & (numbers < _LATEST * unit)
+        # From 1979 on, lest 202608131015 pass for the milliseconds of 1976.
+        epoch = (numbers >= 3e8 * unit) & (numbers < _LATEST * unit)
         seconds[epoch] = numbers[epoch] / unit
     serial = (numbers >= 25_569) & (numbers < 100_000)  # days since 30 December 1899
     seconds[serial] = np.round((numbers[serial] - 25_569) * _DAY, 3)

@@ -25,6 +25,7 @@ MOMENTS = [
     *("2026-08-13 14:15:00.000000000 UTC", "2026-08-13 07:15:00 -0700", "20260813T141500Z"),
     *("13/08/2026 14:15", "8/13/26 2:15 PM", "13.08.2026, 16:15:00 CEST", "2026/08/13 14:15"),
     *("Thu, 13 Aug 2026 14:15:00 GMT", "August 13th, 2026 at 2:15pm", 46247.59375),
+    "8/13/2026, 2:15:00\u202fPM",
     *(1786630500, 1786630500_000, 1786630500_000_000, "1786630500.0", MOMENT),
 ]
 
@@ -63,7 +64,9 @@ def test_only_times_without_an_offset_take_the_zone():
     assert (skipped.hour, repeated.hour) == (1, 0)
 
 
-@pytest.mark.parametrize("written", ["Q3 2026", "2026-02-30", "0001-01-01", "2026-08-13 25:00", 3])
+@pytest.mark.parametrize(
+    "written", ["Q3 2026", "2026-02-30", "0001-01-01", "2026-08-13 25:00", 3, 202608131015]
+)
 def test_what_is_no_date_is_refused(written):
     assert f"row 2: 'scored_at' has '{written}'" in refusal(frame("2026-08-13", written))
 
