@@ -78,7 +78,7 @@ def extend(
         parts = [_marked(part, history.unfiltered, settings.calendar) for part in parts]
     chosen = None
     if drawn is not None:
-        keys = keys_table(drawn)
+        keys = keys_table(drawn, settings.calendar.tz)
         chosen = locate(history.tables, keys, settings.calendar)
         designs = columns.distinct(keys, "design")
         parts = [_as_rescore(_unguarded(part), designs[0] if designs else None) for part in parts]

@@ -28,7 +28,7 @@ from digline_lab.history.strata import By, Strata, names_of, stratify, stratum_c
 from digline_lab.history.texts import fetch_texts
 from digline_lab.periods import Calendar, Period, dates, mark_partial
 from digline_lab.results import count, joined
-from digline_lab.schema import DEFAULT_CRITERION, JudgeVersion, Tables
+from digline_lab.schema import DEFAULT_CRITERION, JudgeVersion, ReadOptions, Tables
 
 _MEASURES = ("mean", "pass_rate", "win_rate")
 
@@ -114,13 +114,17 @@ class History:
             narrowing.narrow(self, wanted), self.settings, self.unfiltered or self.tables
         )
 
-    def with_strata(self, table: Any) -> History:
+    def with_strata(
+        self, table: Any, *, encoding: str = "utf-8", sheet: str | None = None
+    ) -> History:
         """Add strata from a table or file with ``item_id`` (or ``case_id``) and further columns.
 
         Columns named ``tenant``, ``suite``, ``run`` or ``period`` narrow the match. Outputs that
-        the table does not list keep the values that they have.
+        the table does not list keep the values that they have. `encoding` and `sheet` are as
+        in `load`.
         """
-        return History(narrowing.join_strata(self, table), self.settings, self.unfiltered)
+        options = ReadOptions(encoding=encoding, sheet=sheet)
+        return History(narrowing.join_strata(self, table, options), self.settings, self.unfiltered)
 
     def add(self, source: Any, *, drawn: Any = None, scale: Any = None, **options: Any) -> History:
         """Add scores made elsewhere. One on an output that is already scored is a re-score.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,22 +17,15 @@ from digline_lab.errors import ArgumentError, listing
 from digline_lab.history import merging
 from digline_lab.history.identity import KEYS
 from digline_lab.periods import Calendar
-from digline_lab.schema import (
-    OUTPUT_COLUMNS,
-    JudgeVersion,
-    Tables,
-)
+from digline_lab.schema import OUTPUT_COLUMNS, JudgeVersion, ReadOptions, Tables
 from digline_lab.spreadsheets import unguard
-
-if TYPE_CHECKING:
-    pass
 
 NAMES = ("item_id", "tenant", "suite", "run")
 
 
-def keys_table(source: Any) -> pa.Table:
+def keys_table(source: Any, tz: str = "UTC") -> pa.Table:
     """Read a table that lists outputs: a drawn set, its export, a DataFrame or an Arrow table."""
-    table = id_table(getattr(source, "keys_table", source))
+    table = id_table(getattr(source, "keys_table", source), ReadOptions(tz=tz))
     wanted = OUTPUT_COLUMNS | {"design": OUTPUT_COLUMNS["run"]}
     found = {}
     for name in ("item_id", *KEYS, "design"):
@@ -71,7 +64,7 @@ def locate(tables: Tables, keys: pa.Table, calendar: Calendar) -> Ints:
     return found
 
 
-def id_table(source: Any) -> pa.Table:
+def id_table(source: Any, options: ReadOptions) -> pa.Table:
     """Read a plain table whose id column becomes ``item_id``."""
     if isinstance(source, Mapping):
         by_id = not {"item_id", "case_id"} & source.keys()
@@ -85,12 +78,10 @@ def id_table(source: Any) -> pa.Table:
         source = source.reset_index(drop=source.index.name in source.columns)
     if not isinstance(source, str | os.PathLike | pd.DataFrame | pa.Table):
         raise ArgumentError(f"Expected a table or a file; got {type(source).__name__}.")
-    table = readers.read_table(source)
+    table = readers.read_table(source, options)
     if "item_id" not in table.column_names:
-        if "case_id" not in table.column_names:
-            raise ArgumentError(
-                f"The table needs a column 'item_id' or 'case_id'; it has "
-                f"{listing(table.column_names)}."
-            )
-        table = table.rename_columns({"case_id": "item_id"})
+        raise ArgumentError(
+            f"The table needs a column 'item_id' or 'case_id'; it has "
+            f"{listing(table.column_names)}."
+        )
     return table

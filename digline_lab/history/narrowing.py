@@ -18,20 +18,16 @@ from digline_lab.history.locating import NAMES, id_table
 from digline_lab.history.strata import spelled
 from digline_lab.history.versions import pinned
 from digline_lab.results import count
-from digline_lab.schema import (
-    CLUSTER,
-    OUTPUT_COLUMNS,
-    Tables,
-)
+from digline_lab.schema import CLUSTER, OUTPUT_COLUMNS, ReadOptions, Tables
 
 if TYPE_CHECKING:
     from digline_lab.history.core import History
 
 
-def join_strata(history: History, source: Any) -> Tables:
+def join_strata(history: History, source: Any, options: ReadOptions) -> Tables:
     """Give outputs the further columns of the rows that name them."""
     tables = history.tables
-    table, outputs = id_table(source), tables.outputs
+    table, outputs = id_table(source, options), tables.outputs
     keys = [name for name in (*NAMES, "period") if name in table.column_names]
     ours = outputs
     if "period" in keys:

@@ -13,7 +13,7 @@ from digline_lab.columns import Bools, Floats, Ints
 from digline_lab.errors import ArgumentError
 from digline_lab.history.criteria import Criterion
 from digline_lab.history.panel import Panel, Readings, average, without_threshold
-from digline_lab.history.scales import UNIT
+from digline_lab.history.scales import ROUNDING, UNIT
 from digline_lab.periods import Calendar, Period
 from digline_lab.results import count, joined
 from digline_lab.schema import CLUSTER, JudgeVersion
@@ -68,6 +68,14 @@ def build(
     repeats = repeats[judge[repeats] == reporter[position[output[repeats]]]]
     reading, example = columns.group(output[repeats])
     reported[position[output[repeats[example]]]] = average(reading, value[repeats], len(example))
+    unmarked = ~columns.present(block, "repeat")[repeats]
+    differing = unmarked & (np.abs(value[repeats] - reported[position[output[repeats]]]) > ROUNDING)
+    if differing.any():
+        blended = count(len(np.unique(reading[differing])), "output")
+        notes.append(
+            f"One judge's differing scores are averaged on {blended}. If they are not repeats, "
+            "name the column that tells them apart in columns=, as criterion, run or period."
+        )
 
     looks = looks[usable[output[looks]]]
     looks = looks[judge[looks] != reporter[position[output[looks]]]]

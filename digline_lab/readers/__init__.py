@@ -49,13 +49,13 @@ def fetch(source: Source, rows: Sequence[int]) -> list[dict[str, Any]]:
         )
 
 
-def read_table(source: Any, options: ReadOptions | None = None) -> pa.Table:
+def read_table(source: Any, options: ReadOptions) -> pa.Table:
     """Read one table that lists outputs and has no scores, such as a table of strata.
 
     The columns that identify an output are read as `read` reads them, and ``case_id`` stands
     for ``item_id``. Text is dropped.
     """
-    options = _checked(options or ReadOptions())
+    options = _checked(options)
     if frames.is_table(source):
         return tabular.read_plain(Part(File("The table", ""), tabular.MEMORY, rows=source), options)
     finder = Finder()

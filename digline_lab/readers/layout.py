@@ -237,7 +237,7 @@ def require(layout: Layout, names: Sequence[str], options: ReadOptions) -> None:
                 'Add "judge": None to columns= to make that one a stratum.'
             )
         return
-    mapping, spare = dict(options.columns), list(layout.strata)
+    mapping, spare = dict(options.columns), [name for name in layout.strata if _is_name(name)]
     spare += [names[position] for position in layout.roles.get("status", [])]
     scores = [name for name in spare if re.search(_LIKELY["score"], header_key(name))]
     for role in missing:
@@ -260,10 +260,14 @@ def require(layout: Layout, names: Sequence[str], options: ReadOptions) -> None:
     signs = r"score|grade|rating|verdict|judge|^pass"
     scored = has["score"] or any(re.search(signs, header_key(name)) for name in names)
     raise (Fault if scored else NoScores)(
-        f"there is no {lacks} column among {listing(names, 12)}. {advice}"
+        f"there is no {lacks} column among {listing(filter(_is_name, names), 12)}. {advice}"
     )
 
 
-def _literal(value: Any) -> str:
+def _is_name(header: str) -> bool:
+    """A file without a header has its first row there, and a sentence may be an output's text."""
+    return len(header.split()) <= 4
 
+
+def _literal(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False).replace(": null", ": None")

@@ -89,3 +89,14 @@ def test_a_row_that_only_starts_like_a_total_is_kept(tmp_path):
 def test_an_appended_export_with_its_columns_in_another_order_is_refused(tmp_path):
     content = CLEAN + "score,item_id,judge,period,topic\n2,5,v4,2026Q3,x\n"
     assert "line 4: the header is repeated" in refusal(text_file(tmp_path / "rows.csv", content))
+
+
+def test_a_file_without_a_header_keeps_its_text_out_of_the_message(tmp_path):
+    content = "a,4,v4,Your private answer is forty-two\n"
+    assert "private" not in refusal(text_file(tmp_path / "rows.csv", content))
+
+
+def test_a_table_of_strata_takes_an_encoding(tmp_path):
+    strata = text_file(tmp_path / "strata.csv", "item_id,shop\nb,café\n".encode("cp1252"))
+    history = dl.load(text_file(tmp_path / "rows.csv", CLEAN))
+    assert outputs(history.with_strata(strata, encoding="cp1252"), "shop")["b"] == "café"

@@ -273,7 +273,7 @@ def test_a_table_of_strata(tmp_path):
         [{"Case ID": "007", "output": "private", "status": "open", "level": 2}],
         tmp_path / "strata.csv",
     )
-    assert readers.read_table(path).to_pylist() == [
+    assert readers.read_table(path, ReadOptions()).to_pylist() == [
         {"item_id": "007", "status": "open", "level": 2}
     ]
 
@@ -302,3 +302,16 @@ def test_wins_and_losses_without_a_tie_are_a_win_rate():
     history = load([row("a", "win", criteria={"x": 1}), row("b", "loss", criteria={"x": 0})])
     assert "win rate" in dl.series(history).finding.lower()
     assert "pass rate" in dl.series(history, criterion="x").finding.lower()
+
+
+def test_a_finding_says_when_it_averages_scores_that_may_not_be_repeats():
+    rows = [row("a", 5, metric="help"), row("a", 1, metric="harm")]
+    assert "averaged on 1 output" in " ".join(dl.series(load(rows)).notes)
+    assert "averaged" not in " ".join(dl.series(load(rows, columns={"repeat": "metric"})).notes)
+
+
+def test_a_drawn_table_is_read_in_the_time_zone_of_the_history():
+    rows = [row("a", produced_at=f"2026-08-13 {hour}:00") for hour in (10, 12)]
+    drawn = pd.DataFrame(rows[:1])[["item_id", "produced_at"]]
+    history = load(rows, tz="Europe/Rome").add([rows[0] | {"judge": "v5"}], drawn=drawn)
+    assert history.receipt.counts["used"] == 3
