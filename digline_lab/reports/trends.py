@@ -13,7 +13,6 @@ import pandas as pd
 from digline_lab.analyses.bridging import ESTIMATED, MEASURED, RESCORED
 from digline_lab.analyses.common import sentence
 from digline_lab.analyses.restate import Restatement
-from digline_lab.plots.eras import Boundary, Eras
 from digline_lab.reports.evidence import Evidence
 from digline_lab.reports.model import Line, Point, Trend
 from digline_lab.results import count, joined
@@ -64,7 +63,9 @@ class Timeline:
         keys = zip(rows["period"], rows["judge"], strict=True)
         return rows[[key in own and key[0] in self.at for key in keys]]
 
-    def boundaries(self) -> tuple[Boundary, ...]:
+    def boundaries(self) -> tuple[tuple[float, str, str], ...]:
+        from digline_lab.plots.eras import Eras  # it loads matplotlib
+
         return tuple(Eras.of(self._routine, list(self.at), self.evidence.judges).boundaries)
 
     def reported(self) -> tuple[list[Line], list[str]]:
