@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 
-from digline_lab.cli import canary, report
+from digline_lab.cli import canary, report, sources
 from digline_lab.errors import Error
 
 _COMMANDS = [
@@ -41,7 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return arguments.run(arguments) or 0
     except Error as error:
-        print(f"digline-lab: {error}", file=sys.stderr)
+        print(f"digline-lab: {sources.as_flags(str(error))}", file=sys.stderr)
         return FAILED
     except KeyboardInterrupt:
         return _INTERRUPTED

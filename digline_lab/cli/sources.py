@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import re
+import shlex
 from typing import Any
 
 from digline_lab.history import History, load
@@ -61,3 +63,16 @@ def history(arguments: argparse.Namespace) -> History:
 def given(arguments: argparse.Namespace, *names: str) -> dict[str, Any]:
     """Return the options that were given, so that the library's defaults hold for the rest."""
     return {name: value for name in names if (value := getattr(arguments, name)) is not None}
+
+
+def as_flags(message: str) -> str:
+    """Rewrite the keywords that an error suggests as the flags that stand for them."""
+
+    def filters(call: re.Match[str]) -> str:
+        pairs = re.findall(r"(\w+)='([^']*)'", call[0])
+        return " ".join(f"--filter {shlex.quote('='.join(each))}" for each in pairs)
+
+    message = re.sub(r"\bfilter\((?:\w+='[^']*'(?:, )?)+\)", filters, message)
+    message = re.sub(r"\bscale=\((\w+), (\w+)\)", r"--scale \1 \2", message)
+    keyword = r"(?<= )(criterion|period|tz|encoding)='([^']*)'"
+    return re.sub(keyword, lambda found: f"--{found[1]} {shlex.quote(found[2])}", message)

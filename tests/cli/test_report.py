@@ -1,3 +1,4 @@
+import shlex
 import subprocess
 import sys
 
@@ -68,3 +69,15 @@ def test_an_error_is_one_message(arguments, message, tmp_path, monkeypatch, caps
     assert (printed.out, printed.err.count("\n")) == ("", 1)
     assert message in printed.err
     assert not list(tmp_path.iterdir())
+
+
+def test_an_error_suggests_flags_that_work(tmp_path, capsys):
+    rows = worlds.scored(worlds.world(n=40), "v4")
+    rows = [rows.assign(suite=s, criterion=c) for s in ("help desk", "sales") for c in "ab"]
+    pd.concat(rows).to_csv(tmp_path / "rows.csv", index=False)
+    command = ["report", str(tmp_path / "rows.csv"), "-o", str(tmp_path / "q.md")]
+    for flags in ("--filter 'suite=help desk'", "--criterion a"):
+        assert main(command) == 2
+        assert flags in capsys.readouterr().err
+        command += shlex.split(flags)
+    assert main(command) == 0
