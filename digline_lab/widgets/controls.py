@@ -63,12 +63,14 @@ class Choice:
         self.by, self.then_by, self.target = Menu("Strata"), Menu("and"), Menu("Target judge")
         self.old, self.stratum = Menu("Against"), Menu("Stratum")
         suites = history.suites
-        self.suite.offer(
+        offered = [
             (" / ".join(map(str, suite.values())), self.calls.method(whole, "filter", **suite))
             if len(suites) > 1
             else ("", whole)
             for suite in suites
-        )
+        ]
+        sizes = [len(call.result.tables.outputs) for _, call in offered]
+        self.suite.offer(offered, sizes.index(max(sizes)))
         own = history.settings.calendar.length or "as loaded"
         others = [(word, length) for length, word in _LENGTHS.items() if length != own]
         self.period.offer([(_LENGTHS.get(own, own), None), *others])

@@ -169,6 +169,12 @@ def test_a_suite_brings_its_own_criteria_and_its_text_stays_text():
         assert "<img" not in page(explorer)
 
 
+def test_the_largest_suite_opens_first():
+    rows = pd.DataFrame({"item_id": range(30), "suite": ["edge"] * 4 + ["support"] * 26})
+    h = dl.load(rows.assign(score=3, judge="v4", period="2026Q3"), scale=(1, 5))
+    assert "h.filter(suite='support')" in dl.explore(h).code
+
+
 def test_export_writes_on_request_and_keeps_an_existing_file(tmp_path):
     explorer, path = dl.explore(example()), tmp_path / "q4.md"
     explorer.go_to("Export")
