@@ -74,7 +74,7 @@ def cases_of(
             "Add the column with with_strata()."
         )
     root = None if ref_root is None else Path(ref_root).expanduser()
-    faults, sizes = _Faults(), _Faults()
+    faults, sizes, unreadable = _Faults(), _Faults(), 0
     for start in range(0, len(ids), _AT_ONCE):
         chunk = ids[start : start + _AT_ONCE]
         outputs = columns.take(history.tables.outputs, chunk)
@@ -82,7 +82,9 @@ def cases_of(
         for row, samples in zip(rows, _samples(history, outputs, rows, root), strict=True):
             item = repr(row["item_id"])
             if isinstance(samples, ReadError):
-                faults.add("an output_ref that cannot be used", str(samples).rstrip("."))
+                reference, _, why = str(samples).partition(": ")
+                faults.add(f"an output_ref that cannot be used ({why.rstrip('.')})", reference)
+                unreadable += 1
             elif isinstance(samples, str):
                 faults.add(samples, item)
             else:
@@ -94,7 +96,7 @@ def cases_of(
                 sizes.add(count(len(samples), "recorded sample"), item)
                 if not missing:
                     yield case
-        if faults.counts["an output_ref that cannot be used"] >= _AT_ONCE:
+        if unreadable >= _AT_ONCE:
             break
     _refuse(history, faults, sizes)
 
@@ -107,7 +109,7 @@ def _refuse(history: History, faults: _Faults, sizes: _Faults) -> None:
         and not (held | columns.present(outputs, "output_ref")).any()
     ):
         raise ArgumentError(_NOT_RECORDED)
-    lines = [faults.line(kind) for kind in faults.counts]
+    lines = [faults.line(kind) for kind, _ in faults.counts.most_common(2 * _SHOWN)]
     if len(sizes.counts) > 1:
         lines.append("sample counts differ: " + "; ".join(map(sizes.line, sizes.counts)))
     if lines:

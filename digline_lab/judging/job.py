@@ -57,6 +57,8 @@ class Job:
         Rows for the outputs that got no reply. They are no verdicts, and stay out of the folder.
     outdated
         Stored verdicts that new ones replace.
+    new
+        The outputs of which the folder has no verdict at all.
     """
 
     def __init__(
@@ -74,6 +76,7 @@ class Job:
         self.models: set[str] = set()
         self.failed: list[Row] = []
         self.outdated: set[Place] = set()
+        self.new = array("q")
         self._starts = array("q", [0])  # of each waiting case in the spool
         self._places: dict[Path, array[int]] = defaultdict(lambda: array("i"))
         self._settled: set[str] = set()  # verdicts of several calls, whose replies can go
@@ -116,6 +119,8 @@ class Job:
                 self._count(case, fit[-1].place, fit[-1].why)
             else:
                 self._set_aside(case, spool)
+                if not earlier:
+                    self.new.append(output)
 
     def _held(self, folder: Store) -> dict[str, list[_Held]]:
         held = defaultdict(list)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from digline_lab import columns
+from digline_lab.columns import Bools
 from digline_lab.errors import ArgumentError, listing
 from digline_lab.fingerprints import CORE_FIELDS, digest
 from digline_lab.history import History
@@ -115,11 +116,7 @@ def settle(history: History, judge: Judge, criterion: Criterion) -> Identity:
             )
     if known is None:
         return Identity(replace(judge, name=settings.names.get(fingerprint, judge.name)))
-    if not judge.stand_in and _stood_in(criterion, fingerprint):
-        raise ArgumentError(
-            f"The history holds scores that a stand-in gave as {known.label}, and real ones must "
-            "not be averaged with them. Load it again without them."
-        )
+    _check_earlier(judge, known, criterion)
     on_rows = fingerprint in history.tables.judges and fingerprint != UNNAMED_JUDGE
     if not on_rows or judge.digest in settings.same:
         return Identity(replace(judge, same_as=None, name=None), known)
@@ -156,10 +153,27 @@ def _check_same(judge: Judge, known: JudgeVersion, criterion: Criterion) -> None
         )
 
 
-def _stood_in(criterion: Criterion, fingerprint: str) -> bool:
+def rows_by(criterion: Criterion, fingerprint: str) -> Bools:
+    """Mark a judge's scores that enter analyses."""
     theirs = np.array([j.fingerprint == fingerprint for j in criterion.judges])[criterion.judge]
-    faked = theirs & columns.among(criterion.block, "answered_by", "stand-in")
-    return bool(np.any(faked & ~columns.among(criterion.block, "purpose", "canary", "excluded")))
+    return theirs & ~columns.among(criterion.block, "purpose", "canary", "excluded")
+
+
+def _check_earlier(judge: Judge, known: JudgeVersion, criterion: Criterion) -> None:
+    """Refuse to blend a judge's scores with those that another gave in its place."""
+    block, theirs = criterion.block, rows_by(criterion, known.fingerprint)
+    if not judge.stand_in and (theirs & columns.among(block, "answered_by", "stand-in")).any():
+        raise ArgumentError(
+            f"The history holds scores that a stand-in gave as {known.label}, and real ones must "
+            "not be averaged with them. Load it again without them."
+        )
+    declared = theirs & columns.present(block, "same_as")
+    if judge.same_as and (declared & ~columns.among(block, "judge_digest", judge.digest)).any():
+        raise ArgumentError(
+            f"Another configuration has scored as {known.label} in this history, and same_as "
+            "cannot hold for both. A changed judge takes a new name and no same_as; or load the "
+            "history again without those scores."
+        )
 
 
 def check_stored(judge: Judge, row: Mapping[str, Any], folder: object) -> None:

@@ -14,7 +14,7 @@ from digline_lab.readers import limits
 from digline_lab.readers.files import File, is_url, without_secrets
 
 TEXT_BYTES = 4 * limits.MB  # more than any model reads
-_OUTPUT = ("output", "answer", "response", "completion")
+_OUTPUT = ("output", "answer", "response", "completion", "text")
 _INPUT = ("input", "question", "prompt")
 
 
@@ -48,7 +48,7 @@ def read(reference: str, item: str, source: str | None, root: Path | None) -> Sa
             f"{listing(_OUTPUT)}."
         )
     if str(document.get("item_id", item)) != item:
-        raise ReadError(f"{name}: it holds another item than {item!r}.")
+        raise ReadError(f"{name}: it holds another item_id than its row.")
     calls = document.get("tool_calls")
     return Sample(output, _first(document, _INPUT), calls if isinstance(calls, list) else None)
 
@@ -77,4 +77,9 @@ def _allowed(reference: str, source: str | None, root: Path | None) -> str:
         )
     if any(part.startswith(".") for part in target.relative_to(folder).parts):
         raise ReadError(f"{reference}: hidden files and folders are never sent.")
+    if not os.path.exists(target):
+        raise ReadError(
+            f"{reference}: no such file under {folder}. Name the folder that the paths start "
+            "from as ref_root=."
+        )
     return str(target)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -80,14 +80,6 @@ def request(history: History, criterion: Criterion, on: Any, *, calibrating: boo
             bands[int(criterion.output[row])] = float(low[row]), float(high[row])
         wanted[list(bands)] = True
     return Request(np.flatnonzero(wanted), designs, bands)
-
-
-def without_scored(wanted: Request, scores: Criterion, fingerprint: str) -> Request:
-    """Leave out the outputs that a judge has scored."""
-    theirs = np.array([j.fingerprint == fingerprint for j in scores.judges])[scores.judge]
-    aside = columns.among(scores.block, "purpose", "canary", "excluded")
-    done = scores.output[theirs & ~aside & ~np.isnan(scores.value)]
-    return replace(wanted, outputs=np.setdiff1d(wanted.outputs, done))
 
 
 def _marked(size: int, positions: Ints) -> Bools:

@@ -115,11 +115,11 @@ def rescore(
     workers = running.checked_workers(judge, concurrency, max_cost)
     job = Job(history, naming.settle(history, judge, scores), scores, samples)
     notes = _cautions(judge, job)
-    if on is None and samples == 1:
-        left = requests.without_scored(wanted, scores, job.identity.fingerprint)
-        if skipped := len(wanted.outputs) - len(left.outputs):
-            notes.append(f"Left as they are: {count(skipped, 'output')} that it had scored.")
-        wanted = left
+    theirs = naming.rows_by(scores, job.identity.fingerprint) & ~np.isnan(scores.value)
+    done = np.intersect1d(wanted.outputs, scores.output[theirs])
+    if on is None and samples == 1 and len(done):
+        notes.append(f"Left as they are: {count(len(done), 'output')} that it had scored.")
+        wanted = replace(wanted, outputs=np.setdiff1d(wanted.outputs, done))
 
     def say(message: str) -> None:
         if progress:
@@ -131,17 +131,24 @@ def rescore(
         tempfile.TemporaryFile(buffering=0) as spool,
     ):
         job.plan(wanted, folder, spool, retry_unscored, ref_root)
+        statement = _statement(job)
+        if (again := int(np.isin(job.new, done).sum())) and samples == 1:
+            notes.append(
+                f"It had scored {count(again, 'output')} of these, and repeats are averaged. Only "
+                "a verdict in the into= folder is reused."
+            )
+            statement += f" {notes[-1]}"
         if dry_run:
-            return Rescored(_statement(job), _table(job), tuple(notes), history, folder.folder)
-        say(_statement(job))
+            return Rescored(statement, _table(job), tuple(notes), history, folder.folder)
+        say(statement)
         if into is None:
             notes.append(f"The rows are in {path}, which is temporary. Keep them with into=.")
         try:
             job.run(folder, spool, workers, max_cost, progress)
         except StoppedError as stop:
-            again = f"call again with into={path!r}" if into is None else "the same call resumes"
+            advice = f"call again with into={path!r}" if into is None else "the same call resumes"
             kept = f"Verdicts are kept for {job.kept:,} of {count(len(job.outputs), 'output')}"
-            stop.args = (f"{stop} {kept}; {again}.",) if job.kept else stop.args
+            stop.args = (f"{stop} {kept}; {advice}.",) if job.kept else stop.args
             with suppress(Error, OSError):  # reading them back may need room on a full disk
                 stop.result = _result(job, notes, folder.folder)
             raise
@@ -217,6 +224,8 @@ def _result(job: Job, cautions: list[str], folder: Path) -> Rescored:
         + ("" if job.paid is None else f" for {dollars(job.paid)}")
         + f"; {count(job.reused, 'verdict was', 'verdicts were')} reused" * bool(job.reused)
     )
+    if not len(job.outputs):
+        finding = f"{job.identity.label} had nothing to score"
     notes = _ranges(history, job) if job.samples > 1 else []
     if unscored := [f"{n:,} ({why})" for why, n in job.whys.items() if why]:
         notes.append(f"Unscored: {joined(unscored)}.")

@@ -23,6 +23,7 @@ _AGGREGATIONS: dict[str, Callable[[list[bool]], float]] = {"mean": fmean, "all":
 _TIES = {"half": 0.5, "loss": 0.0, "unscored": None}
 _FIRST_WINS = {"a": 1.0, "b": 0.0, "tie": 0.5}
 _FENCED = re.compile(r"```(?:json)?\s*(\{.*\})\s*```", re.I | re.S)
+_WORDED = re.compile(r"(?:score ?[:=]?\s*)?(-?\d+(?:\.\d+)?)(?: ?(?:/|out of) ?(\d+))?\.?", re.I)
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ def read(judge: Judge, reply: Reply) -> Judgement:
     elif aggregates(judge):
         score = low + (high - low) * _share(judge.aggregation, criteria)
     else:
-        score = _number(found.get("score"), words=(low, high) == (0, 1))
+        score = _number(found.get("score"), low, high)
     if score is None:
         return unusable
     if not low <= score <= high:
@@ -128,13 +129,16 @@ def _verdict(value: Any) -> float | None:
     return meaning if form == Form.VERDICT else None
 
 
-def _number(value: Any, *, words: bool) -> float | None:
+def _number(value: Any, low: float, high: float) -> float | None:
+    worded = _WORDED.fullmatch(value.strip()) if isinstance(value, str) else None
+    if worded and float(worded[2] or high) == high:
+        return float(worded[1])
     try:
         if not isinstance(value, bool) and math.isfinite(number := float(value)):
             return number
     except (TypeError, ValueError, OverflowError):
         pass
-    return _verdict(value) if words else None
+    return _verdict(value) if (low, high) == (0, 1) else None
 
 
 def _share(aggregation: Any, criteria: dict[str, bool]) -> float:

@@ -147,7 +147,7 @@ def test_a_reference_cannot_choose_any_local_file(server, tmp_path):
         "settings.json": "neither",
         "other.json": "another item",
         "notes.txt": "ref_root",
-        "gone.json": "No such file",
+        "gone.json": "no such file under .*data.*ref_root",
         "x" * 5000: "cannot be used",
         "ftp://127.0.0.1/a.json": "is not read",
         f"{server.url}/gone.json?token=secret": "404",
@@ -180,8 +180,14 @@ def test_references_in_s3(server, tmp_path, monkeypatch):
             with s3.open_output_stream(f"evals/{i}.json") as file:
                 file.write(json.dumps(row).encode())
         h = referring(tmp_path, *(f"s3://evals/{i}.json" for i in range(4)))
-        refused(server, h, "s3://evals/3.json: S3 has no such")
+        refused(server, h, "S3 has no such .*: s3://evals/3.json")
         result = dl.rescore(h, server.judge(), on=list(deserved(3)), into=tmp_path / "v5")
         assert scores(result.history) == deserved(3)
     finally:
         moto.stop()
+
+
+def test_a_reason_is_given_once_for_all_its_references(server, tmp_path):
+    write(tmp_path / "data/0.json", [{"text": "deserves 2"}])
+    h = referring(tmp_path, "0.json", "1.json", "2.json")
+    assert refused(server, h, "2 outputs have .*: 1.json, 2.json").count("ref_root") == 1

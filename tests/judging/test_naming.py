@@ -105,3 +105,11 @@ def test_a_model_that_digline_did_not_record_is_another_version(server, tmp_path
     for _ in range(2):
         after = dl.rescore(h, server.judge(**settings), on=h, into=tmp_path).history
         assert "v2 (grader-2027-01-01)" in labels(after) and len(server.calls) == 6
+
+
+def test_a_changed_judge_cannot_repeat_a_declaration_in_another_folder(server, tmp_path):
+    judge = server.judge(same_as="v5")
+    h = dl.rescore(two_quarters("v5"), judge, on="a-0", into=tmp_path / "a").history
+    with pytest.raises(dl.ArgumentError, match="Another configuration has scored as v5"):
+        dl.rescore(h, server.judge(same_as="v5", rubric_text="Edited."), into=tmp_path / "b")
+    assert len(scores(dl.rescore(h, judge, into=tmp_path / "c").history)) == 4

@@ -217,3 +217,13 @@ def test_judge_samples_gives_a_lower_bound_beside_the_calibration(server, tmp_pa
     assert scores(result.history) == {"a-0": 4, "a-1": 5, "half": 3}
     assert "from 2 to 4, a lower bound" in result.notes[0]
     assert "1 of 1 calibration case scored inside" in result.notes[0]
+
+
+def test_it_says_beforehand_what_it_would_pay_for_a_second_time(tmp_path):
+    h = dl.rescore(history(), stand_in(), into=tmp_path / "a").history
+    elsewhere, same = (
+        dl.rescore(h, stand_in(), on=["a-0", "a-1"], into=tmp_path / folder, dry_run=True).finding
+        for folder in "ba"
+    )
+    assert "It had scored 2 outputs of these" in elsewhere and "had scored" not in same
+    assert dl.rescore(h, stand_in()).finding == "v5 had nothing to score."

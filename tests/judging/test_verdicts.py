@@ -21,6 +21,9 @@ def read(text, **settings):
         ('Here it is:\n```\n{"score": 2}\n```', 2),
         ('<think>{"score": 1}</think>\n{"score": "4.5"}', 4.5),
         ("4", 4),
+        ("Score: 4", 4),
+        ("score: 3.5 out of 5.", 3.5),
+        ('{"score": "4/5"}', 4),
     ],
 )
 def test_a_plain_score_is_read(text, score):
@@ -32,6 +35,8 @@ def test_a_plain_score_is_read(text, score):
     [
         "3 issues found. Score: 4/5",
         "cannot grade",
+        "Score: 4/10",
+        "Score: 3 or 4",
         '{"score": 4, "reason": "The answer is',
         'It says {"score": 5}, which is wrong.',
         '```json\n{"score": 5}\n``` or ```json\n{"score": 1}\n```',
