@@ -70,7 +70,8 @@ class Criterion:
         if all(version.kind == "human" for version in judges):
             side = second_looks(block, {})  # with no model to review, people are the judge
         width = int(period.max(initial=0)) + 2
-        cell: Ints = judge.astype(np.int16 if len(judges) * width < 2**15 else np.int32) * width
+        cell: Ints = judge.astype(np.int16) if len(judges) * width < 2**15 else judge.astype(int)
+        cell *= width
         cell += columns.pick(period, output) + 1
         again = _scored_again(output, len(period))
         spare, rows = side.copy(), np.flatnonzero(columns.pick(again, output))

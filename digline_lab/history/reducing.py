@@ -104,7 +104,7 @@ def build(
         outputs[CLUSTER].to_numpy()[kept] if CLUSTER in outputs.column_names else None,
         others,
         designs,
-        (*notes, *_cautions(criterion, watching)),
+        (*notes, *_variants(outputs, kept, period), *_cautions(criterion, watching)),
     )
 
 
@@ -204,6 +204,18 @@ def _measure(criterion: Criterion, measure: str, value: Floats) -> str:
     if pairwise or (criterion.in_words and contest and (between == 0.5).all()):
         return "win rate"
     return "mean score" if len(between) else "pass rate"
+
+
+def _variants(outputs: pa.Table, kept: Ints, period: Ints) -> list[str]:
+    """Say when a period holds the same items as answered by several variants of the product."""
+    notes = []
+    for name in ("model", "prompt", "provider") if CLUSTER in outputs.column_names else ():
+        if name in outputs.column_names:
+            item, first = columns.group(period[kept], outputs[CLUSTER].to_numpy()[kept])
+            variant = columns.codes(outputs, name)[0][kept]
+            if (variant != variant[first][item]).any():
+                notes.append(f"A mean covers every {name}. Follow one with filter({name}=...).")
+    return notes
 
 
 def _cautions(criterion: Criterion, watching: Bools) -> list[str]:

@@ -22,14 +22,14 @@ def rejoined(tables: Tables) -> Tables:
 
 def _rooted(tables: Tables) -> pa.Table:
     """A replay read without its source took that for the root, although it is a replay too."""
-    replayed = {}
+    replayed: dict[str, str] = {}
     for block in tables.scores.values():
         (run, runs), (root, roots) = (columns.codes(block, c) for c in ("repeat", "replay_of"))
         rows = columns.group(run, root)[1]
         replayed |= {runs[run[i]]: roots[root[i]] for i in rows if min(run[i], root[i]) >= 0}
     run, keys = columns.codes(tables.outputs, "run")
     place = {key: i for i, key in enumerate(keys)}
-    step = np.array([*(place.get(replayed.get(key), i) for i, key in enumerate(keys)), -1])
+    step = np.array([*(place.get(replayed.get(key, key), i) for i, key in enumerate(keys)), -1])
     for _ in range(len(keys).bit_length()):  # each turn doubles the length of chain followed
         step = step[step]
     if not len(moved := np.flatnonzero(step[run] != run)):

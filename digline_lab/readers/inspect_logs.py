@@ -25,11 +25,12 @@ from digline_lab.readers.files import File
 from digline_lab.readers.inspect_files import ZIP, Log, Sample, Score, read_log
 from digline_lab.readers.inspect_judges import Trace
 from digline_lab.readers.logs import Gathered
+from digline_lab.readers.verdicts import MEANING, Form
 from digline_lab.schema import Aside, JudgeVersion, ReadOptions, Source, Tables
 
 FORMAT = "inspect"
 _GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
-_WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
+_WORDS = {w: value for w, (value, form) in MEANING.items() if form == Form.VERDICT and len(w) > 1}
 _NO_GRADE = {
     "grader_failed": JUDGE_FAILED,
     "scoring_failed": JUDGE_FAILED,

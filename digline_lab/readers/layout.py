@@ -256,11 +256,12 @@ def require(layout: Layout, names: Sequence[str], options: ReadOptions) -> None:
             ' If one judge scored every row, say judge="v4"; if the judge changed on a known '
             'date, say boundaries={"2026-10-01": "v5"}.'
         )
+    shown = [name for name in names if _is_name(name)]
     lacks = " and no ".join(map(repr, missing))
     signs = r"score|grade|rating|verdict|judge|^pass"
     scored = has["score"] or any(re.search(signs, header_key(name)) for name in names)
     raise (Fault if scored else NoScores)(
-        f"there is no {lacks} column among {listing(filter(_is_name, names), 12)}. {advice}"
+        f"there is no {lacks} column among {listing(shown, 12)}. {advice}"
     )
 
 

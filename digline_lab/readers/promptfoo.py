@@ -252,11 +252,6 @@ def _gather(
             check.scores.append(score)
             gathered.scores.append(score)
     gathered.sources[file.name] = Source(FORMAT, file.location)
-    if len({result.prompt_idx for result in results}) > 1:
-        gathered.notes.append(
-            "promptfoo ran several prompts or providers, and a mean covers them all. "
-            "Follow one with filter(prompt=..., provider=...)."
-        )
     if cached := sum(bool(result.response and result.response.cached) for result in results):
         gathered.notes.append(
             f"{file.name}: outputs from promptfoo's cache ({cached:,}) are older than the "

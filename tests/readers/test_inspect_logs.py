@@ -203,3 +203,15 @@ def test_broken_logs_are_named(edited, tmp_path):
     cut.write_bytes((DATA / "v1.eval").read_bytes()[:9000])
     with pytest.raises(ReadError, match=r"(?s)cut\.eval: the zip is damaged.*holds no samples"):
         read(cut, edited(lambda log: log["samples"].clear()))
+
+
+def test_verdicts_in_words_are_scores(edited):
+    log = edited(each=lambda sample: sample["scores"][QA].update(value="Pass"))
+    assert dl.series(dl.load(log)).to_pandas()["estimate"].tolist() == [1]
+
+
+def test_a_finding_says_when_it_covers_several_models(edited):
+    other = edited(lambda log: log["eval"].update(eval_id="b", task_id="b", model="other"))
+    history = dl.load([edited(), other])
+    assert "every model" in " ".join(dl.series(history).notes)
+    assert "every model" not in " ".join(dl.series(history.filter(model="other")).notes)

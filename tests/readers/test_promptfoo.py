@@ -5,6 +5,7 @@ from functools import partial
 
 import pytest
 
+import digline_lab as dl
 from digline_lab.readers import promptfoo
 from tests.readers.documents_support import ROOT, read_with, rows
 
@@ -52,7 +53,7 @@ def test_each_prompt_has_its_own_output():
         ("plain", "export"),
         ("polite", "export"),
     ]
-    assert "several prompts" in tables.notes[0]
+    assert "every prompt" in " ".join(dl.series(dl.load(RESULTS), criterion="quality").notes)
 
 
 def test_a_judge_is_a_grader_with_all_its_rubrics():
