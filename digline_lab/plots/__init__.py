@@ -6,6 +6,7 @@ import io
 from importlib import import_module
 from typing import TYPE_CHECKING, cast
 
+import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -50,10 +51,13 @@ def figure(result: Result) -> Figure:
 
 def png(result: Result, *, dpi: float = 130) -> bytes:
     """Return a result's chart as a PNG."""
-    drawn, file = figure(result), io.BytesIO()
-    drawn.set_dpi(dpi)
-    # Unlike savefig, the canvas draws the figure only once.
-    FigureCanvasAgg(drawn).print_png(file, pil_kwargs={"compress_level": 1})
+    file = io.BytesIO()
+    # Fitting letters to pixels takes a tenth of the time, and a page rescales the picture anyway.
+    with mpl.rc_context({"text.hinting": "no_hinting"}):
+        drawn = figure(result)
+        drawn.set_dpi(dpi)
+        # Unlike savefig, the canvas draws the figure only once.
+        FigureCanvasAgg(drawn).print_png(file, pil_kwargs={"compress_level": 1})
     return file.getvalue()
 
 

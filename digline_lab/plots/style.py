@@ -234,6 +234,13 @@ def periods(ax: Axes, labels: Sequence[str], *, width: float | None = None) -> N
     ax.set_xlim(-0.5, max(len(labels), 1) - 0.5)
 
 
+def write(ax: Axes, text: str, x: float, y: float, lift: float, **look: Any) -> None:
+    """Centre a figure `lift` points above a place, or below it, clear of the lines behind it."""
+    paper = {"facecolor": PAPER, "edgecolor": "none", "pad": 0.5, "alpha": 0.85}
+    place: dict[str, Any] = {"ha": "center", "va": "bottom" if lift > 0 else "top", "zorder": 7}
+    ax.annotate(text, (x, y), (0, lift), textcoords="offset points", bbox=paper, **place, **look)
+
+
 def message(ax: Axes | None, text: str) -> Axes:
     """Stand in for a chart that has nothing to show."""
     ax = axes(ax, height=1.2, grid=None)

@@ -176,19 +176,9 @@ def _values(ax: Axes, rows: pd.DataFrame, units: dict[str, Units], periods: int)
         for row in ordered if len(ordered) < 3 or style.inches(ax) / periods > 2 else ordered[-1:]:
             above = row is not ordered[0] or len(ordered) == 1
             end = row.high if above else row.low
-            ax.annotate(
-                units[row.judge].level(row.value),
-                (row.x, row.estimate if np.isnan(end) else end),
-                (0, 5 if above else -5),
-                textcoords="offset points",
-                ha="center",
-                va="bottom" if above else "top",
-                color=style.BLUE if row.blue else style.MUTED,
-                fontweight="bold" if row.blue else "normal",
-                path_effects=style.HALO,
-                zorder=7,
-                in_layout=False,
-            )
+            look = {"color": style.BLUE, "weight": "bold"} if row.blue else {"color": style.MUTED}
+            text, y = units[row.judge].level(row.value), row.estimate if np.isnan(end) else end
+            style.write(ax, text, row.x, y, 5 if above else -5, in_layout=False, **look)
 
 
 def _caption(ax: Axes, result: Series, units: Units, left_out: str = "") -> None:

@@ -13,6 +13,7 @@ from digline_lab.plots import panels, style
 from digline_lab.results import percent
 
 _BAR = 0.56
+_FIGURE = {"size": 11.5, "weight": "bold"}
 _LOOKS: dict[str, dict[str, Any]] = {
     "instrument": {"facecolor": style.AMBER, "edgecolor": style.AMBER},
     "product": {"facecolor": style.BLUE, "edgecolor": style.BLUE},
@@ -69,7 +70,7 @@ def _level(ax: Axes, x: int, row: Any, result: Comparison, width: int) -> str:
     colour = style.BLUE if row.judge == result.new else style.MUTED
     like = panels.basis_mark(colour, row.basis)
     panels.points(ax, pd.DataFrame([row._asdict()]).assign(x=x), like, size=1.3)
-    _write(ax, x, row.high, result.units.level(row.estimate), 6, fontweight="bold")
+    style.write(ax, result.units.level(row.estimate), x, row.high, 6, **_FIGURE)
     restated = "" if row.basis == MEASURED else "\n(restated)"
     return f"{row.period}\nunder {style.wrap(row.judge, width - 7, 1)}{restated}"
 
@@ -83,20 +84,6 @@ def _step(ax: Axes, x: int, base: float, part: str, result: Comparison, room: fl
     interval = room > 1.1
     if interval:
         text = units.changes(change.low, change.high)
-        _write(ax, x, top, text, 5, color=style.MUTED, fontsize=style.SMALL)
+        style.write(ax, text, x, top, 5, color=style.MUTED, fontsize=style.SMALL)
     write = units.change if interval else lambda value: units.number(value, "+")
-    _write(ax, x, top, write(result.rounded[part]), 5 + 13 * interval, fontweight="bold")
-
-
-def _write(ax: Axes, x: float, y: float, text: str, lift: float, **look: Any) -> None:
-    look.setdefault("fontsize", 11.5)
-    ax.annotate(
-        text,
-        (x, y),
-        (0, lift),
-        textcoords="offset points",
-        ha="center",
-        va="bottom",
-        bbox={"facecolor": style.PAPER, "edgecolor": "none", "pad": 1},
-        **look,
-    )
+    style.write(ax, write(result.rounded[part]), x, top, 5 + 13 * interval, **_FIGURE)

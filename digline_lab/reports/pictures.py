@@ -101,7 +101,9 @@ def _trend(chart: Trend, ax: Axes, width: float) -> None:
     for label in geometry.labels(chart):
         grey = chart.lines[label.line].shade
         look: dict[str, Any] = {"color": style.MUTED} if grey else {"weight": "bold", "size": 11}
-        _write(ax, label.point.label, label.point.at, label.clear, 5 if label.above else -5, look)
+        style.write(
+            ax, label.point.label, label.point.at, label.clear, 5 if label.above else -5, **look
+        )
     ticks = geometry.ticks(chart)
     ax.set_yticks(ticks, style.Ticks(chart.units).format_ticks(ticks))
     style.periods(ax, [style.wrap(tick, 20, 1) for tick in chart.ticks], width=width - 0.6)
@@ -124,8 +126,8 @@ def _waterfall(chart: Waterfall, ax: Axes) -> None:
         if bar.interval:
             _whisker(ax, [x, x], [bar.end.low, bar.end.high], "_")
         top = max(bar.start, bar.end.high)
-        _write(ax, bar.interval, x, top, 5, {"color": style.MUTED, "size": 8.5})
-        _write(ax, bar.figure, x, top, 18 if bar.interval else 5, {"weight": "bold", "size": 12})
+        style.write(ax, bar.interval, x, top, 5, color=style.MUTED, size=8.5)
+        style.write(ax, bar.figure, x, top, 18 if bar.interval else 5, weight="bold", size=12)
     low, high = geometry.reach(chart)
     middle = (len(chart.bars) - 1) / 2
     ax.set(xlim=(middle - 1.5, middle + 1.5), yticks=[])
@@ -156,10 +158,3 @@ def _rows(chart: Bars, ax: Axes, width: float) -> None:
 
 def _whisker(ax: Axes, x: list[float], y: list[float], cap: str) -> None:
     ax.plot(x, y, color=style.INK, marker=cap, lw=1.1, zorder=3, path_effects=style.HALO)
-
-
-def _write(ax: Axes, text: str, x: float, y: float, lift: float, look: dict[str, Any]) -> None:
-    side = "bottom" if lift > 0 else "top"
-    paper = {"facecolor": style.PAPER, "edgecolor": "none", "pad": 0.5, "alpha": 0.8}
-    place: dict[str, Any] = {"textcoords": "offset points", "ha": "center", "va": side}
-    ax.annotate(text, (x, y), (0, lift), bbox=paper, **place, **look)
