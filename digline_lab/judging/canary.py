@@ -16,15 +16,17 @@ from digline_lab.analyses.allocating import draw_lots, whole_number
 from digline_lab.analyses.canary import Canary, canary, checked_since
 from digline_lab.analyses.common import prepare
 from digline_lab.columns import Floats, Ints
-from digline_lab.errors import ArgumentError
+from digline_lab.errors import ArgumentError, listing
 from digline_lab.history import History, load
 from digline_lab.history.panel import Panel
 from digline_lab.history.strata import By
 from digline_lab.judging import naming, store
+from digline_lab.judging.budget import Budget
 from digline_lab.judging.cases import Case
 from digline_lab.judging.drawing import readable, texts_of, with_quotas
+from digline_lab.judging.failures import StoppedError
 from digline_lab.judging.judge import Judge
-from digline_lab.judging.running import row_start, score_afresh
+from digline_lab.judging.running import Run, checked_workers, lacking, row_start
 from digline_lab.results import Result, count
 from digline_lab.schema import DEFAULT_CRITERION
 
@@ -163,6 +165,12 @@ def run_canary(
         raise ArgumentError(f"run_canary takes a Judge; got {type(judge).__name__}.")
     checked_since(since)
     frozen = _Frozen.read(records.as_path(folder) / _ITEMS)
+    workers = checked_workers(judge, concurrency, max_cost)
+    for case in frozen.cases:
+        if missing := lacking(judge, case):
+            raise ArgumentError(
+                f"{judge.label} reads {listing(missing)}, which {case.fields['item_id']!r} lacks."
+            )
     nights = records.as_path(folder) / _NIGHTS
     stamp = naming.Identity(judge).stamp | {"purpose": "canary"}
     theirs = frozen.random and frozen.fingerprint == judge.fingerprint
@@ -175,17 +183,10 @@ def run_canary(
             then = dict.fromkeys(("night", "scored_at"), frozen.frozen.isoformat())
             for case, verdict in zip(frozen.cases, frozen.verdicts, strict=True):
                 given = {"score": verdict, "resolved_model": frozen.resolved_model}
-                _append(held, row_start(stamp, case) | then | given)
-    night = {"night": datetime.now(UTC).isoformat()}
-    cases = [Case(case.fields | night, case.samples, case.context) for case in frozen.cases]
-    run = score_afresh(
-        judge, cases, purpose="canary", into=nights, concurrency=concurrency, max_cost=max_cost
-    )
-    with store.opened(nights) as held:
-        for case, why in run.failed:
-            _append(held, row_start(stamp, case) | {"why": why})
+                held.append(row_start(stamp, case) | then | given)
+        stopped = _score_night(judge, frozen.cases, held, workers, max_cost)
     found = canary(load(nights), criterion=frozen.criterion, since=since)
-    notes = [str(run.stopped)] if run.stopped else []
+    notes = [stopped] if stopped else []
     if frozen.fingerprint != judge.fingerprint:
         notes.append(
             f"The frozen verdicts are those of {frozen.fingerprint}, so {judge.label}'s own first "
@@ -194,6 +195,24 @@ def run_canary(
     return replace(found, notes=(*notes, *found.notes))
 
 
-def _append(folder: store.Store, row: dict[str, Any]) -> None:
-    opening = {"judge_parts": row.pop("judge_parts")}
-    folder.append(row, opening)
+def _score_night(
+    judge: Judge, frozen: list[Case], folder: store.Store, workers: int, cap: float | None
+) -> str | None:
+    """Append a row for every item, answered or not. Returns why the run stopped, if it did."""
+    night = {"purpose": "canary", "night": datetime.now(UTC).isoformat()}
+    cases = [msgspec.structs.replace(case, fields=case.fields | night) for case in frozen]
+    identity, whys, stopped = naming.Identity(judge), dict[int, str | None](), None
+    try:
+        Run(
+            identity,
+            folder,
+            Budget(cap),
+            lambda case, row, place: whys.update({id(case): None}),
+            lambda case, why: whys.update({id(case): why}),
+        ).over(cases, len(cases), workers, progress=False)
+    except StoppedError as error:
+        stopped = str(error)
+    for case in cases:
+        if why := whys.get(id(case), "not asked"):
+            folder.append(row_start(identity.stamp, case) | {"why": why})
+    return stopped

@@ -108,7 +108,7 @@ class Job:
         for case, output in zip(cases, map(int, wanted.outputs), strict=True):
             of = "/".join(filter(None, (case.fields.get("run"), case.fields["item_id"])))
             case.fields.update({"rescore_of": of} | wanted.fields(output) | criterion)
-            sha, earlier = case.text_sha, held.get(running.subject(case.fields), [])
+            sha, earlier = case.text_sha, _about(held, case.fields)
             same = [verdict for verdict in earlier if verdict.text_sha == sha]
             fit = [v for v in same if v.judge_samples >= self.samples and not (retry and v.why)]
             replaced = same if twins[output] else earlier
@@ -211,7 +211,7 @@ class Job:
             if not folder.full.is_set():
                 folder.noted_calls(unsettled)
 
-    def _answered(self, case: Case, row: Row, place: Any) -> None:
+    def _answered(self, case: Case, row: Row, place: Place) -> None:
         self._count(case, place, row["why"])
         self.models.update(filter(None, [row["resolved_model"]]))
         if row["cost_usd"] is not None:
@@ -249,6 +249,14 @@ class Job:
             for name, block in tables.scores.items()
         }
         return replace(tables, scores=scores)
+
+
+def _about(held: Mapping[str, list[_Held]], fields: Row) -> list[_Held]:
+    """Find an output's verdicts, also from before later rows told its run or its reference."""
+    for unknown in ((), ("run",), ("output_ref",), ("run", "output_ref")) if held else ():
+        if found := held.get(running.subject(fields | dict.fromkeys(unknown))):
+            return found
+    return []
 
 
 def _read_from(table: pa.Table, tables: Tables, places: Mapping[Path, Sequence[int]]) -> Bools:

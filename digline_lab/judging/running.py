@@ -6,16 +6,12 @@ import math
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 
-from msgspec.structs import replace
-
 from digline_lab.analyses.allocating import whole_number
-from digline_lab.errors import ArgumentError, listing
+from digline_lab.errors import ArgumentError
 from digline_lab.fingerprints import digest
 from digline_lab.history.identity import KEYS
 from digline_lab.judging import functions, naming, prompts, store, verdicts
@@ -93,9 +89,9 @@ class Run:
     """
 
     identity: naming.Identity
-    folder: Store | None
+    folder: Store
     budget: Budget
-    answered: Callable[[Case, Row, Place | None], None]
+    answered: Callable[[Case, Row, Place], None]
     unanswered: Callable[[Case, str], None]
     judge_samples: int = 1
     earlier: dict[str, Reply] | None = None
@@ -117,8 +113,7 @@ class Run:
 
         workers, queue = min(workers, total), iter(cases)
         caller = self._caller()
-        if self.folder:
-            self.folder.reserve(workers)
+        self.folder.reserve(workers)
         finished = [threading.Event() for _ in range(workers)]
         bar = tqdm(
             total=total, desc=self.identity.label, unit="output", delay=1, disable=not progress
@@ -156,7 +151,7 @@ class Run:
                     case = next(cases, None)
                 if case is None:
                     return
-                if self.folder and self.folder.full.is_set():
+                if self.folder.full.is_set():
                     raise store.cannot_write(self.folder.folder, "the disk is full")
                 try:
                     self._keep(case, self._score(caller, case))
@@ -171,12 +166,10 @@ class Run:
             done.set()
 
     def _keep(self, case: Case, row: Row) -> None:
-        # The parts hold the whole rubric, so they stand once in a file.
-        opening = {"judge_parts": row.pop("judge_parts")}
-        place = self.folder.append(row, opening) if self.folder else None
+        place = self.folder.append(row)
         with self._lock:
             self._done, self._failures, self.proven = self._done + 1, 0, True
-            self.answered(case, row | opening, place)
+            self.answered(case, row, place)
 
     def _fail(self, case: Case, failure: Unanswered, bear: int) -> None:
         with self._lock:
@@ -209,7 +202,7 @@ class Run:
                 if self._ending.is_set():
                     raise Abandoned
                 reply = caller.ask(values)
-                if self.folder and key and len(replies) + 1 < calls:
+                if key and len(replies) + 1 < calls:
                     self.folder.note_call(call, reply)
             replies.append(reply)
             return verdicts.read(judge, reply)
@@ -256,59 +249,3 @@ def row_start(stamp: Row, case: Case) -> Row:
 def _total(replies: list[Reply], name: str) -> float | None:
     values = [getattr(reply, name) for reply in replies]
     return None if None in values else sum(values)
-
-
-@dataclass
-class Afresh:
-    """What `score_afresh` got. Every case is in `rows` or in `failed`, in the order given."""
-
-    rows: list[Row]
-    failed: list[tuple[Case, str]]
-    stopped: StoppedError | None
-
-
-def score_afresh(
-    judge: Judge,
-    cases: Sequence[Case],
-    *,
-    purpose: str,
-    into: str | Path | None = None,
-    concurrency: int | None = None,
-    max_cost: float | None = None,
-    progress: bool = False,
-) -> Afresh:
-    """Score cases without reusing any verdict, appending each row to `into` if that is given.
-
-    An outage, a bad key or the cap is returned and never raised, and leaves no row.
-    """
-    workers = checked_workers(judge, concurrency, max_cost)
-    for case in cases:
-        if missing := lacking(judge, case):
-            raise ArgumentError(
-                f"{judge.label} reads {listing(missing)}, which {case.fields['item_id']!r} lacks."
-            )
-    asked = [replace(case, fields={"purpose": purpose} | case.fields) for case in cases]
-    rows: dict[int, Row] = {}
-    whys: dict[int, str] = {}
-    stopped = None
-    try:
-        with store.opened(into) if into is not None else nullcontext() as folder:
-            run = Run(
-                naming.Identity(judge),
-                folder,
-                Budget(max_cost),
-                lambda case, row, place: rows.update({id(case): row}),
-                lambda case, why: whys.update({id(case): why}),
-            )
-            run.over(asked, len(asked), workers, progress)
-    except StoppedError as error:
-        stopped = error
-    return Afresh(
-        [rows[id(case)] for case in asked if id(case) in rows],
-        [
-            (case, whys.get(id(sent), "not asked"))
-            for case, sent in zip(cases, asked, strict=True)
-            if id(sent) not in rows
-        ],
-        stopped,
-    )

@@ -52,13 +52,14 @@ class Store:
         with self._writing():
             self._reserve.write_bytes(os.urandom(calls * _ROOM_PER_CALL))
 
-    def append(self, row: Mapping[str, Any], opening: Mapping[str, Any]) -> Place:
-        """Write a row whole or not at all. A row that opens a file gets `opening` too."""
-        line = encode(row)
+    def append(self, row: Mapping[str, Any]) -> Place:
+        """Write a row whole or not at all."""
+        # The parts hold the whole rubric, so they stand once in a file.
+        line = encode({name: value for name, value in row.items() if name != "judge_parts"})
 
         def write() -> None:
             if self._file is None or len(line) > _PAGE:
-                self._begin(encode({**row, **opening}))
+                self._begin(encode(row))
                 return
             _extend(self._file, line)
             self._rows += 1

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 UNUSABLE = "unusable reply"
 _AGGREGATIONS: dict[str, Callable[[list[bool]], float]] = {"mean": fmean, "all": all, "any": any}
-_TIES = {"half": 0.5, "loss": 0.0, "unscored": None}
+TIES = {"half": 0.5, "loss": 0.0, "unscored": None}
 _FIRST_WINS = {"a": 1.0, "b": 0.0, "tie": 0.5}
 _FENCED = re.compile(r"```(?:json)?\s*(\{.*\})\s*```", re.I | re.S)
 _WORDED = re.compile(r"(?:score ?[:=]?\s*)?(-?\d+(?:\.\d+)?)(?: ?(?:/|out of) ?(\d+))?\.?", re.I)
@@ -58,8 +58,8 @@ def check(judge: Judge) -> None:
             )
         if names or judge.bounds != (0, 1):
             raise ArgumentError("A pairwise judge has no criteria, and scores from 0 to 1.")
-        if (judge.tie_policy or "half") not in _TIES:
-            raise ArgumentError(f"tie_policy is one of {listing(_TIES)}.")
+        if (judge.tie_policy or "half") not in TIES:
+            raise ArgumentError(f"tie_policy is one of {listing(TIES)}.")
     elif judge.anchor or judge.anchor_texts:
         raise ArgumentError("Only a pairwise judge has an anchor. Add protocol='pairwise'.")
     if isinstance(weights := judge.aggregation, Mapping) and names:
@@ -152,7 +152,7 @@ def both_orders(judge: Judge, first: Judgement, second: Judgement) -> Judgement:
     if first.score is None or second.score is None:
         return first if first.score is None else second
     agreed = first.score == 1 - second.score and first.score != 0.5
-    score = first.score if agreed else _TIES[judge.tie_policy or "half"]
+    score = first.score if agreed else TIES[judge.tie_policy or "half"]
     reason = f"Shown as A: {first.reason}\nShown as B: {second.reason}" if first.reason else None
     return Judgement(score, reason, why="tie" if score is None else None)
 

@@ -99,3 +99,13 @@ def test_a_recurring_item_is_frozen_once(tmp_path):
     assert frozen.item_id.is_unique
     judge = dl.Judge(function=lambda output: 0.5, scale=(0, 1), stand_in=True)
     assert dl.run_canary(tmp_path, judge).to_pandas().n.tolist() == [len(frozen)]
+
+
+def test_a_stopped_night_has_a_row_for_each_item_and_says_why(tmp_path):
+    dl.freeze_canary(history(), tmp_path, n=20)
+    judge = dl.Judge(name="v6", function=lambda output: 1 / 0, scale=(1, 5))
+    found = dl.run_canary(tmp_path, judge)
+    assert (found.status, found.to_pandas().unscored.tolist()) == ("outage", [20])
+    assert "ZeroDivisionError" in found.notes[0]
+    with pytest.raises(dl.ArgumentError, match="reads 'region'"):
+        dl.run_canary(tmp_path, dl.Judge(function=lambda output, region: 1, scale=(1, 5)))

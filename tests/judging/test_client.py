@@ -1,4 +1,3 @@
-import json
 import logging
 import socket
 import threading
@@ -8,7 +7,7 @@ import httpx
 import pytest
 
 import digline_lab as dl
-from digline_lab.judging import Case, Sample, client, score_afresh
+from digline_lab.judging import client
 from digline_lab.judging.providers import Endpoint
 from tests.judging.loopback import completion, deserved, fair, history, scores, serving, stored
 
@@ -248,20 +247,3 @@ def test_a_cap_that_cannot_be_kept_makes_no_call(server):
     with pytest.raises(dl.StoppedError, match="cap"):
         dl.rescore(history(), server.judge(prices=(1, 1)), max_cost=0)
     assert not server.calls
-
-
-def test_scoring_afresh_reuses_nothing_and_tells_outages_from_unusable_replies(server, tmp_path):
-    answers = [json.dumps({"score": 4}), "cannot grade", error(503)]
-    server.answer = lambda call: answers[call.item]
-    cases = [Case({"item_id": f"c{i}", "night": "2026-12-01"}, [Sample(f"#{i}")]) for i in range(3)]
-    for _ in range(2):
-        run = score_afresh(server.judge(), cases, purpose="canary", into=tmp_path)
-        assert [(row["score"], row["reply"]) for row in run.rows] == [(4, None), (None, answers[1])]
-        assert (run.failed, run.stopped) == ([(cases[2], "no answer (HTTP 503)")], None)
-    assert server.asked()[0] == 2
-    assert {(row["purpose"], row["night"]) for row in stored(tmp_path)} == {
-        ("canary", "2026-12-01")
-    }
-    server.answer = lambda call: error(401)
-    run = score_afresh(server.judge(), cases, purpose="canary")
-    assert (run.rows, len(run.failed), run.stopped.cause) == ([], 3, "key")

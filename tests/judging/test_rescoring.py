@@ -227,3 +227,11 @@ def test_it_says_beforehand_what_it_would_pay_for_a_second_time(tmp_path):
     )
     assert "It had scored 2 outputs of these" in elsewhere and "had scored" not in same
     assert dl.rescore(h, stand_in()).finding == "v5 had nothing to score."
+
+
+@pytest.mark.parametrize("told", [{"run": "r1"}, {"output_ref": "a.json"}])
+def test_a_verdict_is_reused_after_later_rows_tell_more_of_its_output(server, tmp_path, told):
+    dl.rescore(history(2), server.judge(), into=tmp_path)
+    h = history(2).add([{"item_id": "a-0", "score": 1, "judge": "other"} | told])
+    assert scores(dl.rescore(h, server.judge(), into=tmp_path).history) == deserved(2)
+    assert len(server.calls) == 2
