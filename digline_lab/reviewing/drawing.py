@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import count as numbers
@@ -25,6 +25,7 @@ from digline_lab.history.panel import Panel
 from digline_lab.history.strata import By, names_of
 from digline_lab.judging.cases import Case
 from digline_lab.judging.drawing import readable, texts_of, with_quotas
+from digline_lab.judging.verdicts import TIES
 from digline_lab.periods import DAY, dates
 from digline_lab.results import Result, count
 from digline_lab.reviewing import sheets
@@ -76,7 +77,7 @@ class Review(Result):
     def widget(self, rater: str, *, into: str | Path) -> Any:
         """Label in the notebook. Each label is saved as it is given, and the same call resumes.
 
-        `into` is a folder of scored rows, for `History.add`.
+        `into` is a folder of scored rows, for `read_review`.
         """
         from digline_lab.widgets.labelling import Labelling
 
@@ -93,6 +94,7 @@ def review(
     relabel: int = 0,
     relabel_from: str | None = None,
     show: By = None,
+    anchor_texts: Mapping[str, str] | None = None,
     instructions: str = "",
     seed: int = 0,
     ref_root: str | Path | None = None,
@@ -119,6 +121,9 @@ def review(
         one in the product. By default the last round that labelled older outputs.
     show
         Strata that raters need to see.
+    anchor_texts
+        For a pairwise criterion, the text that the judge compared each item with. Raters see the
+        two as A and B, in random order.
     instructions
         Shown to the raters.
     ref_root
@@ -136,8 +141,7 @@ def review(
     n, relabel = whole_number("n", n, 0), whole_number("relabel", relabel, 0)
     if not 0 < n + relabel <= _MOST_OUTPUTS:
         raise ArgumentError(f"A review has 1 to {_MOST_OUTPUTS:,} outputs; got {n + relabel:,}.")
-    if panel.measure == "win rate":
-        raise ArgumentError("A review shows one output at a time, so it cannot label a contest.")
+    contest = _Contest.of(panel, anchor_texts)
     scores = history.criterion(panel.criterion)
     rounds = _rounds(scores, panel)
     name = _name(round, rounds)
@@ -165,7 +169,7 @@ def review(
     if n and (blank := int((window & ~legible).sum())):
         notes.append(f"Not drawn, for want of text: {count(blank, 'recent output')}.")
     design = str(Design(strata.names, 1, int(seed))) if strata.names else None
-    table, entries = _blinded(history, panel, name, fresh, again, design, show, ref_root)
+    table, entries = _blinded(history, panel, name, fresh, again, design, show, ref_root, contest)
     judges = [j for j in history.versions() if j.kind != "human"]
     key = Key(
         name,
@@ -174,6 +178,7 @@ def review(
         *_labels(scores, panel, options.get("pass_at")),
         sorted({label for judge in judges for label in (judge.label, judge.fingerprint)}),
         entries,
+        contest.tie_policy if contest else None,
     )
     parts = [f"{len(fresh):,} drawn at random from {when}"] * bool(n)
     parts += [f"{len(again):,} to label again from {earlier!r}"] if again else []
@@ -181,6 +186,39 @@ def review(
     notes.append(f"A label is {key.expected}. Use write() for a sheet, or widget() to label here.")
     ask = f"Label each output on {panel.criterion!r}: {key.expected}. Skip what you cannot judge."
     return Review(finding, table, tuple(notes), key, f"{instructions}\n\n{ask}".strip())
+
+
+@dataclass(frozen=True)
+class _Contest:
+    """What the judge of the last period compares outputs with, and how it counts a tie."""
+
+    texts: dict[str, str]
+    anchor: str | None
+    tie_policy: str
+
+    @classmethod
+    def of(cls, panel: Panel, given: Any) -> _Contest | None:
+        if panel.measure != "win rate":
+            if given is not None:
+                raise ArgumentError(f"{panel.criterion!r} is not pairwise. Drop anchor_texts.")
+            return None
+        if not hasattr(given, "items"):
+            raise ArgumentError(
+                f"{panel.criterion!r} is pairwise, so raters need the text to compare each output "
+                "with: anchor_texts={item_id: text}."
+            )
+        texts = {str(item): text for item, text in given.items() if isinstance(text, str)}
+        judge = panel.judges[panel.reporter(len(panel.periods) - 1)]
+        if judge.parts.get("anchor_texts") not in (None, digest(texts)):
+            raise ArgumentError(f"{judge.label} compared with other anchor_texts. Give its own.")
+        policy = judge.parts.get("tie_policy")
+        return cls(texts, judge.parts.get("anchor"), policy if policy in list(TIES) else "half")
+
+    def text(self, item: str, output: str, second: bool) -> str:
+        if item not in self.texts:
+            raise ArgumentError(f"anchor_texts has no text for {item!r}. Add it, or use filter().")
+        a, b = (self.texts[item], output) if second else (output, self.texts[item])
+        return f"[Answer A]\n{a}\n\n[Answer B]\n{b}"
 
 
 def _rounds(scores: Criterion, panel: Panel) -> dict[str, Bools]:
@@ -261,6 +299,7 @@ def _blinded(
     design: str | None,
     show: By,
     ref_root: str | Path | None,
+    contest: _Contest | None,
 ) -> tuple[pd.DataFrame, dict[str, Entry]]:
     """Give each output a code, and sort by it: it is a hash, so its order says nothing."""
     if hidden := [
@@ -277,7 +316,11 @@ def _blinded(
         shown = {c: "" if values[i] is None else str(values[i]) for c, values in context.items()}
         rows[code] = {"review_id": code, **shown, **_text(case)}
         fields = case.fields | ({"design": design} if design and i < len(fresh) else {})
-        entries[code] = Entry(fields, i >= len(fresh), text_mark(rows[code]["output"]))
+        second = bool(contest and int(digest({code: case.fields}), 16) % 2)
+        if contest:
+            rows[code]["output"] = contest.text(fields["item_id"], rows[code]["output"], second)
+            fields |= {"anchor": contest.anchor} if contest.anchor else {}
+        entries[code] = Entry(fields, i >= len(fresh), text_mark(rows[code]["output"]), second)
     table = pd.DataFrame([rows[code] for code in sorted(rows)])
     return table, dict(sorted(entries.items()))
 

@@ -11,21 +11,33 @@ import msgspec
 
 from digline_lab import records
 from digline_lab.errors import ArgumentError
+from digline_lab.judging.verdicts import TIES
 from digline_lab.schema import DEFAULT_CRITERION, Scale
 
 _MOST_CHOICES = 11
 
 
 class Entry(msgspec.Struct):
-    """One drawn output. `fields` are the columns of its scored rows; `text` is a `text_mark`."""
+    """One drawn output. `fields` are the columns of its scored rows; `text` is a `text_mark`.
+
+    `second` is whether it is answer B of its contest.
+    """
 
     fields: dict[str, Any]
     relabel: bool
     text: str
+    second: bool = False
+
+    def turned(self, score: float | None) -> float | None:
+        """Turn answer A's share of a win into the output's, or back."""
+        return 1 - score if self.second and score is not None else score
 
 
 class Key(records.Record):
-    """`entries` are by review id, in the order in which raters see them."""
+    """`entries` are by review id, in the order in which raters see them.
+
+    Only a contest has a `tie_policy`, which is the judge's.
+    """
 
     what = "review key"
     round: str
@@ -36,11 +48,14 @@ class Key(records.Record):
     threshold: float | None
     judges: list[str]
     entries: dict[str, Entry]
+    tie_policy: str | None = None
 
     @property
     def choices(self) -> dict[str, float]:
         """The labels on offer; none for a scale that takes any number."""
         low, high = self.scale
+        if self.tie_policy:
+            return {"A": 1, "tie": 0.5, "B": 0}
         if self.verdicts:
             return {"pass": 1, "fail": 0}
         if low % 1 or high % 1 or not 1 < high - low < _MOST_CHOICES:
@@ -50,6 +65,8 @@ class Key(records.Record):
     @property
     def expected(self) -> str:
         low, high = self.scale
+        if self.tie_policy:
+            return "A or B for the better answer, or tie"
         return "pass or fail" if self.verdicts else f"a number from {low:g} to {high:g}"
 
     def rater(self, name: Any) -> str:
@@ -64,8 +81,10 @@ class Key(records.Record):
         self, code: str, rater: str, score: float | None, note: str | None, when: datetime
     ) -> dict[str, Any]:
         """Return a label as a scored row."""
-        row = self.entries[code].fields | {
-            "score": score,
+        entry = self.entries[code]
+        tied = TIES[self.tie_policy or "half"]
+        row = entry.fields | {
+            "score": tied if score == 0.5 else entry.turned(score),
             "judge": rater,
             "kind": "human",
             "purpose": "review",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,15 +13,17 @@ import pandas as pd
 import pyarrow as pa
 
 from digline_lab import columns, records
+from digline_lab.columns import Ints
 from digline_lab.errors import ArgumentError, ReadError, listing
 from digline_lab.history import History, locating
 from digline_lab.readers import cells, header_key, sheets, tabular
 from digline_lab.readers.files import File, raise_together
 from digline_lab.readers.raw import ROW, Fault
-from digline_lab.readers.verdicts import Form, read_scores
+from digline_lab.readers.verdicts import MEANING, Form, read_scores
 from digline_lab.results import Result, count, joined
 from digline_lab.reviewing.key import Key, text_mark
-from digline_lab.schema import ReadOptions
+from digline_lab.reviewing.saving import Row, saved_in
+from digline_lab.schema import DEFAULT_CRITERION, ReadOptions
 
 _HEADERS = {"item_id": "review_id", "score": "label", "judge": "rater", "reason": "note"}
 
@@ -35,7 +38,7 @@ class Labels(Result):
         The history with the labels, in place of any that these raters gave these outputs in
         this round before.
     raters
-        How many outputs each rater `labelled`, `skipped` in so many words, and left `blank`.
+        How many outputs each rater `labelled`, `skipped` outright, and in a sheet left `blank`.
     """
 
     history: History
@@ -49,7 +52,7 @@ def read_review(
     history: History,
     sheets: Any,
     *,
-    key: str | Path,
+    key: str | Path | None = None,
     rater: str | None = None,
     encoding: str = "utf-8",
 ) -> Labels:
@@ -61,9 +64,9 @@ def read_review(
     Parameters
     ----------
     sheets
-        An ``.xlsx`` or ``.csv`` file, or a list of them.
+        An ``.xlsx`` or ``.csv`` file, or a list of them; or the folder of a widget's labels.
     key
-        The key that `Review.write` wrote.
+        The key that `Review.write` wrote. A folder needs none.
     rater
         Who gave the labels, in place of the sheet's ``rater`` column.
     encoding
@@ -71,6 +74,8 @@ def read_review(
     """
     if not isinstance(history, History):
         raise ArgumentError(f"Expected a History, as from load(); got {type(history).__name__}.")
+    if key is None:
+        return _labels(history, saved_in(sheets), None, [])
     held = Key.read(records.as_path(key))
     rater = None if rater is None else held.rater(rater)
     options = ReadOptions(columns=_HEADERS, encoding=encoding)
@@ -86,42 +91,48 @@ def read_review(
         notes += [] if labels else [f"{path.name} has no label."]
         for code, name, score, note, place in labels:
             name = spellings.setdefault(name.casefold(), name)
-            row = found.setdefault((name, code), held.row(code, name, score, note, held.drawn))
-            if row["score"] != score:
+            row = held.row(code, name, score, note, held.drawn)
+            if found.setdefault((name, code), row)["score"] != row["score"]:
                 faults.append(f"{path.name}, row {place}: {name} gave {code} two labels. Keep one.")
     raise_together(faults)
     if not found:
         raise ReadError("The sheets hold no label. Fill in the column 'label', and save the file.")
-    rows = [found[pair] for pair in sorted(found)]
+    return _labels(history, [found[pair] for pair in sorted(found)], len(held.entries), notes)
+
+
+def _labels(history: History, rows: list[Row], drawn: int | None, notes: list[str]) -> Labels:
+    """`drawn` is the size of the sample, which only its key tells."""
     names = dict.fromkeys(name for row in rows for name in row)
     table = pa.table({name: [row.get(name) for row in rows] for name in names})
     frame = table.to_pandas(integer_object_nulls=True)
     raters = frame.groupby("judge")["score"].agg(labelled="count", skipped=lambda s: s.isna().sum())
-    raters = raters.assign(blank=len(held.entries) - raters.sum(axis=1))
-    raters = raters.rename_axis("rater").reset_index()
-    if (raters["labelled"] < len(held.entries)).any():
+    raters = raters.assign(blank=drawn - raters.sum(axis=1)) if drawn else raters
+    if raters.drop(columns="labelled").to_numpy().any():
         notes.append(
             "An output without a label counts as neither pass nor fail. If raters left out the "
             "hard ones, the rest are no fair sample."
         )
+    output = locating.locate(history.tables, locating.keys_table(table), history.settings.calendar)
+    seen = len(set(output))
+    share = f"{seen:,} of {count(drawn, 'output')}" if drawn else count(seen, "output")
     finding = (
-        f"{count(raters['labelled'].sum(), 'label')} by {joined(raters['rater'].tolist())} on "
-        f"{len({code for _, code in found}):,} of {count(len(held.entries), 'output')}, "
-        f"for the round {held.round!r}."
+        f"{count(raters['labelled'].sum(), 'label')} by {joined(raters.index.tolist())} on "
+        f"{share}, for the round {listing(frame['round'].unique().tolist())}."
     )
-    return Labels(finding, frame, tuple(notes), _without(history, held, table).add(table), raters)
+    added = _without(history, rows, output).add(table)
+    return Labels(finding, frame, tuple(notes), added, raters.rename_axis("rater").reset_index())
 
 
-def _without(history: History, key: Key, rows: pa.Table) -> History:
+def _without(history: History, rows: list[Row], output: Ints) -> History:
     """Drop the labels that `rows` replace, which would be averaged with their corrections."""
-    block = history.criterion(key.criterion).block
-    output = locating.locate(history.tables, locating.keys_table(rows), history.settings.calendar)
-    raters, replaced = np.array(rows["judge"].to_pylist()), np.zeros(len(block), bool)
-    for rater in set(raters):
-        theirs = np.isin(block["output_id"].to_numpy(), output[raters == rater])
-        replaced |= theirs & columns.among(block, "judge", rater)
-    block = columns.keep(block, ~(replaced & columns.among(block, "round", key.round)))
-    scores = {**history.tables.scores, key.criterion: block}
+    given, scores = defaultdict(list), dict(history.tables.scores)
+    for row, at in zip(rows, output, strict=True):
+        given[row.get("criterion", DEFAULT_CRITERION), row["round"], row["judge"]].append(at)
+    for (criterion, round, rater), outputs in given.items():
+        block = scores[history.criterion(criterion).name]
+        theirs = columns.among(block, "judge", rater) & columns.among(block, "round", round)
+        replaced = theirs & np.isin(block["output_id"].to_numpy(), outputs)
+        scores[criterion] = columns.keep(block, ~replaced)
     return History(replace(history.tables, scores=scores), history.settings)
 
 
@@ -164,7 +175,7 @@ def _read(
             name = rater or row.get("rater") or sole
             if name is None:
                 raise Fault("no rater is named. Fill in the column, or say rater=.", row=place)
-            yield code, key.rater(name), _score(key, value, form, place), row.get("note"), place
+            yield code, key.rater(name), _score(key, row, value, form), row.get("note"), place
 
 
 def _named(batches: list[pa.Table]) -> pa.Table:
@@ -178,13 +189,16 @@ def _named(batches: list[pa.Table]) -> pa.Table:
     return pa.table(found | {ROW: table[ROW]})
 
 
-def _score(key: Key, value: float, form: int, place: int) -> float | None:
+def _score(key: Key, row: dict[str, Any], value: float, form: int) -> float | None:
     if form == Form.MISSING:
         return None
-    if key.verdicts:
+    if key.tie_policy:
+        value = {"a": 1, "b": 0}.get(str(row["label"]).lower(), 0.5)
+        fits = value != 0.5 or MEANING.get(str(row["label"]).lower()) == (0.5, Form.PAIRWISE)
+    elif key.verdicts:
         fits = form in (Form.VERDICT, Form.NUMBER) and value in (0, 1)
     else:
         fits = form == Form.NUMBER and key.scale[0] <= value <= key.scale[1]
     if not fits:
-        raise Fault(f"the label should be {key.expected}. Correct it, or write skip.", row=place)
+        raise Fault(f"the label should be {key.expected}. Correct it, or write skip.", row=row[ROW])
     return float(value)

@@ -9,11 +9,40 @@ from typing import Any
 import msgspec
 
 from digline_lab import records
-from digline_lab.errors import ReadError
+from digline_lab.errors import ArgumentError, ReadError
 from digline_lab.judging.running import subject
 from digline_lab.reviewing.key import Key, file_name
 
 Row = dict[str, Any]
+
+
+class _Label(msgspec.Struct):
+    item_id: str
+    score: float | None
+    judge: str
+    round: str
+
+
+def _read(path: Path) -> list[Row]:
+    try:
+        rows = msgspec.json.Decoder(Row).decode_lines(path.read_bytes())
+        msgspec.convert(rows, list[_Label])
+    except FileNotFoundError:
+        return []
+    except (OSError, msgspec.DecodeError, UnicodeError) as error:
+        raise ReadError(f"Cannot read the labels in {path}: {error}.") from None
+    return rows
+
+
+def saved_in(folder: Any) -> list[Row]:
+    """Return the labels of every round and rater in a folder."""
+    paths = [] if isinstance(folder, list | tuple) else records.as_path(folder).glob("*.jsonl")
+    if rows := [row for path in sorted(paths) for row in _read(path)]:
+        return rows
+    raise ArgumentError(
+        "Give a folder in which a widget has saved labels, or sheets with the key that was written "
+        "beside them: key='NAME.key.json'."
+    )
 
 
 class SavedLabels:
@@ -28,13 +57,7 @@ class SavedLabels:
         }
 
     def _rows(self) -> dict[str, Row]:
-        try:
-            rows = msgspec.json.Decoder(Row).decode_lines(self.path.read_bytes())
-        except FileNotFoundError:
-            return {}
-        except (OSError, msgspec.DecodeError, UnicodeError) as error:
-            raise ReadError(f"Cannot read the labels in {self.path}: {error}.") from None
-        return {subject(row): row for row in rows}
+        return {subject(row): row for row in _read(self.path)}
 
     def read(self) -> dict[str, Row]:
         """Return the saved rows by review id."""

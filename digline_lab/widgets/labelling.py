@@ -117,13 +117,16 @@ class Labelling(w.VBox):
         self._at = min(max(at, 0), total)
         ended = self._at == total
         shown = {} if ended else dict(self._rows[self._at])
-        label = self._labels.get(shown.pop("review_id", ""), {})
+        label = self._labels.get(code := shown.pop("review_id", ""), {})
+        given = self._key.entries[code].turned(label.get("score")) if label else None
         done = f"{len(self._labels)} of {total} done by {self._saved.rater}"
         self._status.value = _block(
             html.escape(done if ended else f"Output {self._at + 1} · {done}"), ""
         )
         if ended:
-            shown = {"Finished": f"The labels are in {self.path.name}. Add its folder with add()."}
+            shown = {
+                "Finished": f"The labels are in {self.path.name}. Give its folder to read_review()."
+            }
         self._card.value = _block(
             "".join(
                 _block(f"<b>{html.escape(name)}</b>", "margin-top:0.5em")
@@ -135,9 +138,9 @@ class Labelling(w.VBox):
         )
         self._progress.value = len(self._labels)
         self._note.value = label.get("reason") or ""
-        self._number.value = "" if label.get("score") is None else f"{label['score']:g}"
+        self._number.value = "" if given is None else f"{given:g}"
         for score, button in self._choices.items():
-            button.button_style = "primary" if label and label.get("score") == score else ""
+            button.button_style = "primary" if label and given == score else ""
         for control in (self._note, *self._inputs):
             control.disabled = ended
         self._back.disabled = not self._at

@@ -183,3 +183,27 @@ def test_recurring_items_of_a_digline_store(tmp_path):
 def test_refusals(h, call, message):
     with pytest.raises(dl.Error, match=message):
         call(h)
+
+
+@pytest.mark.parametrize(("policy", "tie"), [("half", 0.5), ("loss", 0)])
+def test_a_contest_is_shown_in_either_order_and_scored_for_the_output(tmp_path, policy, tie):
+    parts = [{"protocol": "pairwise", "tie_policy": policy}] * 60
+    h = dl.load(rows(60, score=[1, 0, tie] * 20, anchor="old", judge_parts=parts))
+    anchors = dict.fromkeys(rows(60).item_id, "the anchor")
+    for given, message in ((None, "is pairwise"), ({}, "has no text for")):
+        with pytest.raises(dl.ArgumentError, match=message):
+            dl.review(h, 60, anchor_texts=given)
+    (path,) = dl.review(h, 60, anchor_texts=anchors).write(tmp_path / "a.csv", raters=["ana"])
+    sheet = pd.read_csv(path, dtype=str)
+    first = sheet.output.str.endswith("the anchor")
+    assert 15 < first.sum() < 45
+    due = sheet.output.str.extract(r"answer (\d+)")[0].astype(int) % 3
+    labels = np.where(due == 2, "Tie", np.where(first == (due == 0), "a", "B"))
+    sheet.assign(label=labels).to_csv(path, index=False)
+    after = dl.read_review(h, path, key=tmp_path / "a.key.json").history
+    found = human(after).set_index("item_id").value
+    assert found[rows(60).item_id].tolist() == [1, 0, tie] * 20
+    assert dl.agreement(after).finding
+    sheet.assign(label="win").to_csv(path, index=False)
+    with pytest.raises(dl.ReadError, match="A or B"):
+        dl.read_review(h, path, key=tmp_path / "a.key.json")

@@ -68,3 +68,15 @@ def test_a_failed_save_is_shown_and_does_not_move_on(h, tmp_path):
     click(widget, "3")
     assert "Not saved" in page(widget)
     assert "Output 1 · 0 of 2" in page(widget)
+
+
+def test_a_label_corrected_after_it_was_read_is_not_averaged(h, tmp_path):
+    widget = dl.review(h, 3).widget("ana", into=tmp_path)
+    with pytest.raises(dl.ArgumentError, match="key="):
+        dl.read_review(h, tmp_path)
+    click(widget, "5")
+    before = dl.read_review(h, tmp_path).history
+    click(widget, "Back", "2", "Skip")
+    read = dl.read_review(before, tmp_path)
+    assert human(read.history).value.dropna().tolist() == [2]
+    assert read.finding == "1 label by ana on 2 outputs, for the round 'round 1'."
