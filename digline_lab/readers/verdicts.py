@@ -111,8 +111,9 @@ def _from_text(text: pa.Array) -> tuple[Floats, Ints, int | None]:
     others = np.flatnonzero(word < 0)
     if not len(others):
         return values, forms, None
-    letter = np.asarray(pc.match_substring_regex(text, "^[a-z]$"))
-    if letter[others].any():  # beside A and B, or C and I, F is not "fail" nor P "pass"
+    if pc.any(pc.match_substring_regex(text, "^[a-di][-+]?$")).as_py():
+        # Beside the grades A and B, or C and I, F is not "fail" nor P "pass".
+        letter = np.asarray(pc.is_in(text, pa.array(list("fpn"))))
         values[letter], forms[letter] = np.nan, Form.UNREADABLE
     try:
         values[others], forms[others] = text.take(others).cast(pa.float64()), Form.NUMBER

@@ -290,6 +290,10 @@ def test_letter_grades_are_not_pass_and_fail(grades):
     assert "no value of 'score'" in refusal([row(grade, grade) for grade in grades])
 
 
+def test_a_stray_letter_leaves_yes_and_no_as_they_are():
+    assert scores(load([row(mark, mark) for mark in "YNU"])) == {"Y": 1, "N": 0, "U": None}
+
+
 @pytest.mark.parametrize("scale", [None, (0, 1)])
 def test_rounding_noise_is_on_the_scale(scale):
     history = load([row("a", 1.0000001), row("b", 0.5), row("c", -1e-17)], scale=scale)
