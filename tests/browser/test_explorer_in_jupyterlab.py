@@ -12,7 +12,7 @@ def test_an_analyst_goes_from_the_series_to_the_outputs_and_exports(notebook, la
 
     def shows(text, name):
         expect(code).to_contain_text(text)
-        cell.page.screenshot(path=tmp_path / f"{name}.png")
+        cell.locator(".dl-explorer").screenshot(path=tmp_path / f"{name}.png")
 
     def tab(title):
         cell.get_by_role("tab", name=title).click()
