@@ -20,6 +20,11 @@ DAY = 86_400_000_000  # in microseconds
 UNDATED = "undated"
 _LENGTHS = {"day": "D", "week": "W", "month": "M", "quarter": "Q", "year": "Y"}
 _MONTHS = [name[:3].upper() for name in months.month_abbr[1:]]
+_MONTH_NAMES = {
+    name.upper(): number
+    for names in (months.month_abbr, months.month_name)
+    for number, name in enumerate(names)
+}
 _YEAR = r"(?P<year>(?:19|20|21)\d\d)"
 _SPELLINGS = [
     re.compile(pattern)
@@ -28,6 +33,8 @@ _SPELLINGS = [
         rf"Q(?P<quarter>[1-4])[-_/, ]*(?P<fiscal>FY)? ?{_YEAR}",
         r"Q(?P<quarter>[1-4])[-_/' ]+(?P<fiscal>FY)?(?P<year>\d\d)",
         r"(?P<fiscal>FY)(?P<year>\d\d)[-_ ]?Q(?P<quarter>[1-4])",
+        r"(?P<quarter>[1-4])Q[-' ]?(?P<fiscal>FY)?(?P<year>(?:20)?\d\d)",
+        rf"(?P<month>{'|'.join(_MONTHS)})[-'](?P<year>\d\d)",  # as Excel shows a month
         rf"{_YEAR}[-/M](?P<month>\d\d?)",
         rf"(?P<month>\d\d?)/{_YEAR}",
         rf"(?P<month>{'|'.join(_MONTHS)})[A-Z]*[- ]{_YEAR}",
@@ -235,4 +242,5 @@ def natural(label: str) -> list[tuple[int, str]]:
 
 
 def _order(period: Period) -> tuple[bool, int, list[tuple[int, str]]]:
-    return period.start is None, period.start or 0, natural(period.label)
+    month = _MONTH_NAMES.get(period.label.upper(), 0)  # a month without its year
+    return period.start is None, period.start or month, natural(period.label)

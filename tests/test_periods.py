@@ -22,7 +22,9 @@ def test_an_instant_falls_in_the_period_of_the_stated_zone(options, label):
     assert dl.load(rows(("a", 1), scored_at="2026-09-30T23:30:00Z"), **options).periods == [label]
 
 
-@pytest.mark.parametrize("text", ["2026Q3", "Q3 2026", "2026-q3", "q3/2026", "Q3'26", " 2026 Q3 "])
+@pytest.mark.parametrize(
+    "text", ["2026Q3", "Q3 2026", "2026-q3", "q3/2026", "Q3'26", "3Q26", " 2026 Q3 "]
+)
 def test_spellings_of_a_quarter(text):
     assert Calendar().spell(text) == "2026Q3"
 
@@ -30,6 +32,12 @@ def test_spellings_of_a_quarter(text):
 def test_named_periods_sort_naturally():
     table = rows(*[(i, 1, {"period": f"sprint {i}"}) for i in (10, 2, 1)])
     assert dl.load(table).periods == ["sprint 1", "sprint 2", "sprint 10"]
+
+
+@pytest.mark.parametrize("labels", [["July", "August"], ["Dec-25", "Jan-26"], ["4Q26", "1Q27"]])
+def test_periods_as_people_type_them_sort_by_time(labels):
+    table = rows(("a", 2, {"period": labels[1]}), ("b", 1, {"period": labels[0]}))
+    assert dl.series(dl.load(table, scale=(1, 5))).to_pandas().estimate.tolist() == [1, 2]
 
 
 def test_stated_months_are_kept_and_roll_up_but_quarters_do_not_split():

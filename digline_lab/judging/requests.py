@@ -91,7 +91,7 @@ def _marked(size: int, positions: Ints) -> Bools:
 def _listed(history: History, on: Any) -> tuple[Ints, dict[int, str]]:
     if not isinstance(on, str | os.PathLike) and not len(on):
         return np.zeros(0, int), {}
-    keys = locating.keys_table(on)
+    keys = locating.keys_table(on, history.settings.calendar.tz)
     if keys.column_names == ["item_id"]:
         return np.flatnonzero(_with_ids(history.tables.outputs["item_id"], keys[0].to_pylist())), {}
     named = locating.locate(history.tables, keys, history.settings.calendar)
