@@ -199,6 +199,8 @@ def _effective_n(sample: Sample, influence: Floats, shares: Floats, confidence: 
     variance = dot(influence, influence) + sample.hidden
     if most <= fewest * (1 + 1e-9) or variance <= 0 or len(shares) < 2:
         return fewest
+    # The sample may lack the rare item whose verdicts all go the other way.
+    variance += (max(sample.mean, 1 - sample.mean) / fewest) ** 2
     t = special.stdtrit(len(shares) - 1, (1 + confidence) / 2)
     n = sample.mean * (1 - sample.mean) / variance * (z_value(confidence) / t) ** 2
     return float(min(max(n, fewest), most))

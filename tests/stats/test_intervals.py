@@ -51,10 +51,11 @@ def test_offsets_cover_when_two_percent_move(n, old, step):
     assert coverage >= 0.93
 
 
-def test_recurring_items_cover_at_a_high_pass_rate():
-    rng, items, held = np.random.default_rng(0), np.repeat(np.arange(60), 6), 0
+@pytest.mark.parametrize(("k", "runs"), [(60, 6), (30, 10)])
+def test_recurring_items_cover_at_a_high_pass_rate(k, runs):
+    rng, items, held = np.random.default_rng(0), np.repeat(np.arange(k), runs), 0
     for _ in range(1000):
-        lots = np.where(rng.random(360) < 0.8, rng.random(60)[items], rng.random(360))
+        lots = np.where(rng.random(k * runs) < 0.8, rng.random(k)[items], rng.random(k * runs))
         found = mean_interval(Sample(1.0 * (lots < 0.91), (0, 1), items, rate=True), 0.95)
         held += found.low <= 0.91 <= found.high
     assert held >= 930
