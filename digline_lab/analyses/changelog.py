@@ -30,6 +30,12 @@ from digline_lab.stats.intervals import UNKNOWN
 _QUOTED = ("model", "resolved_model", "effort", "temperature", "max_tokens", "scale", "threshold")
 
 
+_POOLED = (
+    "These offsets cover every re-scored period together. Each period moves by its own mix of "
+    "outputs, so its change below can differ."
+)
+
+
 @dataclass(frozen=True)
 class Entry:
     """One change of judge.
@@ -93,6 +99,7 @@ class Changelog(Result):
                 f"**What changed.** {markdown_text(entry.changed)}",
                 f"**Effect on scores.** {markdown_text(entry.effect)}",
                 markdown_table(entry.offsets.shown()) if entry.offsets else "",
+                _POOLED if entry.offsets else "",
                 f"**What was restated.** {markdown_text(entry.restatement)}",
                 markdown_table(entry.restated),
             ]

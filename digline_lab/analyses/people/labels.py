@@ -94,7 +94,9 @@ class Reviews:
         value, graded = _read(criterion, rows)
         pass_at, theirs_graded = options.get("pass_at"), _graded(models.criterion(criterion.name))
         measure = options.get("measure") or "mean"
-        if pass_at is not None or not graded.all() or not theirs_graded:
+        asked = pass_at is not None or measure == "pass_rate"
+        contests = not asked and models.panel(criterion.name, measure).measure == "win rate"
+        if asked or (not contests and not (graded.all() and theirs_graded)):
             measure = "pass_rate"
         if not isinstance(pass_at, int | float | np.number | None):
             raise ArgumentError(f"pass_at is the lowest passing score; got {pass_at!r}.")
@@ -106,7 +108,8 @@ class Reviews:
             units = Units("pass rate", UNIT)
         else:
             ends = np.array([criterion.judges[j].scale for j in np.flatnonzero(heeded)])
-            units = Units("mean score", (float(ends.min()), float(ends.max())))
+            name = "win rate" if contests else "mean score"
+            units = Units(name, (float(ends.min()), float(ends.max())))
 
         block = columns.take(criterion.block, rows)
         (round_, rounds), (design, designs) = (columns.codes(block, c) for c in ("round", "design"))

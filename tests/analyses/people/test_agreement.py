@@ -122,3 +122,10 @@ def test_grades_against_a_judges_verdicts():
 def test_bad_arguments(bad):
     with pytest.raises(dl.ArgumentError):
         dl.agreement(load(*two_rounds(n=5)), **bad)
+
+
+def test_a_judges_ties_stay_a_win_rate_where_people_gave_none():
+    table = pd.DataFrame({"item_id": range(90), "period": "2026Q3"})
+    judged = table.assign(judge="v4", score=["win", "tie", "loss"] * 30)
+    labels = table.assign(judge="rater 1", kind="human", score=["win", "win", "loss"] * 30)
+    assert "strict: -16.7 points" in dl.agreement(dl.load([judged, labels])).finding
