@@ -17,6 +17,7 @@ import duckdb
 from generate import scored_rows
 
 import digline_lab as dl
+from digline_lab.examples import SAMPLES
 
 CALLS = {
     "series": dl.series,
@@ -65,7 +66,7 @@ select * replace ('c4ca4238a0b9' as judge, '2027-01-01T00:00:00Z' as scored_at,
 from routine where judge != 'c4ca4238a0b9'
 """
 SHAPES = {
-    "sample": lambda folder: (dl.examples.SAMPLES / "history", {}),
+    "sample": lambda folder: (SAMPLES / "history", {}),
     "500 strata": lambda folder: (scored_rows(folder, 2_000_000, "parquet", strata=500), {}),
     "daily": lambda folder: (scored_rows(folder, 2_000_000, "parquet"), {"period": "D"}),
     "recurring items": lambda folder: (derived(folder, "recurring", _RECURRING), {}),
@@ -102,7 +103,7 @@ def main():
     others = {name: getattr(dl, name) for name in ("agreement", "triage", "control", "canary")}
     for name, call in (others | {"review": lambda _: dl.review(dl.example())}).items():
         print(f"{name}, on its sample: {timed(call, people)[1]:.2f} s")
-    command = [sys.executable, "-m", "digline_lab", "report", dl.examples.SAMPLES / "history"]
+    command = [sys.executable, "-m", "digline_lab", "report", SAMPLES / "history"]
     command += ["-o", given.folder / "sample.pptx"]
     seconds = timed(subprocess.run, command, check=True, capture_output=True)[1]
     print(f"digline-lab report, on the sample, with imports: {seconds:.2f} s")

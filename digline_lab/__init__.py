@@ -1,21 +1,12 @@
 """Tell a change in your LLM product from a change in the judge that scores it."""
 
-from digline_lab.analyses.canary import canary
-from digline_lab.analyses.changelog import changelog
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from digline_lab.analyses.changes import judge_changes
 from digline_lab.analyses.compare import compare
-from digline_lab.analyses.figures import freeze_figures, moved_figures
-from digline_lab.analyses.offsets import offsets, stability
-from digline_lab.analyses.people.agreement import agreement
-from digline_lab.analyses.people.control import control
-from digline_lab.analyses.people.triage import triage
-from digline_lab.analyses.planning import plan
-from digline_lab.analyses.repeatability import judge_range
 from digline_lab.analyses.restate import restate
-from digline_lab.analyses.sampling import rescore_set
 from digline_lab.analyses.series import series
-from digline_lab.analyses.transitions import transitions
-from digline_lab.analyses.version_log import log_versions
 from digline_lab.errors import (
     AmbiguousError,
     ArgumentError,
@@ -23,14 +14,28 @@ from digline_lab.errors import (
     NotComparableError,
     ReadError,
 )
-from digline_lab.examples import example
 from digline_lab.fingerprints import fingerprint
 from digline_lab.history import History, load
-from digline_lab.judging import Judge, StoppedError, rescore
-from digline_lab.judging.canary import freeze_canary, run_canary
-from digline_lab.reports.core import report
-from digline_lab.reviewing import read_review, review
-from digline_lab.widgets.opening import explore
+
+if TYPE_CHECKING:
+    from digline_lab.analyses.canary import canary
+    from digline_lab.analyses.changelog import changelog
+    from digline_lab.analyses.figures import freeze_figures, moved_figures
+    from digline_lab.analyses.offsets import offsets, stability
+    from digline_lab.analyses.people.agreement import agreement
+    from digline_lab.analyses.people.control import control
+    from digline_lab.analyses.people.triage import triage
+    from digline_lab.analyses.planning import plan
+    from digline_lab.analyses.repeatability import judge_range
+    from digline_lab.analyses.sampling import rescore_set
+    from digline_lab.analyses.transitions import transitions
+    from digline_lab.analyses.version_log import log_versions
+    from digline_lab.examples import example
+    from digline_lab.judging import Judge, StoppedError, rescore
+    from digline_lab.judging.canary import freeze_canary, run_canary
+    from digline_lab.reports.core import report
+    from digline_lab.reviewing import read_review, review
+    from digline_lab.widgets.opening import explore
 
 __all__ = [
     "AmbiguousError",
@@ -70,3 +75,41 @@ __all__ = [
     "transitions",
     "triage",
 ]
+
+# These are imported on first use, which keeps the package quick to import.
+_ON_USE = {
+    "canary": "analyses.canary",
+    "changelog": "analyses.changelog",
+    "freeze_figures": "analyses.figures",
+    "moved_figures": "analyses.figures",
+    "offsets": "analyses.offsets",
+    "stability": "analyses.offsets",
+    "agreement": "analyses.people.agreement",
+    "control": "analyses.people.control",
+    "triage": "analyses.people.triage",
+    "plan": "analyses.planning",
+    "judge_range": "analyses.repeatability",
+    "rescore_set": "analyses.sampling",
+    "transitions": "analyses.transitions",
+    "log_versions": "analyses.version_log",
+    "example": "examples",
+    "Judge": "judging",
+    "StoppedError": "judging",
+    "rescore": "judging",
+    "freeze_canary": "judging.canary",
+    "run_canary": "judging.canary",
+    "report": "reports.core",
+    "read_review": "reviewing",
+    "review": "reviewing",
+    "explore": "widgets.opening",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _ON_USE:
+        raise AttributeError(f"module 'digline_lab' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"digline_lab.{_ON_USE[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 
 from digline_lab import parking
 
+T = TypeVar("T")
 Ints = NDArray[np.integer[Any]]
 Floats = NDArray[np.floating[Any]]
 Bools = NDArray[np.bool_]
@@ -129,7 +131,7 @@ def relabel(table: pa.Table, name: str, rows: Ints, value: str) -> pa.Table:
         return table
     indices, values = codes(table, name)
     values = values if value in values else [*values, value]
-    indices = indices.astype(np.int32)
+    indices = indices.astype(np.min_scalar_type(-len(values) - 1))
     indices[rows] = values.index(value)
     return put(table, name, labels(indices, values))
 
@@ -168,14 +170,12 @@ def keep(table: pa.Table, mask: Bools) -> pa.Table:
 
 def widen(table: pa.Table) -> pa.Table:
     """Give every label column an index wide enough for the labels of all its chunks."""
-    return table.cast(
-        pa.schema(
-            f.with_type(pa.dictionary(pa.int32(), f.type.value_type))
-            if pa.types.is_dictionary(f.type)
-            else f
-            for f in table.schema
-        )
-    )
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if pa.types.is_dictionary(kind := column.type) and column.num_chunks > 1:
+            count = len(pa.chunked_array([chunk.dictionary for chunk in column.chunks]).unique())
+            if count >= 2 ** (kind.index_type.bit_width - 1) - 1:
+                table = put(table, name, column.cast(pa.dictionary(pa.int32(), kind.value_type)))
+    return table
 
 
 def plain(table: pa.Table) -> pa.Table:
@@ -243,6 +243,14 @@ def group(*keys: Ints | Bools) -> tuple[Ints, Ints]:
 def pieces(length: int) -> list[slice]:
     """Cut a pass over many rows into pieces whose temporaries stay in the processor's cache."""
     return [slice(start, min(start + _PIECE, length)) for start in range(0, length, _PIECE)]
+
+
+def in_parallel(work: Callable[..., T], *arguments: Iterable[Any], rows: int) -> list[T]:
+    """Map over parts of some rows, on threads where that pays and their temporaries are small."""
+    if not 2 * _PIECE < rows < 64 * _PIECE:
+        return list(map(work, *arguments))
+    with ThreadPoolExecutor(min(pa.cpu_count(), 4)) as pool:
+        return list(pool.map(work, *arguments))
 
 
 def pick(values: NDArray[Any], indices: Ints) -> NDArray[Any]:

@@ -6,14 +6,16 @@ twenty times as long as this.
 
 from __future__ import annotations
 
+from itertools import accumulate
+
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from digline_lab import parking
+from digline_lab import columns, parking
 
 Hashes = NDArray[np.uint64]
-_PIECE = 32_768  # rows at a time, so that the temporaries stay in the processor's cache
+_PIECE = 65_536  # rows at a time, so that the temporaries stay in the processor's cache
 _KEEP = np.array([2 ** (8 * size) - 1 for size in range(9)], np.uint64)
 
 
@@ -29,23 +31,27 @@ def scramble(values: Hashes) -> Hashes:
 
 def hashes(column: pa.ChunkedArray) -> Hashes:
     """Hash text, labels, integers or times. Null hashes like empty text, or zero."""
-    found, start = np.empty(len(column), np.uint64), 0
-    for chunk in column.chunks:
-        if pa.types.is_dictionary(chunk.type):
-            labels = np.append(hashes(pa.chunked_array([chunk.dictionary])), np.uint64(0))
-            found[start : start + len(chunk)] = labels[chunk.indices.fill_null(-1).to_numpy()]
-        elif pa.types.is_string(chunk.type) or pa.types.is_large_string(chunk.type):
-            text = chunk.cast(pa.string())
-            text = text.fill_null("") if text.null_count else text
-            for at in range(0, len(text), _PIECE):
-                piece = text.slice(at, _PIECE)
-                found[start + at : start + at + len(piece)] = _of_text(piece)
-        else:
-            numbers = chunk.cast(pa.int64()).fill_null(0).to_numpy()
-            found[start : start + len(chunk)] = scramble(numbers.astype(np.uint64))
-        start += len(chunk)
+    found = np.empty(len(column), np.uint64)
+
+    def fill(chunk: pa.Array, start: int) -> None:
+        for at in range(0, len(chunk), _PIECE):
+            piece = chunk.slice(at, _PIECE)
+            found[start + at : start + at + len(piece)] = _of_piece(piece)
         parking.release()
+
+    starts = accumulate(map(len, column.chunks), initial=0)
+    columns.in_parallel(fill, column.chunks, starts, rows=len(column))
     return found
+
+
+def _of_piece(piece: pa.Array) -> Hashes:
+    if pa.types.is_dictionary(piece.type):
+        labels = np.append(_of_piece(piece.dictionary), np.uint64(0))
+        return labels[piece.indices.fill_null(-1).to_numpy()]
+    if pa.types.is_string(piece.type) or pa.types.is_large_string(piece.type):
+        text = piece.cast(pa.string())
+        return _of_text(text.fill_null("") if text.null_count else text)
+    return scramble(piece.cast(pa.int64()).fill_null(0).to_numpy().astype(np.uint64))
 
 
 def _of_text(text: pa.StringArray) -> Hashes:

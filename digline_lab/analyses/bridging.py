@@ -240,9 +240,15 @@ class Restater:
         for route in sorted(found, key=lambda r: not r.sampled[period].any()):
             unseen, carried = at, at[:0]
             if route.onward:
-                known = np.isin(positions[at], route.paired.position)
-                unseen, carried = at[~known], at[known]
-            cells, entry = self.grid.cells_of(positions[unseen])
+                linked = np.isin(positions[at], route.paired.position)
+                unseen, carried = at[~linked], at[linked]
+            rest = self.panel.judge[positions] == old
+            rest[unseen] = False
+            known = positions[rest]
+            cells, place = self.grid.cells_without(
+                period, old, known[~np.isnan(self.panel.value[known])]
+            )
+            entry = columns.pick(place, self.grid.cell[positions][unseen])
             blind, notes, reason = self._support(route, period, cells, len(positions))
             if not reason:
                 return _Guess(route, unseen, cells, entry, blind, carried), notes

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from digline_lab import columns
 from digline_lab.columns import Bools, Floats, Ints
-from digline_lab.history.panel import Panel, Readings, average
+from digline_lab.history.panel import Panel, Readings
 from digline_lab.history.strata import Strata
 from digline_lab.stats.bridge import Cells, Pairs, bands
 
@@ -40,8 +41,9 @@ class Grid:
     @classmethod
     def _count(cls, panel: Panel, strata: Strata) -> Grid:
         cell: Ints = np.empty(len(panel.value), np.int32)
-        found, start = [], 0
-        for period, judge in np.argwhere(panel.coverage).tolist():
+        parts = np.argwhere(panel.coverage).T.tolist()
+
+        def count(period: int, judge: int) -> tuple[Any, ...]:
             rows = panel.rows(period, judge)
             value, stratum = panel.value[rows], strata.code[rows]
             unscored = np.isnan(value)
@@ -49,12 +51,15 @@ class Grid:
                 value = np.where(unscored, panel.scale(judge)[0], value)
             band = bands(value, panel.scale(judge))
             band[unscored] = UNSCORED
-            local, first = columns.group(stratum, band)
-            cell[rows] = local + start
-            start += len(first)
-            same = np.ones(len(first), int)
+            cell[rows], first = columns.group(stratum, band)
+            same, local = np.ones(len(first), int), cell[rows]
             counts = columns.tally(local), np.bincount(local, value)
-            found.append((period * same, judge * same, stratum[first], band[first], *counts))
+            return period * same, judge * same, stratum[first], band[first], *counts
+
+        found, start = columns.in_parallel(count, *parts, rows=len(cell)), 0
+        for period, judge, counted in zip(*parts, found, strict=True):
+            cell[panel.rows(period, judge)] += start
+            start += len(counted[0])
         cell = cell.astype(np.int16) if start < 2**15 else cell
         return cls(panel, strata, cell, *map(np.concatenate, zip(*found, strict=True)))
 
@@ -78,13 +83,18 @@ class Grid:
             size,
         )
 
-    def cells_of(self, positions: Ints) -> tuple[Cells, Ints]:
-        """Describe some outputs to the estimator; also return each one's entry among them."""
-        entry, first = columns.group(self.cell[positions])
-        cell = self.cell[positions[first]]
-        old = average(entry, self.panel.value[positions], len(first))
-        size = columns.tally(entry).astype(float)
-        return Cells(self.period[cell], self.stratum[cell], self.band[cell], old, size), entry
+    def cells_without(self, period: int, judge: int, known: Ints) -> tuple[Cells, Ints]:
+        """Describe what a judge scored in a period, but for the `known` positions among that.
+
+        Also returns each cell's place in the description.
+        """
+        size = self.size - self.count(known)
+        total = self.total - self.count(known, self.panel.value[known])
+        left = (
+            (self.period == period) & (self.judge == judge) & (self.band != UNSCORED) & (size > 0)
+        )
+        cells = replace(self.cells(left), old=total[left] / size[left], size=size[left])
+        return cells, np.cumsum(left) - 1
 
     def paired(self, old: int, new: int) -> Readings:
         """Return `new`'s scores of the outputs that `old` scored routinely."""

@@ -8,6 +8,7 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
+from digline_lab import columns
 from digline_lab.analyses.bridging import ESTIMATED, MEASURED, NOT_RESTATABLE, Restated, Restater
 from digline_lab.analyses.common import Options, during, prepare, subject
 from digline_lab.analyses.mix import at_mix, mix_weights, reference_mix
@@ -99,13 +100,16 @@ def restate(
     shares = None if mix is None else reference_mix(panel, strata, mix)
     reported = series(history, by=by if mix else None, mix=mix, confidence=confidence, **options)
     main = reported.table[reported.table["reported"]].to_dict("records")
-    rows = []
-    notes: list[str] = []
-    for period, row in enumerate(main):
+
+    def one(period: int, row: dict[str, Any]) -> tuple[dict[str, Any], tuple[str, ...]]:
         restated = restater.restate(period)
-        rows.append(_row(restated, row, strata, shares, confidence))
-        notes += restated.notes
-    table = pd.DataFrame(rows)
+        return _row(restated, row, strata, shares, confidence), restated.notes
+
+    # Many short periods spend their time in Python, where threads only get in each other's way.
+    size = len(panel.value) if len(main) <= 12 else 0
+    found = columns.in_parallel(one, range(len(main)), main, rows=size)
+    table = pd.DataFrame([row for row, _ in found])
+    notes = [note for _, theirs in found for note in theirs]
     name, units = panel.label(target), panel.units(target)
     refused = table[table["basis"] == NOT_RESTATABLE].groupby("reason", sort=False)["period"]
     notes = (

@@ -180,7 +180,8 @@ class Criterion:
             ("fingerprint", [version.fingerprint for version in self.judges]),
         ):
             distinct, codes = np.unique(names, return_inverse=True)
-            table = columns.put(table, column, columns.labels(codes[self.judge], distinct.tolist()))
+            codes = columns.pick(codes.astype(self.judge.dtype), self.judge)
+            table = columns.put(table, column, columns.labels(codes, distinct.tolist()))
         return columns.put(table, "criterion", columns.constant(self.name, len(table)))
 
 

@@ -21,7 +21,7 @@ STRONG_KEYS = ("run", "period", "produced_at", "output_ref")
 KEYS = ("tenant", "suite", *STRONG_KEYS, "output_digest")
 _PERIOD, _DIGEST, _BATCH = KEYS.index("period"), KEYS.index("output_digest"), len(KEYS)
 _STRONG = [KEYS.index(key) for key in STRONG_KEYS]
-_HASH_FIRST = 20_000  # below this many rows, every id is simply encoded
+_HASH_FIRST = 5_000  # below this many rows, every id is simply encoded
 _EVER = -(2**62)  # the earliest date of an output that states none; a day can be taken off it
 _FRESH_RUN = 10  # changed answers that mark a period's rows as a new run of the same items
 

@@ -60,9 +60,10 @@ def judges(criteria: Sequence[Criterion]) -> pa.Table:
 
 def _complete(table: pa.Table, wanted: Mapping[str, pa.DataType]) -> pa.Table:
     """Put the wanted columns first, adding those that are absent."""
-    first = {
-        name: table[name].cast(kind) if name in table.column_names else pa.nulls(len(table), kind)
-        for name, kind in wanted.items()
-    }
+    first = {}
+    for name, kind in wanted.items():
+        narrow = pa.dictionary(pa.int8(), pa.string()) if kind == LABEL else kind
+        column = table[name] if name in table.column_names else pa.nulls(len(table), narrow)
+        first[name] = column if kind == LABEL else column.cast(kind)
     rest = {name: table[name] for name in table.column_names if name not in wanted}
     return columns.widen(pa.table(first | rest))

@@ -86,9 +86,7 @@ class Panel:
 
     def kept(self, key: Hashable, make: Callable[[], T]) -> T:
         """Compute something once per panel."""
-        if key not in self._kept:
-            self._kept[key] = make()
-        return self._kept[key]
+        return self._kept[key] if key in self._kept else self._kept.setdefault(key, make())
 
     def span(self, period: int) -> slice:
         return slice(int(self.starts[period]), int(self.starts[period + 1]))
@@ -169,12 +167,13 @@ class Panel:
 
     def scores(self, judge: int, positions: Ints) -> tuple[Floats, Bools]:
         """Return a judge's value at each of some sorted positions, and whether it was asked."""
-        asked = self.judge[positions] == judge
-        values = np.where(asked, self.value[positions], np.nan)
+        unbroken = len(positions) and positions[-1] - positions[0] == len(positions) - 1
+        rows = slice(positions[0], positions[-1] + 1) if unbroken else positions
+        asked = self.judge[rows] == judge
+        values = np.where(asked, self.value[rows], np.nan)
         second = self.second(judge)
         if len(positions) and len(second.position):
             near = slice(*np.searchsorted(second.position, [positions[0], positions[-1] + 1]))
-            unbroken = positions[-1] - positions[0] == len(positions) - 1
             theirs = second.position[near]
             at = theirs - positions[0] if unbroken else np.searchsorted(positions, theirs)
             hit = positions[at] == theirs

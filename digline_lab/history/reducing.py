@@ -38,7 +38,9 @@ def build(
 
     # One routine row stands for each output; the few that have several are averaged afterward.
     row = np.full(len(outputs), -1, np.int32)
-    row[output[routine]] = np.arange(len(output), dtype=np.int32)[routine]
+    for piece in columns.pieces(len(output)):
+        rows = np.flatnonzero(routine[piece]) + piece.start
+        row[output[rows].astype(np.intp)] = rows
     usable = (row >= 0) & (period >= 0)
     if undated := np.count_nonzero(row >= 0) - np.count_nonzero(usable):
         notes.append(f"Left out for want of a date: {count(undated, 'output')}.")

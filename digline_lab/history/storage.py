@@ -17,7 +17,6 @@ from pathlib import Path
 import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
-from filelock import FileLock
 
 from digline_lab import columns
 from digline_lab.errors import ArgumentError, Error, ReadError
@@ -65,6 +64,8 @@ def is_saved(source: object) -> bool:
 
 def save(tables: Tables, settings: Settings, folder: Path) -> Path:
     """Write a history into a new or empty folder, or over an earlier save."""
+    from filelock import FileLock
+
     try:
         folder.mkdir(parents=True, exist_ok=True)
         ours = (_DATA.fullmatch(p.name) or p.name == _LOCK for p in folder.iterdir())

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from digline_lab.columns import Floats, Ints, encode
+from digline_lab.columns import Floats, Ints, encode, pick
 from digline_lab.errors import listing
 from digline_lab.readers import cells
 from digline_lab.readers.raw import Fault
@@ -67,12 +67,8 @@ class Scores:
     spelled: pa.Array  # what each code stands for; the last code, a blank, has no entry
 
     def each(self, by_code: Any) -> Any:
-        """Look something up for each row, in blocks that stay in the processor's cache."""
-        found = np.empty(len(self.codes), by_code.dtype)
-        for start in range(0, len(found), 2**16):
-            block = slice(start, start + 2**16)
-            by_code.take(self.codes[block], out=found[block], mode="wrap")
-        return found
+        """Look something up for each row."""
+        return pick(by_code, self.codes)
 
     def examples(self, form: Form) -> str:
         """Quote a few values of one form. Longer ones could be a judge's or an output's text."""

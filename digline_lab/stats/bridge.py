@@ -169,6 +169,17 @@ class Bridge:
         less that of the predictions. Weights may be negative.
         """
         z_value(confidence)
+        whole = self._error(targets, weights, confidence)
+        strange = ~np.isin(targets.band, self._bands.keys) & (weights != 0)
+        if not strange.any():
+            return whole
+        # Extrapolating to a band with no pairs cannot be worse than allowing it any score.
+        rest = self._error(targets, weights * ~strange, confidence)
+        ends = weights * strange * (np.array(self._new_scale)[:, None] - self.predict(targets)[0])
+        low, high = rest.low + ends.min(axis=0).sum(), rest.high + ends.max(axis=0).sum()
+        return Estimate(0.0, float(max(whole.low, low)), float(min(whole.high, high)))
+
+    def _error(self, targets: Cells, weights: Floats, confidence: float) -> Estimate:
         rows = np.flatnonzero((weights != 0) & (targets.size > 0))
         if not len(rows):
             return Estimate.exact(0.0)

@@ -37,7 +37,7 @@ def main(folder: Path) -> None:
         write(rows, folder / "1-routine.parquet"),
         write(in_full, folder / "2-q3-rescored.parquet"),
     ]
-    drawn = rescore_set(load(files, scale=(1, 5)), n=400, by="topic", seed=0)
+    drawn = rescore_set(load(files, scale=(1, 5)), n=400, by="topic", seed=7)
     chosen = set(drawn.to_pandas()["item_id"])
     sample = [row for row in rows if row["item_id"] in chosen]
     scored = history.rescored(sample, datetime(2026, 11, 16, 9, tzinfo=UTC))
