@@ -142,7 +142,6 @@ def main():
             "pandas, engine='pyarrow': read and group": ("pandas_pyarrow", source),
         }
         measure(cases, 7)
-    if "rows" in given.parts:
         measure({"pandas, plain read_json: read and group": ("pandas_read", source)}, 1)
     if "analyses" in given.parts:
         analyses(source, given.folder)

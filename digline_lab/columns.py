@@ -232,11 +232,16 @@ def group(*keys: Ints | Bools) -> tuple[Ints, Ints]:
     if size > max(4 * len(joint), 2**16):
         _, examples, groups = np.unique(joint, return_index=True, return_inverse=True)
         return groups, examples
-    # Few enough combinations to number without sorting. Going backward leaves each first row.
-    example = np.full(size, -1, np.int32)
-    for piece in reversed(pieces(len(joint))):
-        example[joint[piece][::-1].astype(np.intp)] = np.arange(piece.stop - 1, piece.start - 1, -1)
-    used = example >= 0
+    # Few enough combinations to number without sorting. Going backward leaves each first row,
+    # and a handful of them have usually all been met within the first piece.
+    example, parts = np.full(size, -1, np.int32), pieces(len(joint))
+    wanted = np.count_nonzero(tally(joint)) if size < _PIECE and len(parts) > 1 else None
+    for attempt in (parts[:1], parts) if wanted else (parts,):
+        for piece in reversed(attempt):
+            backward = np.arange(piece.stop - 1, piece.start - 1, -1)
+            example[joint[piece][::-1].astype(np.intp)] = backward
+        if np.count_nonzero(used := example >= 0) == wanted:
+            break
     return pick(np.cumsum(used, dtype=np.int32) - 1, joint), example[used]
 
 

@@ -31,6 +31,13 @@ def park(arrays: Sequence[pa.Array]) -> list[pa.Array]:
     return [pa.ipc.open_stream(streams).read_all()[0].chunk(0) for _ in arrays]
 
 
+def settle() -> None:
+    """Give back what reading and merging freed, which the allocators would otherwise keep."""
+    release()
+    pa.default_memory_pool().release_unused()
+    pa.system_memory_pool().release_unused()
+
+
 def release() -> None:
     """Give back the pages that a pass over parked columns read in."""
     for mapped in list(_MAPS) if hasattr(mmap, "MADV_DONTNEED") else ():

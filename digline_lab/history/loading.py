@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from digline_lab import parking
 from digline_lab.errors import ArgumentError, listing
 from digline_lab.history import adding, merging
 from digline_lab.history.core import History
@@ -72,6 +73,9 @@ def load(
     tables = merging.merge(parts, calendar).tables if fresh or len(held) > 1 else parts[0]
     if fresh or calendar != earlier.calendar:
         merging.refuse_unclear_recurrence(tables, calendar)
+    del parts
+    if len(tables.outputs) > parking.ROWS_IN_MEMORY:
+        parking.settle()
     if not any(map(len, tables.scores.values())):
         raise ArgumentError("The sources hold no scores.")
     settings = replace(

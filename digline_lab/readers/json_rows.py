@@ -198,7 +198,7 @@ def read_path(path: str, options: ReadOptions, each: Each) -> list[Any]:
             # Given a list of columns, or several files, it would skip that key in silence.
             relation = connection.sql(
                 f"from read_json({source}, records = true, maximum_depth = 1, "
-                "map_inference_threshold = -1, field_appearance_threshold = 0)"
+                "map_inference_threshold = -1, field_appearance_threshold = 0, sample_size = 4096)"
             )
             check_columns(len(keys := relation.columns))
             if all(str(kind) == "JSON" for kind in relation.types) and not _renamed(keys):
