@@ -147,12 +147,13 @@ def take(table: pa.Table, rows: Ints) -> pa.Table:
         return keep(table, mask)
     order = np.argsort(rows, kind="stable")
     starts = np.cumsum([0, *map(len, batches)])
-    pieces = np.split(rows[order], np.searchsorted(rows[order], starts[1:-1]))
-    taken = pa.Table.from_batches(
-        batch.take(piece - start)
-        for batch, piece, start in zip(batches, pieces, starts, strict=False)
-        if len(piece)
-    )
+    parts = np.split(rows[order], np.searchsorted(rows[order], starts[1:-1]))
+    found = []
+    for batch, part, start in zip(batches, parts, starts, strict=False):
+        if len(part):
+            found.append(batch.take(part - start))
+            parking.release()
+    taken = pa.Table.from_batches(found)
     return taken if (np.diff(rows) >= 0).all() else widen(taken).take(np.argsort(order))
 
 
