@@ -84,6 +84,23 @@ def identify(mentions: Mentions, calendar: Calendar) -> Ints:
     return matcher.owner[distinct]
 
 
+def unclear(mentions: Mentions, same: Ints, calendar: Calendar) -> Bools:
+    """Mark the outputs whose first score, and one in a later period, state no key at all.
+
+    A key on some third row, which may be a re-score of either, does not show that they are one.
+    """
+    table, outputs = mentions.table, int(same.max()) + 1
+    keyed = np.logical_or.reduce([columns.present(table, key) for key in KEYS[2:]])
+    bare, when = ~keyed & ~mentions.side, columns.times(table, "scored_at")
+    if not (keyed.any() and (bare := bare & (when != NEVER)).any()):
+        return np.zeros(outputs, bool)
+    first = np.full(outputs, NEVER)
+    np.minimum.at(first, same[~mentions.side], when[~mentions.side])
+    pairs = columns.group(same[bare], calendar.place(when[bare])[0])[1]
+    opened = columns.tally(same[bare & (when == first[same])], outputs) > 0
+    return opened & (columns.tally(same[bare][pairs], outputs) > 1)
+
+
 def _keys(mentions: Mentions, calendar: Calendar) -> tuple[list[Ints], Ints, Ints]:
     """Code each key (-1 where unstated); also the period first scored in, and the earliest
     instant at which the output can have been produced."""

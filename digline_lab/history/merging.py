@@ -52,7 +52,9 @@ def merge(
     same, leader = columns.group(identity.identify(mentions, calendar))
     notes: list[str] = []
     if len(leader) < len(rows):
-        outputs, leader = _coalesce(outputs, mentions, rows, same, drawn, rows >= held, notes)
+        added = rows >= held
+        unclear = identity.unclear(mentions, same, calendar) & (not adding)
+        outputs, leader = _coalesce(outputs, mentions, rows, same, drawn, added, unclear, notes)
         kept = ~recurs
         kept[rows[leader]] = True
         outputs = columns.keep(outputs, kept)
@@ -208,6 +210,7 @@ def _coalesce(
     same: Ints,
     drawn: Bools,
     added: Bools,
+    unclear: Bools,
     notes: list[str],
 ) -> tuple[pa.Table, Ints]:
     """Give each output's leading row what its other rows know. Returns the leading rows too."""
@@ -230,6 +233,8 @@ def _coalesce(
     with_text = first(columns.among(table, "has_text", True), leader)
     for name in table.column_names:
         stated = columns.present(table, name)
+        if name in identity.KEYS:  # left without keys, an unclear output is refused
+            stated &= ~unclear[same]
         if name in ("has_text", "source", "row"):
             donor = with_text
         elif name == "scored_at":

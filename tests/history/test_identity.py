@@ -43,6 +43,14 @@ def test_a_recurring_id_with_only_a_scoring_date_is_refused_with_both_fixes():
         load(rows(("a", 3, AUGUST), ("a", 4, NOVEMBER)))
 
 
+def test_a_rescore_that_states_its_period_does_not_settle_the_question():
+    bare = rows(("a", 3, AUGUST), ("a", 4, NOVEMBER | {"judge": "v5"}))
+    with pytest.raises(dl.AmbiguousError, match="new outputs"):
+        load(bare, rows(("a", 4), judge="v5", period="2026Q3"))
+    chain = load(rows(("a", 2), judge="v3", period="2026Q1", scored_at="2026-02-01"), bare)
+    assert chain.periods == ["2026Q1"]
+
+
 def test_shorter_periods_raise_the_same_question():
     history = load(rows(("a", 3, AUGUST), ("a", 4, {"scored_at": "2026-09-10"})))
     with pytest.raises(dl.AmbiguousError):
