@@ -85,20 +85,19 @@ def identify(mentions: Mentions, calendar: Calendar) -> Ints:
 
 
 def unclear(mentions: Mentions, same: Ints, calendar: Calendar) -> Bools:
-    """Mark the outputs whose first score, and one in a later period, state no key at all.
+    """Mark the outputs with keyless rows in several periods, one of whose judges has a keyed row.
 
-    A key on some third row, which may be a re-score of either, does not show that they are one.
+    That row may be a re-score of the earlier output, so it does not show that they are one.
     """
     table, outputs = mentions.table, int(same.max()) + 1
     keyed = np.logical_or.reduce([columns.present(table, key) for key in KEYS[2:]])
     bare, when = ~keyed & ~mentions.side, columns.times(table, "scored_at")
     if not (keyed.any() and (bare := bare & (when != NEVER)).any()):
         return np.zeros(outputs, bool)
-    first = np.full(outputs, NEVER)
-    np.minimum.at(first, same[~mentions.side], when[~mentions.side])
+    reading, _ = columns.group(same, mentions.judge)
+    twice = columns.tally(same[bare & np.isin(reading, reading[keyed])], outputs) > 0
     pairs = columns.group(same[bare], calendar.place(when[bare])[0])[1]
-    opened = columns.tally(same[bare & (when == first[same])], outputs) > 0
-    return opened & (columns.tally(same[bare][pairs], outputs) > 1)
+    return twice & (columns.tally(same[bare][pairs], outputs) > 1)
 
 
 def _keys(mentions: Mentions, calendar: Calendar) -> tuple[list[Ints], Ints, Ints]:

@@ -38,6 +38,12 @@ def test_the_draw_depends_on_the_seed_and_not_on_row_order(history, outputs):
     assert len(set(first.item_id) & set(other.item_id)) < 150
 
 
+def test_a_seed_draws_the_same_outputs_in_every_release():
+    history = dl.load(rows(*[(f"item-number-{i}", 3) for i in range(50)]))
+    drawn = dl.rescore_set(history, 3).to_pandas()
+    assert drawn.item_id.tolist() == ["item-number-15", "item-number-28", "item-number-35"]
+
+
 def test_every_output_of_a_cell_has_the_same_chance():
     history = dl.load(rows(*[(i, 1 + (i > 0) + (i > 3)) for i in range(10)]), scale=(1, 5))
     seen = pd.concat(dl.rescore_set(history, 3, seed=seed).table for seed in range(200))

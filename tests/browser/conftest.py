@@ -28,7 +28,8 @@ QUIET_LAB = [
 PATIENCE = 120  # seconds
 
 
-@pytest.fixture(scope="session")
+# Playwright keeps an event loop running in its thread, which must be gone for the other tests.
+@pytest.fixture(scope="module")
 def browser():
     chromium = next(filter(None, map(shutil.which, BROWSERS)), None)
     missing = [name for name in ("playwright", "jupyterlab") if not find_spec(name)]
@@ -43,7 +44,7 @@ def browser():
         yield playwright.chromium.launch(executable_path=chromium, args=QUIET_CHROMIUM)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def lab(browser, tmp_path_factory):
     """The server's description: its `url`, `token` and `root_dir`."""
     home, root = (tmp_path_factory.mktemp(name) for name in ("jupyter", "notebooks"))

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -153,6 +154,21 @@ def test_a_saved_history_opens_whole(worked, tmp_path):
     assert repr(again.receipt) == repr(worked.receipt)
     pd.testing.assert_frame_equal(dl.restate(again).to_pandas(), dl.restate(worked).to_pandas())
     assert len(list((tmp_path / "h").glob("data-*"))) == 1
+
+
+def test_a_history_saved_in_format_1_opens_whole():
+    history = dl.load(Path(__file__).parents[1] / "data/saved-format-1")
+    table = dl.series(history).to_pandas()
+    assert table[["judge", "n", "estimate"]].to_numpy().tolist() == [
+        ["old", 40, 3.575],
+        ["v5", 40, 3.8],
+    ]
+    assert (history.receipt.counts["used"], history.receipt.counts["duplicate"]) == (92, 2)
+    assert (history.settings.calendar.tz, history.settings.boundaries[0].name) == (
+        "Europe/Rome",
+        "v6",
+    )
+    assert dl.offsets(history).to_pandas().estimate[0] == pytest.approx(1 / 3)
 
 
 def test_a_failed_save_leaves_the_earlier_one(worked, tmp_path, monkeypatch):
