@@ -131,7 +131,7 @@ def agreement(
 
     groups: list[tuple[str, int | None]] = [(OVERALL, None)]
     groups += [(strata.label(s), s) for s in range(len(strata))] if strata.names else []
-    code = np.append(strata.code, -1)[reviews.position]
+    code = np.append(strata.code, np.int64(-1))[reviews.position]
     rows, codes = [], []
     for one in [*matched, None]:
         for label, s in groups:

@@ -142,7 +142,7 @@ def _at_one_mix(
         return None, None
     shared = table.min(axis=0) > 0
     common = table.prod(axis=0) / np.maximum(table.sum(axis=0), 1)  # Mantel and Haenszel's weights
-    code = np.append(np.where(shared[strata.code], strata.code, -1), -1)
+    code = np.append(np.where(shared[strata.code], strata.code, -1), np.int64(-1))
     pair = (
         post_stratified(old, code[position[outputs]], common, exact=True),
         post_stratified(after.sample, code[after.positions], common, exact=True),
