@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from functools import cache
-from typing import Any
 
 import duckdb
 import pyarrow as pa
@@ -35,14 +34,9 @@ def cursor() -> duckdb.DuckDBPyConnection:
     return _database(os.getpid()).cursor()
 
 
-def query(sql: str, parameters: Any = None, /, **tables: pa.Table) -> pa.Table:
+def query(sql: str, /, **tables: pa.Table) -> pa.Table:
     """Run one of the library's queries over Arrow tables."""
     with cursor() as connection:
         for name, table in tables.items():
             connection.register(name, table)
-        return connection.sql(sql, params=parameters).to_arrow_table()
-
-
-def quote(name: str) -> str:
-    """Quote a column name for SQL."""
-    return '"' + name.replace('"', '""') + '"'
+        return connection.sql(sql).to_arrow_table()
