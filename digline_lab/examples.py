@@ -7,7 +7,7 @@ from pathlib import Path
 
 from digline_lab.errors import ArgumentError, listing
 from digline_lab.history.core import History
-from digline_lab.history.loading import load
+from digline_lab.history.loader import load
 from digline_lab.synthetic.triage import EXAMPLE_SEED, world
 
 _PACKAGE = Path(__file__).parent

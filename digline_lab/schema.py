@@ -64,7 +64,7 @@ SCORE_COLUMNS = {
 # record and enters no analysis: digline's reviewed cases, and its canaries of the product.
 PURPOSES = ("routine", "rescore", "review", "canary", "calibration", "excluded")
 SIDE_PURPOSES = PURPOSES[1:]
-CLUSTER = "_cluster"  # a column of merged outputs, where items recur: one code per item_id
+ITEM = "_cluster"  # a column of merged outputs, where items recur: one code per item_id
 KINDS = ("model", "code", "human")
 OFF_SCALE = "off scale"
 
@@ -128,7 +128,7 @@ class Aside:
 class Tables:
     """Outputs, their scores by criterion, and the judges that gave them.
 
-    A reader lists an output once for each row that mentions it; `history.merging` decides which
+    A reader lists an output once for each row that mentions it; `history.merge` decides which
     are the same. The criteria of one source may share their column buffers.
     """
 

@@ -19,7 +19,7 @@ import pyarrow as pa
 from digline_lab import columns, engine
 from digline_lab.columns import Ints
 from digline_lab.errors import AmbiguousError, ArgumentError, listing
-from digline_lab.history import adding, layout, merging, narrowing, reducing, storage
+from digline_lab.history import additions, filters, layout, merge, reducing, storage
 from digline_lab.history.criteria import Criterion, find_judge
 from digline_lab.history.panel import Panel
 from digline_lab.history.receipt import Receipt, account
@@ -110,9 +110,7 @@ class History:
             else [value]
             for name, value in {**(where or {}), **values}.items()
         }
-        return History(
-            narrowing.narrow(self, wanted), self.settings, self.unfiltered or self.tables
-        )
+        return History(filters.narrow(self, wanted), self.settings, self.unfiltered or self.tables)
 
     def with_strata(
         self, table: Any, *, encoding: str = "utf-8", sheet: str | None = None
@@ -124,7 +122,7 @@ class History:
         in `load`.
         """
         options = ReadOptions(encoding=encoding, sheet=sheet)
-        return History(narrowing.join_strata(self, table, options), self.settings, self.unfiltered)
+        return History(filters.join_strata(self, table, options), self.settings, self.unfiltered)
 
     def add(self, source: Any, *, drawn: Any = None, scale: Any = None, **options: Any) -> History:
         """Add scores made elsewhere. One on an output that is already scored is a re-score.
@@ -139,7 +137,7 @@ class History:
         scale
             The scale of the added scores, if it is not the history's.
         """
-        return History(*adding.extend(self, source, drawn, scale, options), self.unfiltered)
+        return History(*additions.extend(self, source, drawn, scale, options), self.unfiltered)
 
     def with_period(self, period: str | None = None, *, tz: str | None = None) -> History:
         """Change the length of the periods (``Q``, ``M``, ``W``, ``D``, ``Y``, ``Q-JAN``) or
@@ -149,7 +147,7 @@ class History:
         if calendar == held:
             return self
         if calendar not in self._calendars:
-            merging.refuse_unclear_recurrence(self.tables, calendar)
+            merge.refuse_unclear_recurrence(self.tables, calendar)
             self._calendars[calendar] = self._with(calendar=calendar)
         return self._calendars[calendar]
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 from digline_lab import columns, parking
 from digline_lab.columns import NEVER, Bools, Floats, Ints
 from digline_lab.errors import ArgumentError, listing
-from digline_lab.history.merging import second_looks
+from digline_lab.history.merge import second_looks
 from digline_lab.history.scales import ROUNDING, scales
 from digline_lab.history.settings import Settings
 from digline_lab.history.versions import versions
@@ -36,8 +36,8 @@ class Criterion:
         `value`, in the narrow type of the source where no score is missing.
     in_words
         Whether the scores were given as words such as pass or win.
-    side
-        Whether a score is known to be a second look.
+    secondary
+        Marks the scores that are known not to be the routine score of their output.
     period
         The period of each output of the history.
     scored_again
@@ -55,7 +55,7 @@ class Criterion:
     off_scale: Ints
     scale_inferred: bool
     in_words: bool
-    side: Bools
+    secondary: Bools
     period: Ints
     scored_again: Bools
     covered: Ints
@@ -66,16 +66,16 @@ class Criterion:
     ) -> Criterion:
         block = tables.scores[name]
         judge, judges = versions(tables, name, settings)
-        output, side = block["output_id"].to_numpy(), second_looks(block, tables.judges)
+        output, secondary = block["output_id"].to_numpy(), second_looks(block, tables.judges)
         if all(version.kind == "human" for version in judges):
-            side = second_looks(block, {})  # with no model to review, people are the judge
+            secondary = second_looks(block, {})  # with no model to review, people are the judge
         width = int(period.max(initial=0)) + 2
         cell: Ints = judge.astype(np.int16) if len(judges) * width < 2**15 else judge.astype(int)
         cell *= width
         cell += columns.pick(period, output) + 1
         again = _scored_again(output, len(period))
-        spare, rows = side.copy(), np.flatnonzero(columns.pick(again, output))
-        spare[rows := rows[~side[rows]]] = True  # repeats cover one output, not several
+        spare, rows = secondary.copy(), np.flatnonzero(columns.pick(again, output))
+        spare[rows := rows[~secondary[rows]]] = True  # repeats cover one output, not several
         spare[rows[columns.group(output[rows], judge[rows])[1]]] = False
         scored, aside = (columns.tally(c, len(judges) * width) for c in (cell, cell[spare]))
         covered = (scored - aside).reshape(-1, width)
@@ -108,7 +108,7 @@ class Criterion:
             off,
             inferred,
             verdicts,
-            side,
+            secondary,
             period,
             again,
             covered[order],
@@ -132,7 +132,7 @@ class Criterion:
         Where rows do not say, that is the judge that scored the output first and, among judges
         that scored it together, the oldest that covered its period, or else the most of it.
         """
-        routine = ~self.side
+        routine = ~self.secondary
         rows = np.flatnonzero(columns.pick(self.scored_again, self.output))
         rows = rows[routine[rows]]
         if not len(rows):
@@ -155,7 +155,7 @@ class Criterion:
 
     def sampled(self) -> Ints:
         """Return the rows that say nothing of their purpose, but re-score a part of a period."""
-        rows = np.flatnonzero(~self.routine & ~self.side)
+        rows = np.flatnonzero(~self.routine & ~self.secondary)
         return rows[~_leads(self.covered)[self.judge[rows], self.period[self.output[rows]] + 1]]
 
     def table(self) -> pa.Table:

@@ -11,7 +11,7 @@ from digline_lab import columns
 from digline_lab.columns import Ints
 from digline_lab.history.criteria import Criterion
 from digline_lab.periods import Period
-from digline_lab.schema import CLUSTER, LABEL, OUTPUT_COLUMNS, SCORE_COLUMNS
+from digline_lab.schema import ITEM, LABEL, OUTPUT_COLUMNS, SCORE_COLUMNS
 
 _ALWAYS = ("value", "why", "passed", "scored_at", "purpose", "round", "source", "row")
 
@@ -19,7 +19,7 @@ _ALWAYS = ("value", "why", "passed", "scored_at", "purpose", "round", "source", 
 def outputs(held: pa.Table, period: Ints, periods: Sequence[Period]) -> pa.Table:
     table = columns.put(held, "period", columns.labels(period, [p.label for p in periods]))
     table = table.add_column(0, "output_id", pa.arange(0, len(table)).cast(pa.int32()))
-    table = table.select([name for name in table.column_names if name != CLUSTER])
+    table = table.select([name for name in table.column_names if name != ITEM])
     return _complete(table, {"output_id": pa.int32(), **OUTPUT_COLUMNS})
 
 

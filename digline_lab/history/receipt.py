@@ -126,7 +126,8 @@ def _classify(criterion: Criterion) -> _Scores:
     status[criterion.off_scale] = _OFF_SCALE
     # Only an output with nothing but second looks lacks a routine score.
     reported = np.zeros(len(criterion.period), bool)
-    reported[criterion.output[~criterion.side] if criterion.side.any() else slice(None)] = True
+    routine = ~criterion.secondary if criterion.secondary.any() else slice(None)
+    reported[criterion.output[routine]] = True
     watching = columns.among(block, "purpose", "canary", "calibration")
     status[~columns.pick(reported, criterion.output) & ~watching] = _UNMATCHED
     status[columns.among(block, "purpose", "excluded") | ((period < 0) & ~watching)] = _LEFT_OUT

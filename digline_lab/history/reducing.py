@@ -16,7 +16,7 @@ from digline_lab.history.panel import Panel, Readings, average, without_threshol
 from digline_lab.history.scales import ROUNDING, UNIT
 from digline_lab.periods import Calendar, Period
 from digline_lab.results import count, joined
-from digline_lab.schema import CLUSTER, JudgeVersion
+from digline_lab.schema import ITEM, JudgeVersion
 
 
 def build(
@@ -90,7 +90,7 @@ def build(
         judge[looks[example]],
         average(reading, value[looks], len(example)),
         drawn,
-        np.bincount(reading, ~criterion.side[looks], len(example)) == 0,
+        np.bincount(reading, ~criterion.secondary[looks], len(example)) == 0,
     )
     return Panel(
         criterion.name,
@@ -103,7 +103,7 @@ def build(
         kept,
         reporter,
         reported,
-        outputs[CLUSTER].to_numpy()[kept] if CLUSTER in outputs.column_names else None,
+        outputs[ITEM].to_numpy()[kept] if ITEM in outputs.column_names else None,
         others,
         designs,
         (*notes, *_variants(outputs, kept, period), *_cautions(criterion, watching)),
@@ -211,9 +211,9 @@ def _measure(criterion: Criterion, measure: str, value: Floats) -> str:
 def _variants(outputs: pa.Table, kept: Ints, period: Ints) -> list[str]:
     """Say when a period holds the same items as answered by several variants of the product."""
     notes = []
-    for name in ("model", "prompt", "provider") if CLUSTER in outputs.column_names else ():
+    for name in ("model", "prompt", "provider") if ITEM in outputs.column_names else ():
         if name in outputs.column_names:
-            item, first = columns.group(period[kept], outputs[CLUSTER].to_numpy()[kept])
+            item, first = columns.group(period[kept], outputs[ITEM].to_numpy()[kept])
             variant = columns.codes(outputs, name)[0][kept]
             if (variant != variant[first][item]).any():
                 notes.append(f"A mean covers every {name}. Follow one with filter({name}=...).")

@@ -17,7 +17,7 @@ from digline_lab.errors import ArgumentError, listing
 from digline_lab.history.panel import Panel
 from digline_lab.periods import natural
 from digline_lab.readers import header_key
-from digline_lab.schema import CLUSTER, OUTPUT_COLUMNS
+from digline_lab.schema import ITEM, OUTPUT_COLUMNS
 
 By = str | Sequence[str] | None
 NONE = "(none)"
@@ -75,7 +75,7 @@ def within_periods(by: By) -> tuple[str, ...]:
 
 
 def stratum_columns(outputs: pa.Table) -> list[str]:
-    return [name for name in outputs.column_names if name not in (*OUTPUT_COLUMNS, CLUSTER)]
+    return [name for name in outputs.column_names if name not in (*OUTPUT_COLUMNS, ITEM)]
 
 
 def spelled(known: Sequence[str], name: str) -> str:

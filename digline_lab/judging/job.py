@@ -19,7 +19,7 @@ import pyarrow as pa
 
 from digline_lab import columns
 from digline_lab.columns import Bools, Ints
-from digline_lab.history import History, adding, merging
+from digline_lab.history import History, additions, merge
 from digline_lab.history.criteria import Criterion
 from digline_lab.history.identity import STRONG_KEYS
 from digline_lab.judging import naming, prompts, running, store
@@ -225,12 +225,12 @@ class Job:
         """Add the requested outputs' rows, read as `load` would read them, and no others."""
         history, calendar = self.history, self.history.settings.calendar
         parts = []
-        for part in adding.read(list(self._places), calendar, {}) if self._places else ():
-            parts.append(merging.select(part, _read_from(part.outputs, part, self._places)))
-        parts += adding.read(self.failed, calendar, {}) if self.failed else []
+        for part in additions.read(list(self._places), calendar, {}) if self._places else ():
+            parts.append(merge.select(part, _read_from(part.outputs, part, self._places)))
+        parts += additions.read(self.failed, calendar, {}) if self.failed else []
         if not parts:
             return history
-        merged = merging.merge(
+        merged = merge.merge(
             [self._without_outdated(), *parts], calendar, adding=True, preferred=self.outputs
         )
         return self.identity.joined(History(merged.tables, history.settings))

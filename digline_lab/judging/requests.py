@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from digline_lab import columns
 from digline_lab.columns import Bools, Ints
 from digline_lab.errors import ArgumentError, listing
-from digline_lab.history import History, locating
+from digline_lab.history import History, lookup
 from digline_lab.history.criteria import Criterion
 from digline_lab.history.identity import KEYS
 from digline_lab.readers import digline
@@ -62,7 +62,7 @@ def request(history: History, criterion: Criterion, on: Any, *, calibrating: boo
         keys = held.select([name for name in ("item_id", *KEYS) if name in held.column_names])
         if "period" not in keys.column_names and "produced_at" not in keys.column_names:
             keys = columns.put(keys, "period", columns.labels(on.dating[0], on.periods))
-        wanted &= _marked(len(outputs), locating.locate(history.tables, keys, on.settings.calendar))
+        wanted &= _marked(len(outputs), lookup.locate(history.tables, keys, on.settings.calendar))
     elif (
         hasattr(on, "keys_table")
         or isinstance(on, pd.DataFrame | pa.Table | Mapping | os.PathLike)
@@ -91,10 +91,10 @@ def _marked(size: int, positions: Ints) -> Bools:
 def _listed(history: History, on: Any) -> tuple[Ints, dict[int, str]]:
     if not isinstance(on, str | os.PathLike) and not len(on):
         return np.zeros(0, int), {}
-    keys = locating.keys_table(on, history.settings.calendar.tz)
+    keys = lookup.keys_table(on, history.settings.calendar.tz)
     if keys.column_names == ["item_id"]:
         return np.flatnonzero(_with_ids(history.tables.outputs["item_id"], keys[0].to_pylist())), {}
-    named = locating.locate(history.tables, keys, history.settings.calendar)
+    named = lookup.locate(history.tables, keys, history.settings.calendar)
     code, designs = columns.codes(keys, "design")
     return named, {int(o): designs[c] for o, c in zip(named, code, strict=True) if c >= 0}
 

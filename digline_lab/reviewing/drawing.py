@@ -224,7 +224,7 @@ class _Contest:
 def _rounds(scores: Criterion, panel: Panel) -> dict[str, Bools]:
     """Mark the positions that people labelled in each round, oldest round first."""
     human = np.array([judge.kind == "human" for judge in scores.judges])[scores.judge]
-    rows = np.flatnonzero(human & ~np.isnan(scores.value) & scores.side)
+    rows = np.flatnonzero(human & ~np.isnan(scores.value) & scores.secondary)
     code, names = columns.codes(scores.block, "round")
     when = columns.times(scores.block, "scored_at")
     parts = [([*names, "unnamed"][c], rows[code[rows] == c]) for c in np.unique(code[rows])]
@@ -282,7 +282,7 @@ def _labels(
     if panel.units(judge).rate and pass_at is None:
         return (0.0, 1.0), True, None
     theirs = np.isin(scores.output, panel.output[panel.rows(last, judge)])
-    rows = np.flatnonzero(theirs & ~scores.side & ~np.isnan(scores.value))
+    rows = np.flatnonzero(theirs & ~scores.secondary & ~np.isnan(scores.value))
     rows = rows if len(rows) else np.flatnonzero(theirs)
     row = rows[columns.times(scores.block, "scored_at")[rows].argmax()]
     threshold = float(columns.floats(scores.block, "threshold")[row])

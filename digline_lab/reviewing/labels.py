@@ -15,7 +15,7 @@ import pyarrow as pa
 from digline_lab import columns, records
 from digline_lab.columns import Ints
 from digline_lab.errors import ArgumentError, ReadError, listing
-from digline_lab.history import History, locating
+from digline_lab.history import History, lookup
 from digline_lab.readers import cells, header_key, sheets, tabular
 from digline_lab.readers.files import File, raise_together
 from digline_lab.readers.raw import ROW, Fault
@@ -112,7 +112,7 @@ def _labels(history: History, rows: list[Row], drawn: int | None, notes: list[st
             "An output without a label counts as neither pass nor fail. If raters left out the "
             "hard ones, the rest are no fair sample."
         )
-    output = locating.locate(history.tables, locating.keys_table(table), history.settings.calendar)
+    output = lookup.locate(history.tables, lookup.keys_table(table), history.settings.calendar)
     seen = len(set(output))
     share = f"{seen:,} of {count(drawn, 'output')}" if drawn else count(seen, "output")
     finding = (

@@ -12,8 +12,8 @@ import pyarrow as pa
 
 from digline_lab import columns, readers
 from digline_lab.errors import AmbiguousError, ArgumentError, listing
-from digline_lab.history import merging, storage
-from digline_lab.history.locating import NAMES, keys_table, locate
+from digline_lab.history import merge, storage
+from digline_lab.history.lookup import NAMES, keys_table, locate
 from digline_lab.history.settings import EVERY, Settings, read_names, read_scales
 from digline_lab.periods import Calendar
 from digline_lab.results import count
@@ -82,9 +82,7 @@ def extend(
         chosen = locate(history.tables, keys, settings.calendar)
         designs = columns.distinct(keys, "design")
         parts = [_as_rescore(_unguarded(part), designs[0] if designs else None) for part in parts]
-    merged = merging.merge(
-        [history.tables, *parts], settings.calendar, adding=True, preferred=chosen
-    )
+    merged = merge.merge([history.tables, *parts], settings.calendar, adding=True, preferred=chosen)
     if chosen is not None:
         held = len(history.tables.outputs)
         if len(strays := np.setdiff1d(merged.output[held:], merged.output[chosen])):
@@ -124,7 +122,7 @@ def _by_fingerprint(part: Tables, history: History) -> Tables:
 def _marked(part: Tables, unfiltered: Tables, calendar: Calendar) -> Tables:
     """Label the re-scores of outputs that a filter took away, lest they pass for new outputs."""
     try:
-        became = merging.merge([unfiltered, part], calendar, adding=True).output
+        became = merge.merge([unfiltered, part], calendar, adding=True).output
     except AmbiguousError:  # the filter may be what tells the outputs apart
         return part
     held, scores = len(unfiltered.outputs), dict(part.scores)
@@ -135,7 +133,7 @@ def _marked(part: Tables, unfiltered: Tables, calendar: Calendar) -> Tables:
         for judge in columns.distinct(block, "judge"):
             theirs = old[columns.among(was, "judge", judge)]
             again &= ~(columns.among(block, "judge", judge) & np.isin(new, theirs))
-        again &= ~merging.second_looks(block, part.judges)
+        again &= ~merge.second_looks(block, part.judges)
         scores[name] = columns.relabel(block, "purpose", np.flatnonzero(again), "rescore")
     return replace(part, scores=scores)
 

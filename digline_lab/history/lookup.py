@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from digline_lab import columns, readers
 from digline_lab.columns import Ints
 from digline_lab.errors import ArgumentError, listing
-from digline_lab.history import merging
+from digline_lab.history import merge
 from digline_lab.history.identity import KEYS
 from digline_lab.periods import Calendar
 from digline_lab.schema import OUTPUT_COLUMNS, JudgeVersion, ReadOptions, Tables
@@ -52,7 +52,7 @@ def locate(tables: Tables, keys: pa.Table, calendar: Calendar) -> Ints:
 
     rows = np.flatnonzero(pc.is_in(tables.outputs["item_id"], asked["item_id"].unique()).to_numpy())
     near = columns.take(tables.outputs.select(held), rows)
-    became = merging.merge(
+    became = merge.merge(
         [listed(near, None), listed(asked, "rescore")], calendar, adding=True
     ).output
     output = np.full(len(became), -1)

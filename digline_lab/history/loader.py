@@ -8,7 +8,7 @@ from typing import Any
 
 from digline_lab import parking
 from digline_lab.errors import ArgumentError, listing
-from digline_lab.history import adding, merging
+from digline_lab.history import additions, merge
 from digline_lab.history.core import History
 from digline_lab.history.settings import EVERY, Boundary, Settings, read_names, read_scales
 from digline_lab.periods import Calendar
@@ -58,7 +58,7 @@ def load(
     Calendar(period, tz or "UTC")
     scales = read_scales(scale)
     sources = source if isinstance(source, list | tuple) else [source]
-    held, fresh = adding.open_saved(sources)
+    held, fresh = additions.open_saved(sources)
     earlier = _combined([settings for _, settings in held])
     calendar = Calendar(period or earlier.calendar.length, tz or earlier.calendar.tz)
     if not isinstance(boundaries, Mapping):
@@ -69,10 +69,10 @@ def load(
         options["judge"] = options.get("judge") or UNNAMED_JUDGE
     parts = [tables for tables, _ in held]
     if fresh or not held:
-        parts += adding.read(fresh, calendar, options)
-    tables = merging.merge(parts, calendar).tables if fresh or len(held) > 1 else parts[0]
+        parts += additions.read(fresh, calendar, options)
+    tables = merge.merge(parts, calendar).tables if fresh or len(held) > 1 else parts[0]
     if fresh or calendar != earlier.calendar:
-        merging.refuse_unclear_recurrence(tables, calendar)
+        merge.refuse_unclear_recurrence(tables, calendar)
     del parts
     if len(tables.outputs) > parking.ROWS_IN_MEMORY:
         parking.settle()

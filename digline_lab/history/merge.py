@@ -14,7 +14,7 @@ from digline_lab.columns import NEVER, Bools, Ints
 from digline_lab.errors import AmbiguousError, listing
 from digline_lab.history import identity, runs
 from digline_lab.periods import Calendar
-from digline_lab.schema import CLUSTER, OUTPUT_COLUMNS, SIDE_PURPOSES, JudgeVersion, Tables
+from digline_lab.schema import ITEM, OUTPUT_COLUMNS, SIDE_PURPOSES, JudgeVersion, Tables
 
 T = TypeVar("T")
 _SAME_OCCASION = ("scored_at", "round", "repeat", "resolved_model", "anchor")
@@ -71,7 +71,7 @@ def merge(
         first = np.zeros(item.max() + 1, np.int32)
         first[item[leader]] = renumber[rows[leader]]
         cluster[renumber[rows[leader]]] = first[item[leader]]
-        outputs = columns.put(outputs, CLUSTER, cluster)
+        outputs = columns.put(outputs, ITEM, cluster)
     return Merged(replace(tables, outputs=outputs, notes=(*tables.notes, *notes)), renumber)
 
 
@@ -88,7 +88,7 @@ def _stack(parts: Sequence[Tables], calendar: Calendar) -> Tables:
         duplicates += [_moved(block, start) for block in part.duplicates]
         start += len(part.outputs)
     outputs = columns.concat([part.outputs for part in parts])
-    outputs = outputs.select([name for name in outputs.column_names if name != CLUSTER])
+    outputs = outputs.select([name for name in outputs.column_names if name != ITEM])
     stated, labels = columns.codes(outputs, "period")
     if labels:
         spelled, codes = np.unique([calendar.spell(label) for label in labels], return_inverse=True)

@@ -12,13 +12,13 @@ import pyarrow.compute as pc
 
 from digline_lab import columns
 from digline_lab.errors import AmbiguousError, ArgumentError, listing
-from digline_lab.history import merging
+from digline_lab.history import merge
 from digline_lab.history.criteria import find_judge
-from digline_lab.history.locating import NAMES, id_table
+from digline_lab.history.lookup import NAMES, id_table
 from digline_lab.history.strata import spelled
 from digline_lab.history.versions import pinned
 from digline_lab.results import count
-from digline_lab.schema import CLUSTER, OUTPUT_COLUMNS, ReadOptions, Tables
+from digline_lab.schema import ITEM, OUTPUT_COLUMNS, ReadOptions, Tables
 
 if TYPE_CHECKING:
     from digline_lab.history.core import History
@@ -36,7 +36,7 @@ def join_strata(history: History, source: Any, options: ReadOptions) -> Tables:
         table = columns.put(table, "period", columns.labels(stated, labels))
         ours = columns.put(outputs, "period", columns.labels(history.dating[0], history.periods))
     new = [name for name in table.column_names if name not in keys]
-    if reserved := [name for name in new if name in (*OUTPUT_COLUMNS, "output_id", CLUSTER)]:
+    if reserved := [name for name in new if name in (*OUTPUT_COLUMNS, "output_id", ITEM)]:
         raise ArgumentError(f"{listing(reserved)} cannot be a stratum's name. Rename the column.")
     if missing := [name for name in keys if name not in ours.column_names]:
         raise ArgumentError(f"The outputs have no {listing(missing)} to match the table's.")
@@ -125,7 +125,7 @@ def narrow(history: History, wanted: Mapping[str, list[Any]]) -> Tables:
     if "judge" in wanted:
         blocks = {name: columns.keep(block, rows[name]) for name, block in tables.scores.items()}
         tables = replace(tables, scores=blocks)
-    narrowed = merging.select(tables, kept)
+    narrowed = merge.select(tables, kept)
     if not narrowed.scores:
         raise ArgumentError(f"No score has all of {dict(wanted)}.")
     return narrowed
