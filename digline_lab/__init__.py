@@ -31,10 +31,12 @@ if TYPE_CHECKING:
     from digline_lab.analyses.transitions import transitions
     from digline_lab.analyses.version_log import log_versions
     from digline_lab.examples import example
-    from digline_lab.judging import Judge, StoppedError, rescore
-    from digline_lab.judging.canary import freeze_canary, run_canary
+    from digline_lab.judging import Judge, StoppedError
+    from digline_lab.judging.frozen_canary import freeze_canary, run_canary
+    from digline_lab.judging.rescore import rescore
     from digline_lab.reports.core import report
-    from digline_lab.reviewing import read_review, review
+    from digline_lab.reviewing.filled_sheets import read_review
+    from digline_lab.reviewing.review import review
     from digline_lab.widgets.opening import explore
 
 __all__ = [
@@ -95,12 +97,12 @@ _ON_USE = {
     "example": "examples",
     "Judge": "judging",
     "StoppedError": "judging",
-    "rescore": "judging",
-    "freeze_canary": "judging.canary",
-    "run_canary": "judging.canary",
+    "rescore": "judging.rescore",
+    "freeze_canary": "judging.frozen_canary",
+    "run_canary": "judging.frozen_canary",
     "report": "reports.core",
-    "read_review": "reviewing",
-    "review": "reviewing",
+    "read_review": "reviewing.filled_sheets",
+    "review": "reviewing.review",
     "explore": "widgets.opening",
 }
 

@@ -9,7 +9,7 @@ from digline_lab import records
 from digline_lab.analyses.canary import DRIFT, OUTAGE, Canary, canary
 from digline_lab.cli import sources
 from digline_lab.judging import Judge
-from digline_lab.judging.canary import freeze_canary, run_canary
+from digline_lab.judging.frozen_canary import freeze_canary, run_canary
 
 _STATUS = {DRIFT: 1, OUTAGE: 3}
 _EXITS = "Exit status: 0 no drift, 1 drift, 2 an error, 3 an outage."

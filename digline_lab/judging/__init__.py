@@ -2,6 +2,6 @@
 
 from digline_lab.judging.failures import StoppedError
 from digline_lab.judging.judge import Judge
-from digline_lab.judging.rescoring import Rescored, rescore
+from digline_lab.judging.rescore import Rescored
 
-__all__ = ["Judge", "Rescored", "StoppedError", "rescore"]
+__all__ = ["Judge", "Rescored", "StoppedError"]

@@ -22,14 +22,14 @@ from digline_lab.columns import Bools, Ints
 from digline_lab.history import History, additions, merge
 from digline_lab.history.criteria import Criterion
 from digline_lab.history.identity import STRONG_KEYS
-from digline_lab.judging import naming, prompts, running, store
+from digline_lab.judging import judge_identity, prompts, store, workers
 from digline_lab.judging.budget import Budget, Prices
+from digline_lab.judging.case_texts import cases_of
 from digline_lab.judging.cases import Case
-from digline_lab.judging.gathering import cases_of
 from digline_lab.judging.providers import Endpoint, reply_limit
-from digline_lab.judging.requests import Request
-from digline_lab.judging.running import Row
+from digline_lab.judging.requested_outputs import Request
 from digline_lab.judging.store import Place, Store
+from digline_lab.judging.workers import Row
 from digline_lab.schema import DEFAULT_CRITERION, Tables
 
 _CHARACTERS_PER_TOKEN = 4
@@ -62,7 +62,11 @@ class Job:
     """
 
     def __init__(
-        self, history: History, identity: naming.Identity, criterion: Criterion, samples: int
+        self,
+        history: History,
+        identity: judge_identity.Identity,
+        criterion: Criterion,
+        samples: int,
     ) -> None:
         self.history, self.identity, self.judge = history, identity, identity.judge
         self.criterion, self.samples = criterion, samples
@@ -125,12 +129,12 @@ class Job:
     def _held(self, folder: Store) -> dict[str, list[_Held]]:
         held = defaultdict(list)
         for place, row in folder.rows():
-            naming.check_stored(self.judge, row, folder.folder)
+            judge_identity.check_stored(self.judge, row, folder.folder)
             ours = self.identity.stamped(row)
             if ours and row.get("purpose") in ("rescore", "calibration"):
                 why = None if row.get("score") is not None else sys.intern(str(row.get("why")))
                 facts = row.get("text_sha", ""), why, row.get("judge_samples") or 1
-                held[running.subject(row)].append(_Held(place, *facts, self._cost(row)))
+                held[workers.subject(row)].append(_Held(place, *facts, self._cost(row)))
         return held
 
     def _cost(self, row: Row) -> float | None:
@@ -142,7 +146,7 @@ class Job:
     def _prompts(self, case: Case) -> list[str]:
         """Return all that each call of a case sends; nothing for a call to a function."""
         judge = self.judge
-        asked = [values for orders in running.questions(judge, case) for values in orders]
+        asked = [values for orders in workers.questions(judge, case) for values in orders]
         sent = [
             "" if judge.function else self._instructions + prompts.user(judge, v) for v in asked
         ]
@@ -171,10 +175,10 @@ class Job:
         self._places[place[0]].append(place[1])
         self.whys[why] += 1
         if self.samples > 1 or self.judge.pairwise or len(case.samples) > 1:
-            self._settled.add(running.verdict_key(self.judge, case))
+            self._settled.add(workers.verdict_key(self.judge, case))
 
     def run(
-        self, folder: Store, spool: IO[bytes], workers: int, cap: float | None, progress: bool
+        self, folder: Store, spool: IO[bytes], threads: int, cap: float | None, progress: bool
     ) -> None:
         """Score the waiting cases."""
 
@@ -195,7 +199,7 @@ class Job:
         if not self.waiting:
             return
         spent = self._paid_before + sum(reply.cost_usd or 0 for reply in earlier.values())
-        run = running.Run(
+        run = workers.Run(
             self.identity,
             folder,
             Budget(cap, spent, self._dearest),
@@ -206,7 +210,7 @@ class Job:
             proven=bool(self.reused),
         )
         try:
-            run.over(cases(), self.waiting, workers, progress)
+            run.over(cases(), self.waiting, threads, progress)
         finally:
             if not folder.full.is_set():
                 folder.noted_calls(unsettled)
@@ -219,7 +223,7 @@ class Job:
 
     def _unanswered(self, case: Case, why: str) -> None:
         self.whys[why] += 1
-        self.failed.append(running.row_start(self.identity.stamp, case) | {"why": why})
+        self.failed.append(workers.row_start(self.identity.stamp, case) | {"why": why})
 
     def extended(self) -> History:
         """Add the requested outputs' rows, read as `load` would read them, and no others."""
@@ -254,7 +258,7 @@ class Job:
 def _about(held: Mapping[str, list[_Held]], fields: Row) -> list[_Held]:
     """Find an output's verdicts, also from before later rows told its run or its reference."""
     for unknown in ((), ("run",), ("output_ref",), ("run", "output_ref")) if held else ():
-        if found := held.get(running.subject(fields | dict.fromkeys(unknown))):
+        if found := held.get(workers.subject(fields | dict.fromkeys(unknown))):
             return found
     return []
 

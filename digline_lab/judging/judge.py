@@ -14,7 +14,7 @@ from typing import Any
 from digline_lab import fingerprints
 from digline_lab.errors import ArgumentError, ReadError, listing
 from digline_lab.history.settings import EVERY, read_scales
-from digline_lab.judging import functions, prompts, providers, verdicts
+from digline_lab.judging import function_judge, judgements, prompts, providers
 from digline_lab.judging.budget import Prices
 from digline_lab.models import pinning
 from digline_lab.readers.files import File
@@ -117,7 +117,7 @@ class Judge:
             texts = {str(item): text for item, text in self.anchor_texts.items()}
             object.__setattr__(self, "anchor_texts", texts)
         Prices.of(self.prices)
-        verdicts.check(self)
+        judgements.check(self)
         if self.function is None:
             providers.check(self)
             prompts.check(self)
@@ -158,7 +158,7 @@ class Judge:
             "scale": self.scale and self.bounds,
             "anchor": self.anchor or texts,
             "anchor_texts": texts,
-            "function": self.function and functions.describe(self.function),
+            "function": self.function and function_judge.describe(self.function),
         }
 
     @classmethod
@@ -223,7 +223,7 @@ class Judge:
         """The scale: as given, or as the protocol, the aggregation or the schema implies it."""
         if self.scale is not None:
             return read_scales({EVERY: self.scale})[EVERY]
-        if self.pairwise or verdicts.aggregates(self):
+        if self.pairwise or judgements.aggregates(self):
             return 0.0, 1.0
         try:
             score = (self.output_schema or {})["properties"]["score"]
@@ -238,7 +238,7 @@ class Judge:
     def needs(self) -> frozenset[str]:
         """The names that the template or the function asks for, beyond the texts to judge."""
         if self.function is not None:
-            asked = set(functions.arguments(self.function, self.pairwise).values())
+            asked = set(function_judge.arguments(self.function, self.pairwise).values())
         else:
             asked = prompts.placeholders(self.user_template or "")
         return frozenset(asked - {"input", "rubric", *prompts.judged(self.pairwise)})

@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from digline_lab.errors import ArgumentError
-from digline_lab.judging import verdicts
+from digline_lab.judging import judgements
 
 if TYPE_CHECKING:
     from digline_lab.judging.judge import Judge
@@ -49,7 +49,7 @@ def schema(judge: Judge) -> Mapping[str, Any]:
         fields["criteria"] = _closed(dict.fromkeys(judge.criteria, verdict))
     if judge.pairwise:
         fields["winner"] = {"type": "string", "enum": ["A", "B", "tie"]}
-    elif not verdicts.aggregates(judge):
+    elif not judgements.aggregates(judge):
         low, high = judge.bounds
         stepped = low.is_integer() and high.is_integer() and 1 < high - low < _MOST_LEVELS
         levels = list(range(int(low), int(high) + 1)) if stepped else []

@@ -1,6 +1,6 @@
 """Blinded review: draw outputs for people to label, and turn their labels into scored rows."""
 
-from digline_lab.reviewing.drawing import Review, review
-from digline_lab.reviewing.labels import Labels, read_review
+from digline_lab.reviewing.filled_sheets import Labels
+from digline_lab.reviewing.review import Review
 
-__all__ = ["Labels", "Review", "read_review", "review"]
+__all__ = ["Labels", "Review"]

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import ipywidgets as w
 
 from digline_lab.errors import Error
-from digline_lab.reviewing.saving import SavedLabels
+from digline_lab.reviewing.saved_labels import SavedLabels
 
 if TYPE_CHECKING:
     from digline_lab.reviewing import Review

@@ -12,8 +12,8 @@ from digline_lab.errors import ArgumentError
 from digline_lab.history import History
 from digline_lab.history.panel import Panel
 from digline_lab.history.strata import Strata
+from digline_lab.judging.case_texts import cases_of
 from digline_lab.judging.cases import Case
-from digline_lab.judging.gathering import cases_of
 from digline_lab.stats.allocation import quotas
 
 

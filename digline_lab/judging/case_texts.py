@@ -21,7 +21,7 @@ from digline_lab.history.texts import fetch_rows
 from digline_lab.judging import references
 from digline_lab.judging.cases import Case, Sample
 from digline_lab.judging.judge import Judge
-from digline_lab.judging.running import lacking
+from digline_lab.judging.workers import lacking
 from digline_lab.readers import digline
 from digline_lab.results import count
 

@@ -10,7 +10,7 @@ import msgspec
 
 from digline_lab import records
 from digline_lab.errors import ArgumentError, ReadError
-from digline_lab.judging.running import subject
+from digline_lab.judging.workers import subject
 from digline_lab.reviewing.key import Key, file_name
 
 Row = dict[str, Any]

@@ -24,11 +24,11 @@ from digline_lab.history.criteria import Criterion
 from digline_lab.history.panel import Panel
 from digline_lab.history.strata import By, names_of
 from digline_lab.judging.cases import Case
-from digline_lab.judging.drawing import readable, texts_of, with_quotas
-from digline_lab.judging.verdicts import TIES
+from digline_lab.judging.judgements import TIES
+from digline_lab.judging.text_sample import readable, texts_of, with_quotas
 from digline_lab.periods import DAY, dates
 from digline_lab.results import Result, count
-from digline_lab.reviewing import sheets
+from digline_lab.reviewing import blank_sheets
 from digline_lab.reviewing.key import Entry, Key, text_mark
 
 _MOST_OUTPUTS = 10_000
@@ -72,7 +72,7 @@ class Review(Result):
         -------
         The sheets.
         """
-        return sheets.write(self.table, self.key, self.instructions, path, raters, key)
+        return blank_sheets.write(self.table, self.key, self.instructions, path, raters, key)
 
     def widget(self, rater: str, *, into: str | Path) -> Any:
         """Label in the notebook. Each label is saved as it is given, and the same call resumes.
@@ -303,7 +303,7 @@ def _blinded(
 ) -> tuple[pd.DataFrame, dict[str, Entry]]:
     """Give each output a code, and sort by it: it is a hash, so its order says nothing."""
     if hidden := [
-        c for c in names_of(show) if c not in history.stratum_columns or c in sheets.OURS
+        c for c in names_of(show) if c not in history.stratum_columns or c in blank_sheets.OURS
     ]:
         raise ArgumentError(
             f"show takes strata ({listing(history.stratum_columns)}), not {listing(hidden)}."

@@ -3,14 +3,14 @@ import json
 import pytest
 
 import digline_lab as dl
-from digline_lab.judging import verdicts
+from digline_lab.judging import judgements
 from digline_lab.judging.cases import Reply
-from digline_lab.judging.verdicts import Judgement
+from digline_lab.judging.judgements import Judgement
 
 
 def read(text, **settings):
     judge = dl.Judge(**{"model": "m", "rubric_text": "r", "scale": (1, 5)} | settings)
-    return verdicts.read(judge, Reply(text))
+    return judgements.read(judge, Reply(text))
 
 
 @pytest.mark.parametrize(
@@ -73,14 +73,14 @@ def test_only_a_result_in_both_orders_is_no_tie(policy, tie):
         function=lambda a, b: 0, protocol="pairwise", anchor_texts={1: ""}, tie_policy=policy
     )
     orders = [(1, 0), (0, 1), (1, 1), (1, 0.5), (0.5, 0.5), (1, None)]
-    found = [verdicts.both_orders(judge, *map(Judgement, pair)).score for pair in orders]
+    found = [judgements.both_orders(judge, *map(Judgement, pair)).score for pair in orders]
     assert found == [1, 0, tie, tie, tie, None]
 
 
 def test_the_first_scored_judgement_counts_and_one_answer_gives_the_range():
     answers = [(1, 1, 2), (None, 5, 3), (2, 4, 4)]
-    row = verdicts.combine([list(map(Judgement, answer)) for answer in answers])
+    row = judgements.combine([list(map(Judgement, answer)) for answer in answers])
     assert row["score"] == pytest.approx(8 / 3)
     assert (row["judge_min"], row["judge_max"], row["judge_answer"]) == (3, 5, 2)
     assert (row["judge_samples"], row["judge_errored"]) == (3, 1)
-    assert verdicts.combine([[Judgement(4), Judgement(None)]])["judge_min"] is None
+    assert judgements.combine([[Judgement(4), Judgement(None)]])["judge_min"] is None

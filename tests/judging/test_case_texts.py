@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import digline_lab as dl
-from digline_lab.judging import gathering
+from digline_lab.judging import case_texts
 from tests.judging.loopback import deserved, history, rows, scores, write
 
 DATA = Path(__file__).parents[1] / "data"
@@ -46,7 +46,7 @@ def test_nothing_recorded(server):
 def test_one_missing_answer_refuses_all_until_the_request_is_narrowed(
     server, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(gathering, "_AT_ONCE", 2)
+    monkeypatch.setattr(case_texts, "_AT_ONCE", 2)
     h = dl.load([*rows(5), rows(6)[5] | {"output": None}], scale=(1, 5))
     refused(server, h, "1 output has no recorded answer: 'a-5'")
     result = dl.rescore(h, server.judge(), on=h.filter(has_text=True), into=tmp_path)

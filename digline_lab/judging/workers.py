@@ -14,7 +14,7 @@ from digline_lab.analyses.allocating import whole_number
 from digline_lab.errors import ArgumentError
 from digline_lab.fingerprints import digest
 from digline_lab.history.identity import KEYS
-from digline_lab.judging import functions, naming, prompts, store, verdicts
+from digline_lab.judging import function_judge, judge_identity, judgements, prompts, store
 from digline_lab.judging.budget import Budget
 from digline_lab.judging.cases import Case, Reply
 from digline_lab.judging.failures import Abandoned, Rejected, StoppedError, Unanswered
@@ -88,7 +88,7 @@ class Run:
         Whether the judge has given a verdict, so that a rejection is the output's fault.
     """
 
-    identity: naming.Identity
+    identity: judge_identity.Identity
     folder: Store
     budget: Budget
     answered: Callable[[Case, Row, Place], None]
@@ -139,7 +139,7 @@ class Run:
 
     def _caller(self) -> Any:
         if self.judge.function is not None:
-            return functions.Caller(self.judge.function, self.judge.pairwise)
+            return function_judge.Caller(self.judge.function, self.judge.pairwise)
         from digline_lab.judging import client
 
         return client.Caller(self.judge, self.budget, self._ending)
@@ -197,7 +197,7 @@ class Run:
         calls = len(asked) * len(asked[0]) * self.judge_samples
         key = verdict_key(judge, case) if calls > 1 and self.earlier is not None else None
 
-        def judgement(values: Mapping[str, Any], position: str) -> verdicts.Judgement:
+        def judgement(values: Mapping[str, Any], position: str) -> judgements.Judgement:
             if (reply := (self.earlier or {}).get(call := f"{key} {position}")) is None:
                 if self._ending.is_set():
                     raise Abandoned
@@ -205,17 +205,17 @@ class Run:
                 if key and len(replies) + 1 < calls:
                     self.folder.note_call(call, reply)
             replies.append(reply)
-            return verdicts.read(judge, reply)
+            return judgements.read(judge, reply)
 
-        def once(orders: Sequence[Mapping[str, Any]], position: str) -> verdicts.Judgement:
+        def once(orders: Sequence[Mapping[str, Any]], position: str) -> judgements.Judgement:
             found = [judgement(values, f"{position}.{i}") for i, values in enumerate(orders)]
-            return verdicts.both_orders(judge, *found) if judge.pairwise else found[0]
+            return judgements.both_orders(judge, *found) if judge.pairwise else found[0]
 
         answers = [
             [once(orders, f"{answer}.{again}") for again in range(self.judge_samples)]
             for answer, orders in enumerate(asked)
         ]
-        verdict = verdicts.combine(answers)
+        verdict = judgements.combine(answers)
         for name in ("reason", "reply"):
             verdict[name] = verdict[name] and verdict[name][:_KEPT_TEXT]
         models = sorted({reply.model for reply in replies if reply.model})

@@ -22,7 +22,7 @@ from digline_lab.readers.raw import ROW, Fault
 from digline_lab.readers.verdicts import MEANING, Form, read_scores
 from digline_lab.results import Result, count, joined
 from digline_lab.reviewing.key import Key, text_mark
-from digline_lab.reviewing.saving import Row, saved_in
+from digline_lab.reviewing.saved_labels import Row, saved_in
 from digline_lab.schema import DEFAULT_CRITERION, ReadOptions
 
 _HEADERS = {"item_id": "review_id", "score": "label", "judge": "rater", "reason": "note"}

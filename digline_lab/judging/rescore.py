@@ -17,7 +17,7 @@ from digline_lab.analyses.allocating import whole_number
 from digline_lab.analyses.repeatability import judge_range
 from digline_lab.errors import ArgumentError, Error
 from digline_lab.history import History
-from digline_lab.judging import naming, requests, running, store
+from digline_lab.judging import judge_identity, requested_outputs, store, workers
 from digline_lab.judging.budget import dollars
 from digline_lab.judging.failures import StoppedError
 from digline_lab.judging.job import Job
@@ -106,16 +106,16 @@ def rescore(
     if not isinstance(history, History):
         raise ArgumentError(f"rescore takes a History first; got {type(history).__name__}.")
     samples = whole_number("judge_samples", judge_samples, 1)
-    scores = requests.criterion_of(history, criterion)
-    wanted = requests.request(history, scores, on, calibrating=on is None or samples > 1)
+    scores = requested_outputs.criterion_of(history, criterion)
+    wanted = requested_outputs.request(history, scores, on, calibrating=on is None or samples > 1)
     if not isinstance(judge, Judge):
-        raise requests.not_a_judge(history, judge, wanted)
+        raise requested_outputs.not_a_judge(history, judge, wanted)
     # Built again, since a constant that its function reads may have been edited meanwhile.
     judge = replace(judge, prices=judge.prices if prices is None else prices)
-    workers = running.checked_workers(judge, concurrency, max_cost)
-    job = Job(history, naming.settle(history, judge, scores), scores, samples)
+    threads = workers.checked_workers(judge, concurrency, max_cost)
+    job = Job(history, judge_identity.settle(history, judge, scores), scores, samples)
     notes = _cautions(judge, job)
-    theirs = naming.rows_by(scores, job.identity.fingerprint) & ~np.isnan(scores.value)
+    theirs = judge_identity.rows_by(scores, job.identity.fingerprint) & ~np.isnan(scores.value)
     done = np.intersect1d(wanted.outputs, scores.output[theirs])
     if on is None and samples == 1 and len(done):
         notes.append(f"Left as they are: {count(len(done), 'output')} that it had scored.")
@@ -144,7 +144,7 @@ def rescore(
         if into is None:
             notes.append(f"The rows are in {path}, which is temporary. Keep them with into=.")
         try:
-            job.run(folder, spool, workers, max_cost, progress)
+            job.run(folder, spool, threads, max_cost, progress)
         except StoppedError as stop:
             advice = f"call again with into={path!r}" if into is None else "the same call resumes"
             kept = f"Verdicts are kept for {job.kept:,} of {count(len(job.outputs), 'output')}"
@@ -170,7 +170,7 @@ def _cautions(given: Judge, job: Job) -> list[str]:
     judge, notes = job.judge, []
     if judge.stand_in:
         notes.append("A stand-in answered, not a provider. Results built on these scores say so.")
-    if given.same_as and job.identity.stamp.get("same_as") != naming.CHECKED:
+    if given.same_as and job.identity.stamp.get("same_as") != judge_identity.CHECKED:
         notes.append(f"That this judge is {given.same_as} is declared, and could not be checked.")
     if given.name not in (None, job.identity.label):
         notes.append(f"{given.name} is the judge that the history calls {job.identity.label}.")

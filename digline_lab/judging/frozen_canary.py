@@ -20,13 +20,13 @@ from digline_lab.errors import ArgumentError, listing
 from digline_lab.history import History, load
 from digline_lab.history.panel import Panel
 from digline_lab.history.strata import By
-from digline_lab.judging import naming, store
+from digline_lab.judging import judge_identity, store
 from digline_lab.judging.budget import Budget
 from digline_lab.judging.cases import Case
-from digline_lab.judging.drawing import readable, texts_of, with_quotas
 from digline_lab.judging.failures import StoppedError
 from digline_lab.judging.judge import Judge
-from digline_lab.judging.running import Run, checked_workers, lacking, row_start
+from digline_lab.judging.text_sample import readable, texts_of, with_quotas
+from digline_lab.judging.workers import Run, checked_workers, lacking, row_start
 from digline_lab.results import Result, count
 from digline_lab.schema import DEFAULT_CRITERION
 
@@ -172,12 +172,12 @@ def run_canary(
                 f"{judge.label} reads {listing(missing)}, which {case.fields['item_id']!r} lacks."
             )
     nights = records.as_path(folder) / _NIGHTS
-    stamp = naming.Identity(judge).stamp | {"purpose": "canary"}
+    stamp = judge_identity.Identity(judge).stamp | {"purpose": "canary"}
     theirs = frozen.random and frozen.fingerprint == judge.fingerprint
     with store.opened(nights) as held:
         known = False
         for _, row in held.rows():
-            naming.check_stored(judge, row, folder)
+            judge_identity.check_stored(judge, row, folder)
             known |= row.get("judge") == judge.fingerprint
         if theirs and not known:
             then = dict.fromkeys(("night", "scored_at"), frozen.frozen.isoformat())
@@ -201,7 +201,7 @@ def _score_night(
     """Append a row for every item, answered or not. Returns why the run stopped, if it did."""
     night = {"purpose": "canary", "night": datetime.now(UTC).isoformat()}
     cases = [msgspec.structs.replace(case, fields=case.fields | night) for case in frozen]
-    identity, whys, stopped = naming.Identity(judge), dict[int, str | None](), None
+    identity, whys, stopped = judge_identity.Identity(judge), dict[int, str | None](), None
     try:
         Run(
             identity,
