@@ -34,10 +34,10 @@ if TYPE_CHECKING:
     from digline_lab.judging import Judge, StoppedError
     from digline_lab.judging.frozen_canary import freeze_canary, run_canary
     from digline_lab.judging.rescore import rescore
-    from digline_lab.reports.core import report
+    from digline_lab.reports.report import report
     from digline_lab.reviewing.filled_sheets import read_review
     from digline_lab.reviewing.review import review
-    from digline_lab.widgets.opening import explore
+    from digline_lab.widgets.explore import explore
 
 __all__ = [
     "AmbiguousError",
@@ -100,10 +100,10 @@ _ON_USE = {
     "rescore": "judging.rescore",
     "freeze_canary": "judging.frozen_canary",
     "run_canary": "judging.frozen_canary",
-    "report": "reports.core",
+    "report": "reports.report",
     "read_review": "reviewing.filled_sheets",
     "review": "reviewing.review",
-    "explore": "widgets.opening",
+    "explore": "widgets.explore",
 }
 
 

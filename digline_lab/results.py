@@ -154,6 +154,6 @@ class Pictured(Result):
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the result, on `ax` if given, and return the axes."""
-        from digline_lab import plots
+        from digline_lab import charts
 
-        return plots.draw(self, ax)
+        return charts.draw(self, ax)

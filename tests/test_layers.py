@@ -17,7 +17,7 @@ LAYERS = [
     {"analyses"},
     {"judging", "reviewing"},
     {"synthetic", "examples"},
-    {"plots"},
+    {"charts"},
     {"reports"},
     {"widgets"},
     {"cli"},
@@ -25,7 +25,7 @@ LAYERS = [
 ]
 RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names}
 # A result draws itself, and a review opens its widget: both import on use.
-ON_USE = {("results", "plots"), ("reviewing", "widgets")}
+ON_USE = {("results", "charts"), ("reviewing", "widgets")}
 
 
 def imported(path):

@@ -66,7 +66,7 @@ def _check(arguments: argparse.Namespace) -> int:
 def _report(found: Canary, chart: Path | None) -> int:
     print(found)
     if chart:
-        from digline_lab import plots
+        from digline_lab import charts
 
-        records.replace_file(records.as_path(chart), plots.png(found))
+        records.replace_file(records.as_path(chart), charts.png(found))
     return _STATUS.get(found.status, 0)

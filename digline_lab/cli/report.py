@@ -7,7 +7,7 @@ import sys
 
 from digline_lab.cli import sources
 from digline_lab.errors import ArgumentError
-from digline_lab.reports.core import FORMATS, report
+from digline_lab.reports.report import FORMATS, report
 
 _PASSED_ON = (
     *("before", "after", "by", "criterion", "measure", "pass_at", "confidence"),

@@ -17,7 +17,7 @@ from pptx.util import Pt
 
 from digline_lab.reports import drawingml as ml
 from digline_lab.reports import geometry, native
-from digline_lab.reports.model import Exhibit, Page, Table, Trend, Waterfall
+from digline_lab.reports.page import Exhibit, Page, Table, Trend, Waterfall
 from digline_lab.reports.template import POINT, Box, Frame, frame, kind, title_of
 
 _LEADING = 1.2

@@ -13,7 +13,7 @@ from pptx.oxml import parse_xml
 from pptx.oxml.ns import nsdecls
 from xlsxwriter.utility import xl_range_abs
 
-from digline_lab.plots import style
+from digline_lab.charts import style
 from digline_lab.reports import workbook
 from digline_lab.reports.template import POINT, Box
 from digline_lab.stats.intervals import Estimate

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from matplotlib.ticker import MaxNLocator
 
-from digline_lab.reports.model import Bars, Point, Trend
+from digline_lab.reports.page import Bars, Point, Trend
 
 _LABEL_ROOM = 0.16  # of the values' range
 

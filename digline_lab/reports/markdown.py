@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from digline_lab.analyses.changelog import changelog
 from digline_lab.reports.evidence import Evidence
-from digline_lab.reports.model import Page, plain
+from digline_lab.reports.page import Page, plain
 from digline_lab.results import markdown_table, markdown_text
 
 

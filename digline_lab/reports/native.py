@@ -8,10 +8,10 @@ from typing import Any
 from pptx.enum.chart import XL_CHART_TYPE, XL_LEGEND_POSITION, XL_TICK_LABEL_POSITION, XL_TICK_MARK
 
 from digline_lab.analyses.bridging import ESTIMATED
-from digline_lab.plots import eras, style
+from digline_lab.charts import eras, style
 from digline_lab.reports import drawingml as ml
 from digline_lab.reports import geometry
-from digline_lab.reports.model import Bars, Line, Trend, Waterfall
+from digline_lab.reports.page import Bars, Line, Trend, Waterfall
 from digline_lab.reports.template import Box
 
 _TONES = {

@@ -12,9 +12,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from digline_lab.analyses.bridging import ESTIMATED
-from digline_lab.plots import eras, panels, style
+from digline_lab.charts import eras, panels, style
 from digline_lab.reports import geometry
-from digline_lab.reports.model import Bars, Page, Table, Trend, Waterfall
+from digline_lab.reports.page import Bars, Page, Table, Trend, Waterfall
 
 _TONES = {
     "product": style.BLUE,

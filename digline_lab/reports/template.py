@@ -15,8 +15,8 @@ from pptx.enum.shapes import PP_PLACEHOLDER as Holder
 from pptx.exc import PythonPptxError
 from pptx.opc.constants import CONTENT_TYPE, RELATIONSHIP_TYPE
 
+from digline_lab.charts import style
 from digline_lab.errors import ReadError
-from digline_lab.plots import style
 
 POINT = 12_700  # in a deck's own unit
 _WIDTH, _HEIGHT, _MARGIN = 960, 540, 40

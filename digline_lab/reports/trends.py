@@ -14,7 +14,7 @@ from digline_lab.analyses.bridging import ESTIMATED, MEASURED, RESCORED
 from digline_lab.analyses.common import sentence
 from digline_lab.analyses.restate import Restatement
 from digline_lab.reports.evidence import Evidence
-from digline_lab.reports.model import Line, Point, Trend
+from digline_lab.reports.page import Line, Point, Trend
 from digline_lab.results import count, joined
 from digline_lab.stats.intervals import Estimate
 
@@ -64,7 +64,7 @@ class Timeline:
         return rows[[key in own and key[0] in self.at for key in keys]]
 
     def boundaries(self) -> tuple[tuple[float, str, str], ...]:
-        from digline_lab.plots.eras import Eras  # it loads matplotlib
+        from digline_lab.charts.eras import Eras  # it loads matplotlib
 
         return tuple(Eras.of(self._routine, list(self.at), self.evidence.judges).boundaries)
 

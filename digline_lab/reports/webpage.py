@@ -6,9 +6,9 @@ import base64
 from collections.abc import Sequence
 from html import escape
 
-from digline_lab.plots import style
+from digline_lab.charts import style
 from digline_lab.reports import pictures
-from digline_lab.reports.model import Exhibit, Page, Table, Trend
+from digline_lab.reports.page import Exhibit, Page, Table, Trend
 from digline_lab.results import WRAPPER
 
 _WIDTH = 11.0  # inches, shared by a page's charts

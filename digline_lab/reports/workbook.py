@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from xlsxwriter import Workbook
 
-from digline_lab.reports.model import Page, plain
+from digline_lab.reports.page import Page, plain
 
 _LONGEST_CELL = 32_767
 

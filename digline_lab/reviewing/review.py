@@ -79,7 +79,7 @@ class Review(Result):
 
         `into` is a folder of scored rows, for `read_review`.
         """
-        from digline_lab.widgets.labelling import Labelling
+        from digline_lab.widgets.label_form import Labelling
 
         return Labelling(self, rater, into)
 

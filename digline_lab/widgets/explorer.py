@@ -12,7 +12,7 @@ from digline_lab.history import History
 from digline_lab.widgets import markup, views
 from digline_lab.widgets.calls import Call
 from digline_lab.widgets.controls import Choice, row
-from digline_lab.widgets.exporting import ExportView
+from digline_lab.widgets.export_view import ExportView
 
 
 class Explorer(w.VBox):

@@ -11,7 +11,7 @@ from pptx.util import Inches
 
 import digline_lab as dl
 from tests import worlds
-from tests.plots.histories import LONG, history
+from tests.charts.histories import LONG, history
 
 AWKWARD = ["=1+1", "<b>", "$5 to $9", "a|b", "bell\x07 and\nbreak", "{=A1}", "<r>&</r>"]
 

@@ -15,9 +15,9 @@ import pytest
 from pptx.opc.constants import RELATIONSHIP_TYPE
 
 import digline_lab as dl
-from digline_lab.reports.core import FORMATS
+from digline_lab.reports.report import FORMATS
 from tests import worlds
-from tests.plots.histories import history
+from tests.charts.histories import history
 from tests.reports import cases
 
 SHOWN = [name.replace("\x07", "\\x07").replace("\n", " ") for name in cases.AWKWARD]

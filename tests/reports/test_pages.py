@@ -7,7 +7,7 @@ import pytest
 import digline_lab as dl
 from digline_lab.reports import evidence
 from tests import worlds
-from tests.plots.histories import LONG, history
+from tests.charts.histories import LONG, history
 from tests.reports import cases
 
 

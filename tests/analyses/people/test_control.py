@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import digline_lab as dl
-from digline_lab import plots
+from digline_lab import charts
 from tests.analyses.people.rounds import labels, load, traffic, two_rounds
 
 
@@ -15,7 +15,7 @@ def test_an_alert_names_the_stratum():
     assert table["strata"].tolist() == ["", "topic 'refunds'"]
     assert table["n"].tolist() == [200, 200]
     assert "only gate for topic 'refunds'" in found.finding and found.flags.empty
-    assert plots.png(found)
+    assert charts.png(found)
 
 
 def test_false_alarms_at_the_tolerance():

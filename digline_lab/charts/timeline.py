@@ -15,8 +15,8 @@ from matplotlib.patches import Patch
 from digline_lab.analyses.bridging import ESTIMATED, MEASURED, NOT_RESTATABLE, RESCORED
 from digline_lab.analyses.restate import Restatement
 from digline_lab.analyses.series import Series
-from digline_lab.plots import panels, style
-from digline_lab.plots.eras import PER_LABEL_ROW, Eras, Lanes, draw_boundaries
+from digline_lab.charts import panels, style
+from digline_lab.charts.eras import PER_LABEL_ROW, Eras, Lanes, draw_boundaries
 from digline_lab.results import Units, percent
 
 Key = dict[str, Artist]

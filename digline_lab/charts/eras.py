@@ -11,7 +11,7 @@ import pandas as pd
 from matplotlib import ticker
 from matplotlib.axes import Axes
 
-from digline_lab.plots import style
+from digline_lab.charts import style
 from digline_lab.results import Units
 
 Boundary = tuple[float, str, str]  # its place along the chart, the old judge and the new

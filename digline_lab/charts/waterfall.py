@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 from digline_lab.analyses.bridging import ESTIMATED, MEASURED
 from digline_lab.analyses.compare import Comparison
-from digline_lab.plots import panels, style
+from digline_lab.charts import panels, style
 from digline_lab.results import percent
 
 _BAR = 0.56

@@ -9,7 +9,7 @@ from matplotlib import ticker
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from digline_lab.plots import style
+from digline_lab.charts import style
 
 if TYPE_CHECKING:
     from digline_lab.analyses.canary import Canary

@@ -7,7 +7,7 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 
 from digline_lab.analyses.planning import Plan
-from digline_lab.plots import style
+from digline_lab.charts import style
 
 
 def plan(result: Plan, ax: Axes | None) -> Axes:

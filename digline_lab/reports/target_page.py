@@ -13,7 +13,7 @@ from digline_lab.analyses.bridging import MEASURED
 from digline_lab.analyses.common import sentence
 from digline_lab.errors import ArgumentError
 from digline_lab.reports.evidence import Evidence
-from digline_lab.reports.model import Page, Table
+from digline_lab.reports.page import Page, Table
 from digline_lab.reports.trends import history_chart
 
 Target = float | Mapping[str, float]

@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
+from digline_lab.charts import style, windows
 from digline_lab.errors import ArgumentError
-from digline_lab.plots import style, windows
 
 if TYPE_CHECKING:
     from digline_lab.results import Result
@@ -20,11 +20,11 @@ if TYPE_CHECKING:
 # A result's class -> "module.function" in this package, called as function(result, ax).
 _CHARTS = {
     "Agreement": "people.agreement",
-    "Canary": "canary.canary",
+    "Canary": "canary_nights.canary",
     "Comparison": "waterfall.comparison",
     "Control": "people.control",
     "Offsets": "forest.offsets",
-    "Plan": "planning.plan",
+    "Plan": "plan_curve.plan",
     "RescoreSet": "matrix.rescore_set",
     "Restatement": "timeline.restatement",
     "Series": "timeline.series",

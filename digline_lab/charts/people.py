@@ -11,7 +11,7 @@ from digline_lab.analyses.people.agreement import Agreement
 from digline_lab.analyses.people.control import Control
 from digline_lab.analyses.people.triage import NO, NOT_RUN, UNCLEAR, YES, Triage
 from digline_lab.analyses.people.weighing import INCONCLUSIVE, RULED_OUT, SUPPORTED, UNTESTED
-from digline_lab.plots import style
+from digline_lab.charts import style
 from digline_lab.results import percent
 
 # A fill, and the colour of the text on it.

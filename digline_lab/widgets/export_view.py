@@ -7,7 +7,7 @@ from pathlib import Path
 import ipywidgets as w
 
 from digline_lab.errors import ArgumentError
-from digline_lab.reports.core import report
+from digline_lab.reports.report import report
 from digline_lab.widgets import markup
 from digline_lab.widgets.calls import Call
 from digline_lab.widgets.controls import FITTED, Menu

@@ -14,9 +14,9 @@ from digline_lab.errors import ArgumentError, listing
 from digline_lab.history import History
 from digline_lab.history.strata import By
 from digline_lab.records import as_path, replace_file
-from digline_lab.reports import cost, finding, judges, segments, targets
+from digline_lab.reports import cost_page, headline_pages, judge_pages, segment_pages, target_page
 from digline_lab.reports.evidence import Evidence
-from digline_lab.reports.model import Page, plain, showable
+from digline_lab.reports.page import Page, plain, showable
 from digline_lab.results import Result
 
 File = str | os.PathLike[str]
@@ -89,7 +89,7 @@ def report(
     *,
     by: By = None,
     confidence: float = 0.95,
-    target: targets.Target | None = None,
+    target: target_page.Target | None = None,
     cost_per_call: float | None = None,
     published: File | None = None,
     template: File | None = None,
@@ -135,29 +135,29 @@ def report(
         None if file is None else as_path(file) for file in (template, published)
     )
     path = None if path is None else _destination(path, e.history, template)
-    goals = {} if target is None else targets.by_judge(e, target)
-    price = None if cost_per_call is None else cost.checked(cost_per_call)
+    goals = {} if target is None else target_page.by_judge(e, target)
+    price = None if cost_per_call is None else cost_page.checked(cost_per_call)
     if not isinstance(text, bool):
         raise ArgumentError(f"text is True, to quote outputs and reasons, or False; got {text!r}.")
-    moved = None if published is None else judges.publications(e, published)
+    moved = None if published is None else judge_pages.publications(e, published)
 
     split = e.comparison
     segmented = e.segmented() if split and by is None else e
 
     def backups() -> list[Page | None]:
         return [
-            finding.real(e, split) if split else None,
-            judges.revision(e, split, segmented) if split else None,
+            headline_pages.real(e, split) if split else None,
+            judge_pages.revision(e, split, segmented) if split else None,
             moved,
-            targets.page(e, goals) if goals else None,
-            segments.traffic(segmented, e) if split else None,
-            segments.worse(segmented, split) if split else None,
-            judges.kinder(e),
-            judges.examples(e) if text else None,
-            cost.page(e, price),
+            target_page.page(e, goals) if goals else None,
+            segment_pages.traffic(segmented, e) if split else None,
+            segment_pages.worse(segmented, split) if split else None,
+            judge_pages.kinder(e),
+            judge_pages.examples(e) if text else None,
+            cost_page.page(e, price),
         ]
 
-    lead = showable(finding.lead(e), e.judges)
+    lead = showable(headline_pages.lead(e), e.judges)
     notes = [str(e.outcome)] if split is None else list(split.notes)
     if split and not segmented.by and (strata := e.history.stratum_columns):
         notes.append(f"For the backups on segments, choose strata with by=: {listing(strata)}.")

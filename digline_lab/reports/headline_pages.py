@@ -8,7 +8,7 @@ from digline_lab.analyses.bridging import ESTIMATED
 from digline_lab.analyses.common import moved
 from digline_lab.analyses.compare import Comparison
 from digline_lab.reports.evidence import Evidence
-from digline_lab.reports.model import Bar, Bars, Page, Table, Tone, Waterfall
+from digline_lab.reports.page import Bar, Bars, Page, Table, Tone, Waterfall
 from digline_lab.reports.trends import history_chart
 from digline_lab.results import Units, count
 from digline_lab.stats.intervals import Estimate

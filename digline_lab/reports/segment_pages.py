@@ -8,8 +8,8 @@ import pandas as pd
 
 from digline_lab.analyses.compare import Comparison, compare
 from digline_lab.reports.evidence import Evidence
-from digline_lab.reports.finding import bar
-from digline_lab.reports.model import Bars, Exhibit, Line, Page, Table, Tone
+from digline_lab.reports.headline_pages import bar
+from digline_lab.reports.page import Bars, Exhibit, Line, Page, Table, Tone
 from digline_lab.reports.trends import Timeline
 from digline_lab.results import count, joined
 from digline_lab.stats.intervals import Estimate

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from digline_lab.analyses.offsets import Offsets, Stability
-from digline_lab.plots import panels, style
+from digline_lab.charts import panels, style
 from digline_lab.results import percent
 
 

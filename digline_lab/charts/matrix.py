@@ -10,7 +10,7 @@ from matplotlib.patches import Patch, Rectangle
 
 from digline_lab.analyses.sampling import RescoreSet
 from digline_lab.analyses.transitions import Transitions
-from digline_lab.plots import panels, style
+from digline_lab.charts import panels, style
 
 _SHADES = LinearSegmentedColormap.from_list("shades", ["#f7f9fb", "#8fb4d9", style.BLUE])
 

@@ -14,9 +14,9 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 import digline_lab as dl
-from digline_lab import plots
-from digline_lab.plots import style
-from tests.plots.histories import AWKWARD, LONG, history
+from digline_lab import charts
+from digline_lab.charts import style
+from tests.charts.histories import AWKWARD, LONG, history
 
 example = cache(dl.example)
 FINGERPRINTS = [f"5be0c1d27a9{i}" for i in range(8)]
@@ -45,7 +45,7 @@ CHARTS = {
 
 
 def axes_of(result):
-    return plots.figure(result).axes[0]
+    return charts.figure(result).axes[0]
 
 
 def written(ax):
@@ -63,7 +63,7 @@ def lines(ax, colour):
 
 @pytest.mark.parametrize("name", CHARTS)
 def test_no_text_overlaps_or_is_cut_off(name, monkeypatch):
-    figure, boxes, draw = plots.figure(CHARTS[name]()), {}, Text.draw
+    figure, boxes, draw = charts.figure(CHARTS[name]()), {}, Text.draw
 
     def record(text, renderer):
         draw(text, renderer)
@@ -186,7 +186,7 @@ def test_strata_that_do_not_fit_are_counted():
 
 def test_drawing_changes_no_setting_and_keeps_no_figure():
     before = dict(mpl.rcParams)
-    figure = plots.figure(dl.series(example()))
+    figure = charts.figure(dl.series(example()))
     assert figure.get_facecolor() == (1, 1, 1, 1)
     held = weakref.ref(figure)
     del figure

@@ -8,7 +8,7 @@ from digline_lab.analyses.bridging import ESTIMATED, NOT_RESTATABLE
 from digline_lab.analyses.planning import plan
 from digline_lab.errors import ArgumentError
 from digline_lab.reports.evidence import Evidence
-from digline_lab.reports.model import Bar, Bars, Page, Table
+from digline_lab.reports.page import Bar, Bars, Page, Table
 from digline_lab.results import count
 from digline_lab.stats.intervals import Estimate
 

@@ -13,7 +13,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 
 from digline_lab.analyses.bridging import ESTIMATED, MEASURED
-from digline_lab.plots import style
+from digline_lab.charts import style
 
 MOST_STRATA = 40
 

@@ -15,8 +15,8 @@ from digline_lab.analyses.people.agreement import agreement
 from digline_lab.analyses.transitions import transitions
 from digline_lab.errors import AmbiguousError, ArgumentError, NotComparableError
 from digline_lab.reports.evidence import Evidence
-from digline_lab.reports.finding import bar, rounding
-from digline_lab.reports.model import Bars, Exhibit, Page, Table
+from digline_lab.reports.headline_pages import bar, rounding
+from digline_lab.reports.page import Bars, Exhibit, Page, Table
 from digline_lab.results import count
 from digline_lab.stats.intervals import Estimate
 
