@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from digline_lab.errors import ArgumentError, listing
 from digline_lab.judging.cases import Reply
-from digline_lab.readers.verdicts import MEANING, Form
+from digline_lab.readers.tables.score_values import MEANING, Form
 from digline_lab.schema import DEFAULT_CRITERION, OFF_SCALE
 
 if TYPE_CHECKING:

@@ -11,13 +11,13 @@ from typing import Any
 import pyarrow as pa
 
 from digline_lab.errors import ArgumentError, ReadError
-from digline_lab.readers import frames, layout, tabular
+from digline_lab.readers.discover import Finder, untagged
+from digline_lab.readers.dispatch import Copies, Reading, split
 from digline_lab.readers.files import File, without_secrets
-from digline_lab.readers.finding import Finder, untagged
 from digline_lab.readers.formats import TOOLS, identify
-from digline_lab.readers.layout import PROVENANCE, header_key
-from digline_lab.readers.reading import Copies, Reading, split
-from digline_lab.readers.tabular import Part
+from digline_lab.readers.tables import column_roles, frames, table_reader
+from digline_lab.readers.tables.column_roles import PROVENANCE, header_key
+from digline_lab.readers.tables.table_reader import Part
 from digline_lab.schema import ReadOptions, Source, Tables
 
 __all__ = ["PROVENANCE", "fetch", "header_key", "read", "read_table"]
@@ -38,13 +38,13 @@ def fetch(source: Source, rows: Sequence[int]) -> list[dict[str, Any]]:
         return TOOLS[source.format].fetch(source, rows)
     location = source.location or ""
     part = Part(File(without_secrets(location), location), source.format)
-    if source.format == tabular.MEMORY:
-        return tabular.fetch(source, part.file, rows)
-    if source.format not in tabular.FORMATS:
+    if source.format == table_reader.MEMORY:
+        return table_reader.fetch(source, part.file, rows)
+    if source.format not in table_reader.FORMATS:
         raise ReadError(f"{part.file.name}: its format is unknown. Upgrade digline_lab.")
-    with Copies() as copies, tabular.placed(part, ReadOptions(), exact=False):
+    with Copies() as copies, table_reader.placed(part, ReadOptions(), exact=False):
         file = copies.untorn(copies.local(part.file))
-        return tabular.fetch(
+        return table_reader.fetch(
             source, copies.unpacked(file) if part.format == "parquet" else file, rows
         )
 
@@ -57,7 +57,9 @@ def read_table(source: Any, options: ReadOptions) -> pa.Table:
     """
     options = _checked(options)
     if frames.is_table(source):
-        return tabular.read_plain(Part(File("The table", ""), tabular.MEMORY, rows=source), options)
+        return table_reader.read_plain(
+            Part(File("The table", ""), table_reader.MEMORY, rows=source), options
+        )
     finder = Finder()
     finder.add(os.fsdecode(source))
     if len(finder.found) != 1:
@@ -66,14 +68,14 @@ def read_table(source: Any, options: ReadOptions) -> pa.Table:
         found = finder.found[0]
         file = copies.local(replace(found.file, name=untagged(found.file.name)))
         part = Part(file, identify(replace(found, file=file, named=True)) or "")
-        if part.format not in tabular.FORMATS:
+        if part.format not in table_reader.FORMATS:
             raise ReadError(f"{file.name}: this is no plain table.")
-        with tabular.placed(part, options):
-            return tabular.read_plain(split(part, options, copies)[0], options)
+        with table_reader.placed(part, options):
+            return table_reader.read_plain(split(part, options, copies)[0], options)
 
 
 def _checked(options: ReadOptions) -> ReadOptions:
-    layout.check_mapping(options.columns)
+    column_roles.check_mapping(options.columns)
     try:
         "".encode(options.encoding)
         codecs.getincrementaldecoder(options.encoding)

@@ -7,18 +7,18 @@ import os
 import re
 
 from digline_lab.errors import ReadError
-from digline_lab.readers import digline, inspect_logs, promptfoo
+from digline_lab.readers import digline, inspect, promptfoo
+from digline_lab.readers.discover import Found
 from digline_lab.readers.files import without_secrets
-from digline_lab.readers.finding import Found
 
-TOOLS = {module.FORMAT: module for module in (digline, inspect_logs, promptfoo)}
+TOOLS = {module.FORMAT: module for module in (digline, inspect, promptfoo)}
 _BY_SUFFIX = {
     **dict.fromkeys((".jsonl", ".ndjson", ".jsonlines"), "jsonl"),
     **dict.fromkeys((".csv", ".tsv", ".tab", ".psv"), "csv"),
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"), "xlsx"),
     **dict.fromkeys((".parquet", ".pq", ".parq"), "parquet"),
     ".json": "json",
-    ".eval": inspect_logs.FORMAT,
+    ".eval": inspect.FORMAT,
 }
 _UNTELLING = ("", ".txt", ".log", ".out", ".dat")  # these may hold rows or anything else
 _PACKED = (".zip", ".zst", ".bz2", ".xz", ".tar", ".tgz", ".7z", ".lz4", ".snappy")
@@ -57,9 +57,9 @@ def identify(found: Found) -> str | None:
     text = head.removeprefix(codecs.BOM_UTF8).lstrip()
     if head.startswith(b"PAR1") and stated != "csv":
         return "parquet"
-    if stated == inspect_logs.FORMAT or head.startswith(b"PK\x03\x04"):
-        is_log = stated == inspect_logs.FORMAT or inspect_logs.recognises(head)
-        return inspect_logs.FORMAT if is_log else "xlsx"
+    if stated == inspect.FORMAT or head.startswith(b"PK\x03\x04"):
+        is_log = stated == inspect.FORMAT or inspect.recognises(head)
+        return inspect.FORMAT if is_log else "xlsx"
     if stated in ("csv", "xlsx", "parquet"):
         return stated
     if re.match(rb"\{[^\r\n]*\}\s*[\r\n]\s*\{", text):

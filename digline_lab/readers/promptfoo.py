@@ -23,7 +23,7 @@ from digline_lab.readers.documents import (
     read_each,
 )
 from digline_lab.readers.files import File
-from digline_lab.readers.logs import Gathered, Row, public, text_of
+from digline_lab.readers.log_rows import Gathered, Row, public, text_of
 from digline_lab.schema import Aside, JudgeVersion, ReadOptions, Source, Tables
 
 FORMAT = "promptfoo"

@@ -16,10 +16,11 @@ from digline_lab import columns, records
 from digline_lab.columns import Ints
 from digline_lab.errors import ArgumentError, ReadError, listing
 from digline_lab.history import History, lookup
-from digline_lab.readers import cells, header_key, sheets, tabular
+from digline_lab.readers import header_key
 from digline_lab.readers.files import File, raise_together
-from digline_lab.readers.raw import ROW, Fault
-from digline_lab.readers.verdicts import MEANING, Form, read_scores
+from digline_lab.readers.tables import cell_text, excel, table_reader
+from digline_lab.readers.tables.raw_batches import ROW, Fault
+from digline_lab.readers.tables.score_values import MEANING, Form, read_scores
 from digline_lab.results import Result, count, joined
 from digline_lab.reviewing.key import Key, text_mark
 from digline_lab.reviewing.saved_labels import Row, saved_in
@@ -144,10 +145,10 @@ def _read(
     if kind is None:
         raise ReadError(f"{path.name}: a sheet is read from .xlsx or .csv. Save it as one.")
     file = File(path.name, str(path.absolute()))
-    with tabular.placed(tabular.Part(file, kind), options):
+    with table_reader.placed(table_reader.Part(file, kind), options):
         if kind == "xlsx":
-            options = replace(options, sheet=sheets.choose(file, options)[0])
-        batches = tabular.FORMATS[kind](file, options, lambda raw: raw)
+            options = replace(options, sheet=excel.choose(file, options)[0])
+        batches = table_reader.FORMATS[kind](file, options, lambda raw: raw)
         table = _named([batch for batch in batches if isinstance(batch, pa.Table)])
         rows, scores = table.to_pylist(), read_scores(table["label"], "label", table[ROW])
         named = [row["rater"] for row in rows if row.get("rater")]
@@ -185,7 +186,7 @@ def _named(batches: list[pa.Table]) -> pa.Table:
     if any(names.count(name) != 1 for name in ("reviewid", "label")):
         raise Fault("it needs rows, under one column 'review_id' and one column 'label'.")
     kept = [name for name in ("reviewid", "label", "rater", "note", "output") if name in names]
-    found = {name: cells.tidy(table[names.index(name)].combine_chunks()) for name in kept}
+    found = {name: cell_text.tidy(table[names.index(name)].combine_chunks()) for name in kept}
     return pa.table(found | {ROW: table[ROW]})
 
 

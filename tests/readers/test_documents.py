@@ -7,14 +7,14 @@ from random import Random
 import pytest
 
 from digline_lab.errors import Error, ReadError
-from digline_lab.readers import digline, inspect_logs, promptfoo
+from digline_lab.readers import digline, inspect, promptfoo
 from tests.readers.documents_support import ROOT, read_with
 
 DATA = ROOT / "tests/data"
 DOCUMENTS = [
     (digline, max(DATA.glob("digline/schemas/10*/.digline/*/runs/*/*.json"))),
     (digline, max(DATA.glob("digline/schemas/21-d*/.digline/*/runs/*/*.json"))),
-    (inspect_logs, DATA / "inspect/v1.json"),
+    (inspect, DATA / "inspect/v1.json"),
     (promptfoo, DATA / "promptfoo/results.json"),
 ]
 ODD = [
@@ -92,9 +92,7 @@ def test_mutated_fields(reader, original, tmp_path):
     assert 0 < loaded < ROUNDS
 
 
-@pytest.mark.parametrize(
-    ("reader", "original"), [*DOCUMENTS, (inspect_logs, DATA / "inspect/v1.eval")]
-)
+@pytest.mark.parametrize(("reader", "original"), [*DOCUMENTS, (inspect, DATA / "inspect/v1.eval")])
 def test_garbled_bytes(reader, original, tmp_path):
     rng, path, loaded = Random(0), tmp_path / original.name, 0
     for _ in range(ROUNDS):
@@ -103,7 +101,7 @@ def test_garbled_bytes(reader, original, tmp_path):
     assert loaded < ROUNDS
 
 
-@pytest.mark.parametrize("reader", [digline, inspect_logs, promptfoo])
+@pytest.mark.parametrize("reader", [digline, inspect, promptfoo])
 def test_deep_nesting_is_refused(reader, tmp_path):
     (tmp_path / "deep.json").write_bytes(b'{"metadata":' + b"[" * 200_000)
     with pytest.raises(ReadError, match="nests deeper"):

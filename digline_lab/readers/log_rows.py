@@ -11,9 +11,9 @@ from typing import Any
 
 import pyarrow as pa
 
+from digline_lab.readers.discover import untagged
 from digline_lab.readers.documents import by_criterion, without_empty
 from digline_lab.readers.files import without_secrets
-from digline_lab.readers.finding import untagged
 from digline_lab.schema import (
     LABEL,
     OUTPUT_COLUMNS,

@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import Any
 
 from digline_lab.errors import ArgumentError, listing
-from digline_lab.readers.raw import Fault, NoScores
+from digline_lab.readers.tables.raw_batches import Fault, NoScores
 from digline_lab.schema import OUTPUT_COLUMNS, SCORE_COLUMNS, ReadOptions
 
 # Columns that describe how a score came about. They travel with it and are never strata.

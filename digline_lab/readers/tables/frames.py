@@ -9,9 +9,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from digline_lab.readers import cells, layout, limits
+from digline_lab.readers import limits
 from digline_lab.readers.files import File
-from digline_lab.readers.raw import (
+from digline_lab.readers.tables import cell_text, column_roles
+from digline_lab.readers.tables.raw_batches import (
     UNTYPED,
     Each,
     Fault,
@@ -107,7 +108,7 @@ def _from_values(values: Any, name: str) -> tuple[pa.Array, bool]:
     try:
         array = pa.array(values, from_pandas=True)
         # A struct would give every object the keys of all, and so change its text.
-        if not (pa.types.is_nested(array.type) and name in (*layout.TEXT, "judge_parts")):
+        if not (pa.types.is_nested(array.type) and name in (*column_roles.TEXT, "judge_parts")):
             return _plain_column(array, None), False
     except (pa.ArrowException, OverflowError, TypeError, ValueError):
         pass
@@ -133,7 +134,7 @@ def _plain(table: pa.Table) -> pa.Table:
 def _plain_column(column: Any, metadata: Mapping[bytes, bytes] | None) -> Any:
     """Spell pandas' periods, which Arrow stores as counts from 1970."""
     kind, metadata = column.type, metadata or {}
-    if pa.types.is_dictionary(kind) and not cells.is_text(kind.value_type):
+    if pa.types.is_dictionary(kind) and not cell_text.is_text(kind.value_type):
         return _plain_column(column.cast(kind.value_type), metadata)
     if getattr(kind, "extension_name", None) == "pandas.period":
         frequency, column = kind.freq, column.cast(pa.int64())

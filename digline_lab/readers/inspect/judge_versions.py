@@ -11,8 +11,8 @@ from msgspec import Struct
 
 from digline_lab.fingerprints import digest
 from digline_lab.readers.documents import decode
-from digline_lab.readers.inspect_files import Log, Sample
-from digline_lab.readers.logs import public
+from digline_lab.readers.inspect.log_files import Log, Sample
+from digline_lab.readers.log_rows import public
 from digline_lab.schema import JudgeVersion
 
 _BUILT_IN = ("answer", "choice", "exact", "f1", "includes", "match", "math", "pattern")

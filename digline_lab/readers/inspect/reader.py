@@ -11,7 +11,6 @@ from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from digline_lab.errors import ReadError
-from digline_lab.readers import inspect_judges
 from digline_lab.readers.documents import (
     JUDGE_FAILED,
     PRODUCT_FAILED,
@@ -22,10 +21,11 @@ from digline_lab.readers.documents import (
     read_each,
 )
 from digline_lab.readers.files import File
-from digline_lab.readers.inspect_files import ZIP, Log, Sample, Score, read_log
-from digline_lab.readers.inspect_judges import Trace
-from digline_lab.readers.logs import Gathered
-from digline_lab.readers.verdicts import MEANING, Form
+from digline_lab.readers.inspect import judge_versions
+from digline_lab.readers.inspect.judge_versions import Trace
+from digline_lab.readers.inspect.log_files import ZIP, Log, Sample, Score, read_log
+from digline_lab.readers.log_rows import Gathered
+from digline_lab.readers.tables.score_values import MEANING, Form
 from digline_lab.schema import Aside, JudgeVersion, ReadOptions, Source, Tables
 
 FORMAT = "inspect"
@@ -115,7 +115,7 @@ def _read_run(file: File) -> _Run:
         failed = bool(sample.error) and not (log.eval.config.score_on_error and sample.scores)
         scores = {} if failed else sample.scores or {}
         if scores:
-            inspect_judges.follow(f"{file.name}, sample {sample.id}", sample, traces)
+            judge_versions.follow(f"{file.name}, sample {sample.id}", sample, traces)
         edited += sum(bool(score.history) for score in scores.values())
         values = {key: score.value for key, score in scores.items()}
         whys = {key: _why(score) for key, score in scores.items()}
@@ -140,14 +140,14 @@ def _why(score: Score) -> str | None:
 
 def _scorers(file: File, log: Log, time: datetime, traces: dict[str, Trace]) -> dict[str, _Scorer]:
     """Describe each scorer. One appended under an earlier one's name judges the same criterion."""
-    declared = inspect_judges.declared(log)
+    declared = judge_versions.declared(log)
     done = log.stats.completed_at and moment(file.name, "completed_at", log.stats.completed_at)
     scorers = {}
     for key, trace in (traces or {key: Trace() for key in declared}).items():
         name, options = declared.setdefault(key, (key, {}))
         scored_at = moment(file.name, "timestamp", trace.started) if trace.started else time
         later = bool(done and scored_at - done > timedelta(seconds=1))  # `done` is cut to seconds
-        judge = inspect_judges.version(file.name, name, options, trace)
+        judge = judge_versions.version(file.name, name, options, trace)
         scorers[key] = _Scorer(key, judge, scored_at, later)
     original = Counter(declared[key][0] for key, scorer in scorers.items() if not scorer.later)
     for key, scorer in scorers.items():

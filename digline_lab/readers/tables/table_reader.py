@@ -17,19 +17,19 @@ import pyarrow.compute as pc
 from digline_lab import columns as col
 from digline_lab import parking
 from digline_lab.errors import ReadError
-from digline_lab.readers import delimited, frames, json_rows, layout, plaintext, sheets
-from digline_lab.readers.batches import Batch, shrink, texts
+from digline_lab.readers.discover import untagged
 from digline_lab.readers.files import File
-from digline_lab.readers.finding import untagged
-from digline_lab.readers.normalise import normalise, plain_table
-from digline_lab.readers.raw import ROW, Each, Fault, LeftOut, NoScores
+from digline_lab.readers.tables import column_roles, delimited, excel, frames, json_rows, plaintext
+from digline_lab.readers.tables.batches import Batch, shrink, texts
+from digline_lab.readers.tables.normaliser import normalise, plain_table
+from digline_lab.readers.tables.raw_batches import ROW, Each, Fault, LeftOut, NoScores
 from digline_lab.schema import Aside, ReadOptions, Source, Tables
 
 FORMATS: dict[str, Callable[[File, ReadOptions, Each], list[Any]]] = {
     "jsonl": json_rows.read_lines,
     "json": json_rows.read_document,
     "csv": delimited.read,
-    "xlsx": sheets.read,
+    "xlsx": excel.read,
     "parquet": frames.read_parquet,
 }
 MEMORY = "memory"
@@ -168,8 +168,8 @@ def _together(parts: Sequence[Part], starts: col.Ints, each: Each) -> list[Any]:
 
 def _with_partitions(raw: pa.Table, partitions: Sequence[tuple[str, str]]) -> pa.Table:
     for name, value in partitions:
-        known = set(map(layout.header_key, raw.column_names))
-        if layout.header_key(name) not in known and value != "__HIVE_DEFAULT_PARTITION__":
+        known = set(map(column_roles.header_key, raw.column_names))
+        if column_roles.header_key(name) not in known and value != "__HIVE_DEFAULT_PARTITION__":
             raw = raw.append_column(name, col.constant(value, len(raw)))
     return raw
 

@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 
 from digline_lab.columns import Floats, encode
 from digline_lab.errors import listing
-from digline_lab.readers import cells
-from digline_lab.readers.raw import Fault
+from digline_lab.readers.tables import cell_text
+from digline_lab.readers.tables.raw_batches import Fault
 from digline_lab.schema import TIME, ReadOptions
 
 _LOCAL = pa.timestamp("us")
@@ -39,7 +39,7 @@ def quickly(array: pa.Array, tz: str) -> pa.Array:
         return array.cast(TIME, safe=False)
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
         return _placed(array.cast(_LOCAL, safe=False), tz)
-    if cells.is_text(kind):
+    if cell_text.is_text(kind):
         for target in (TIME, _LOCAL):
             try:
                 array.slice(0, 8).cast(target)  # failing on a whole column is slow
@@ -47,7 +47,11 @@ def quickly(array: pa.Array, tz: str) -> pa.Array:
             except pa.ArrowInvalid:
                 continue
             return times if target == TIME else _placed(times, tz)
-    return array if cells.is_number(kind) else cells.as_labels(array, cells.without_nothing)
+    return (
+        array
+        if cell_text.is_number(kind)
+        else cell_text.as_labels(array, cell_text.without_nothing)
+    )
 
 
 def _placed(local: pa.Array, tz: str) -> pa.Array:
@@ -77,7 +81,7 @@ def read_times(
             seconds = times.cast(pa.int64()).to_numpy(zero_copy_only=False) / 1e6
             good = (seconds >= _EARLIEST) & (seconds < _LATEST)
             first = int(np.argmax(~good & np.asarray(chunk.is_valid())))
-            value = cells.as_text(chunk.slice(first, 1))[0].as_py()
+            value = cell_text.as_text(chunk.slice(first, 1))[0].as_py()
             raise Fault(_complaint(name, value, dayfirst), row=rows[start + first].as_py())
         done.append(times)
         start += len(chunk)

@@ -15,9 +15,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from digline_lab.readers import cells, grids, limits, plaintext
+from digline_lab.readers import limits
 from digline_lab.readers.files import File
-from digline_lab.readers.raw import Each, Fault, LeftOut, check_columns, long_line
+from digline_lab.readers.tables import cell_text, header_row, plaintext
+from digline_lab.readers.tables.raw_batches import Each, Fault, LeftOut, check_columns, long_line
 from digline_lab.schema import ReadOptions
 
 _DELIMITERS = ",;\t|"
@@ -45,22 +46,22 @@ def read(file: File, options: ReadOptions, each: Each) -> list[Any]:
 
 def _split(head: str, delimiter: str) -> list[list[str]]:
     reader = csv.reader(io.StringIO(head, newline=""), delimiter=delimiter, skipinitialspace=True)
-    return list(islice(reader, grids.SEARCHED))
+    return list(islice(reader, header_row.SEARCHED))
 
 
 def _parse(stream: IO[bytes], head: str, options: ReadOptions, each: Each) -> Iterator[Any]:
     tried = {d: _split(head, d) for d in _DELIMITERS if d in head or d == ","}
-    headers = {d: grids.find_header(rows, options) for d, rows in tried.items()}
+    headers = {d: header_row.find_header(rows, options) for d, rows in tried.items()}
     delimiter = max(headers, key=lambda d: headers[d][1])
     top, position = tried[delimiter], headers[delimiter][0]
     header = top[position] if top else []
     if not "".join(header).strip():
-        raise Fault(f"there is no header in its first {grids.SEARCHED} lines.")
+        raise Fault(f"there is no header in its first {header_row.SEARCHED} lines.")
     check_columns(len(header))
     below = next((row for row in top[position + 1 :] if len(row) > 1), header)
     if not "".join([*below[len(header) :], *header[len(below) :]]).strip():
         header = [*header, *[""] * len(below)][: len(below)]  # a delimiter ends only some lines
-    yield from grids.above(top[:position])
+    yield from header_row.above(top[:position])
 
     skipped: list[int] = []
     notes: list[LeftOut] = []
@@ -104,12 +105,12 @@ def _parse(stream: IO[bytes], head: str, options: ReadOptions, each: Each) -> It
             rows = np.arange(count + 1, count + 1 + len(batch) + len(skipped))
             rows = (rows[~np.isin(rows, skipped)] if skipped else rows)[: len(batch)]
             count = int(rows[-1]) if len(rows) else count
-            if not broken_lines and any(cells.holds(c, b"\r\n") for c in batch.columns):
+            if not broken_lines and any(cell_text.holds(c, b"\r\n") for c in batch.columns):
                 broken_lines = True
                 _check_quotes(stream, delimiter)
             first = int(np.searchsorted(rows, position + 2))
             columns = [_unquoted(column[first:], spaced) for column in batch.columns]
-            yield from grids.emit(header, columns, rows[first:], each)
+            yield from header_row.emit(header, columns, rows[first:], each)
     except pa.ArrowInvalid as error:
         _check_quotes(stream, delimiter)
         if faults:
@@ -130,7 +131,7 @@ def _unquoted(column: pa.Array, spaced: bool) -> pa.Array:
     """Drop the quotes of ``="007"``, which keeps Excel from reading a number, and of ``a, "b"``."""
     if spaced:
         column = pc.replace_substring_regex(column, r'^ +"(.*)"$', r"\1")
-    if not cells.holds(column, b"="):
+    if not cell_text.holds(column, b"="):
         return column
     return pc.replace_substring_regex(column, r'^="([^"]*)"$', r"\1")
 

@@ -15,9 +15,10 @@ import msgspec
 
 from digline_lab import engine
 from digline_lab.errors import listing
-from digline_lab.readers import json_values, layout, limits, plaintext
+from digline_lab.readers import limits
 from digline_lab.readers.files import File, is_url
-from digline_lab.readers.raw import (
+from digline_lab.readers.tables import column_roles, json_values, plaintext
+from digline_lab.readers.tables.raw_batches import (
     Each,
     Fault,
     NoScores,
@@ -134,13 +135,13 @@ def _rows(documents: list[Any], options: ReadOptions) -> list[Any]:
     if len(documents) > 1 or isinstance(documents[0], list):
         return [row for part in documents for row in (part if isinstance(part, list) else [part])]
     document = documents[0] if isinstance(documents[0], dict) else {}
-    known = layout.known_keys(options)
+    known = column_roles.known_keys(options)
 
     def has_id(keys: Iterable[str]) -> bool:
-        return "item_id" in layout.arrange(list(keys), options).roles
+        return "item_id" in column_roles.arrange(list(keys), options).roles
 
     def is_row(keys: Iterable[str]) -> bool:
-        return len(known.intersection(map(layout.header_key, keys))) >= 2 or has_id(keys)
+        return len(known.intersection(map(column_roles.header_key, keys))) >= 2 or has_id(keys)
 
     values = list(document.values())
     if _all(document.get("columns"), str) and _all(document.get("data"), list):
@@ -180,7 +181,7 @@ def _all(values: Any, kind: type) -> bool:
 
 def read_path(path: str, options: ReadOptions, each: Each) -> list[Any]:
     """Read UTF-8 JSON Lines from a local file."""
-    whole, size = layout.whole_keys(options), batch_rows(_row_bytes(path))
+    whole, size = column_roles.whole_keys(options), batch_rows(_row_bytes(path))
     source = f"{json_values.literal(glob.escape(path))}, {_SETTINGS}"
 
     def run(relation: Any, keys: Sequence[str]) -> list[Any]:

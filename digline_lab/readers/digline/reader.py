@@ -14,8 +14,8 @@ import pyarrow as pa
 
 from digline_lab.columns import labels
 from digline_lab.errors import ReadError, listing
-from digline_lab.readers import digline_judges
-from digline_lab.readers.digline_runs import (
+from digline_lab.readers.digline import judge_versions
+from digline_lab.readers.digline.run_documents import (
     CALIBRATION,
     EXCLUDED,
     WHYS,
@@ -24,6 +24,7 @@ from digline_lab.readers.digline_runs import (
     checks_of,
     read_run,
 )
+from digline_lab.readers.discover import untagged
 from digline_lab.readers.documents import (
     at_rows,
     by_criterion,
@@ -34,7 +35,6 @@ from digline_lab.readers.documents import (
     without_empty,
 )
 from digline_lab.readers.files import File
-from digline_lab.readers.finding import untagged
 from digline_lab.schema import PURPOSES, TIME, Aside, ReadOptions, Source, Tables
 
 FORMAT = "digline"
@@ -88,8 +88,8 @@ def read(files: Sequence[File], options: ReadOptions) -> Tables:
     by_identity = {run.identity: run for run in runs}
     keys = [_root_key(run, by_identity) for run in runs]
     roots = [by_identity.get((*run.identity[:2], key)) for run, key in zip(runs, keys, strict=True)]
-    criteria = digline_judges.criteria(runs)
-    fingerprints, judges = digline_judges.judges(runs)
+    criteria = judge_versions.criteria(runs)
+    fingerprints, judges = judge_versions.judges(runs)
     return Tables(
         outputs=_outputs(runs, keys, roots),
         scores=_scores(runs, keys, criteria, fingerprints),

@@ -9,7 +9,7 @@ from itertools import count, groupby
 from typing import Any
 
 from digline_lab.fingerprints import digest, whole_numbers
-from digline_lab.readers.digline_runs import Check, JudgeConfig, Run
+from digline_lab.readers.digline.run_documents import Check, JudgeConfig, Run
 from digline_lab.schema import JudgeVersion
 
 MARKS_JUDGED_SINCE = (0, 14)

@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 
 from digline_lab import columns as col
 from digline_lab.errors import listing
-from digline_lab.readers.raw import Fault
-from digline_lab.readers.verdicts import WHY, Form, Scores
+from digline_lab.readers.tables.raw_batches import Fault
+from digline_lab.readers.tables.score_values import WHY, Form, Scores
 from digline_lab.schema import DEFAULT_CRITERION
 
 # These describe a row's own score, or would be counted again with each of its criteria.

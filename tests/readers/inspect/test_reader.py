@@ -10,10 +10,10 @@ import pytest
 
 import digline_lab as dl
 from digline_lab.errors import ReadError
-from digline_lab.readers import inspect_logs, limits
+from digline_lab.readers import inspect, limits
 from tests.readers.documents_support import ROOT, read_with, rows
 
-read = partial(read_with, inspect_logs)
+read = partial(read_with, inspect)
 DATA = ROOT / "tests/data/inspect"
 EXPECTED = json.loads((DATA / "expected.json").read_text())["files"]
 QA = "model_graded_qa"
@@ -51,7 +51,7 @@ def edited(tmp_path):
 
 @pytest.mark.parametrize("name", EXPECTED)
 def test_a_log_agrees_with_inspects_metrics(name):
-    assert inspect_logs.recognises((DATA / name).read_bytes()[: 2**16])
+    assert inspect.recognises((DATA / name).read_bytes()[: 2**16])
     tables = read(DATA / name)
     assert list(tables.scores) == [QA]
     pairs = zip(by_judge(tables).values(), EXPECTED[name]["scores"].values(), strict=True)
@@ -179,7 +179,7 @@ def test_keys_and_long_metadata_stay_out(edited):
 
 def test_fetch_gives_each_epoch():
     (source,) = read(DATA / "rescored_append.eval").sources.values()
-    (text,) = inspect_logs.fetch(source, [2])
+    (text,) = inspect.fetch(source, [2])
     assert (text["item_id"], text["input"]) == ("kb-002", "Can I share a watering schedule?")
     assert [epoch["output"] for epoch in text["responses"]] == [text["output"], "Not sure, sorry."]
     assert text["reason"].endswith("GRADE: C")

@@ -16,10 +16,11 @@ import numpy as np
 import pyarrow as pa
 
 from digline_lab.errors import Error, listing
-from digline_lab.readers import grids, limits
+from digline_lab.readers import limits
 from digline_lab.readers.files import File
-from digline_lab.readers.frames import spell
-from digline_lab.readers.raw import Each, Fault
+from digline_lab.readers.tables import header_row
+from digline_lab.readers.tables.frames import spell
+from digline_lab.readers.tables.raw_batches import Each, Fault
 from digline_lab.schema import ReadOptions
 
 _BATCH = 2**16
@@ -37,7 +38,7 @@ def choose(file: File, options: ReadOptions) -> list[str]:
             return list(dict.fromkeys(asked))
         if len(names) == 1:
             return names
-        ranks = {name: grids.find_header(_top(book, name), options)[1] for name in names}
+        ranks = {name: header_row.find_header(_top(book, name), options)[1] for name in names}
     likely = [name for name, (known, _) in ranks.items() if known]
     if len(likely) > 1:
         raise Fault(
@@ -55,24 +56,26 @@ def read(file: File, options: ReadOptions, each: Each) -> list[Any]:
         merged = sheet.merged_cell_ranges or []
     if not rows:
         return []
-    top = [[_text(cell) or "" for cell in row] for row in rows[: grids.SEARCHED]]
-    position, _ = grids.find_header(top, options)
+    top = [[_text(cell) or "" for cell in row] for row in rows[: header_row.SEARCHED]]
+    position, _ = header_row.find_header(top, options)
     for (first, column), (last, _) in merged:  # a merged cell holds for each of its rows
         if position < first < len(rows) and column < len(rows[first]):
             for row in rows[first + 1 : last + 1]:
                 row[column] = rows[first][column]
-    results: list[Any] = grids.above(top[:position])
+    results: list[Any] = header_row.above(top[:position])
     for start in range(position + 1, len(rows), _BATCH):
         batch = rows[start : start + _BATCH]
         columns = [pa.array(map(_text, cells), pa.string()) for cells in zip(*batch, strict=True)]
         places = np.arange(start + 1, start + 1 + len(batch))
-        results += grids.emit(top[position], columns, places, each)
+        results += header_row.emit(top[position], columns, places, each)
     return results
 
 
 def _top(book: Any, name: str) -> list[list[str]]:
-    rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(nrows=grids.SEARCHED)
-    return [[_text(cell) or "" for cell in row] for row in islice(rows, grids.SEARCHED)]
+    rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+        nrows=header_row.SEARCHED
+    )
+    return [[_text(cell) or "" for cell in row] for row in islice(rows, header_row.SEARCHED)]
 
 
 def _text(cell: Any) -> str | None:

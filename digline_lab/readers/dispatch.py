@@ -13,12 +13,13 @@ from itertools import count
 from typing import Any
 
 from digline_lab.errors import ArgumentError, ReadError, listing
-from digline_lab.readers import frames, json_rows, layout, limits, sheets, tabular
+from digline_lab.readers import limits
+from digline_lab.readers.discover import Finder, Found, untagged
 from digline_lab.readers.files import File, is_url, raise_together
-from digline_lab.readers.finding import Finder, Found, untagged
 from digline_lab.readers.formats import TOOLS, identify, may_be_data
 from digline_lab.readers.progress import Progress
-from digline_lab.readers.tabular import Part, Unrelated
+from digline_lab.readers.tables import column_roles, excel, frames, json_rows, table_reader
+from digline_lab.readers.tables.table_reader import Part, Unrelated
 from digline_lab.schema import OUTPUT_COLUMNS, Aside, ReadOptions, Tables
 
 _SMALL = limits.MB // 4  # files up to this size are read together, to share the fixed costs
@@ -94,7 +95,7 @@ class Reading:
                     self._read_files(finder.found[known:])
                 else:
                     self._flush()
-                    self._keep(*tabular.read_memory(source, self.options))
+                    self._keep(*table_reader.read_memory(source, self.options))
         self._flush()
         for name, files in self._documents.items():
             with self._noted():
@@ -160,7 +161,7 @@ class Reading:
 
     def _read_table(self, item: Found, kind: str) -> None:
         whole = Part(item.file, kind, item.partitions, item.named)
-        with tabular.placed(whole, self.options):
+        with table_reader.placed(whole, self.options):
             parts = split(whole, self.options, self.copies)
             file = parts[0].file
             size = os.path.getsize(file.copy or file.location)
@@ -170,10 +171,10 @@ class Reading:
                 self._flush()
                 self._read_parts([part])
                 continue
-            with tabular.placed(part, self.options):
-                part, key = tabular.preload(part, self.options)
+            with table_reader.placed(part, self.options):
+                part, key = table_reader.preload(part, self.options)
             self._waiting.setdefault((key, part.named), []).append(part)
-            self._waiting_bytes += tabular.held_bytes(part)
+            self._waiting_bytes += table_reader.held_bytes(part)
             self.progress.advance(0)
             if self._waiting_bytes > _TOGETHER:
                 self._flush()
@@ -185,8 +186,8 @@ class Reading:
 
     def _read_parts(self, parts: list[Part]) -> None:
         try:
-            with tabular.placed(parts[0], self.options, exact=len(parts) == 1):
-                self._keep(*tabular.read(parts, self.options, self.progress.advance))
+            with table_reader.placed(parts[0], self.options, exact=len(parts) == 1):
+                self._keep(*table_reader.read(parts, self.options, self.progress.advance))
         except ReadError:
             if len(parts) == 1:
                 with self._noted(parts[0].file):
@@ -197,7 +198,9 @@ class Reading:
 
     def _check_mapping(self) -> None:
         """A mapping that no table took up is a slip, which may leave the wrong column in use."""
-        if self.headers and (unused := layout.unused(self.options.columns, list(self.headers))):
+        if self.headers and (
+            unused := column_roles.unused(self.options.columns, list(self.headers))
+        ):
             raise ArgumentError(
                 f"columns= names {listing(unused)}, which no table has. "
                 f"They have {listing(self.headers, 20)}."
@@ -212,7 +215,7 @@ def split(part: Part, options: ReadOptions, copies: Copies) -> list[Part]:
         return [replace(part, file=copies.untorn(part.file))]
     if part.format != "xlsx":
         return [part]
-    chosen = sheets.choose(part.file, options)
+    chosen = excel.choose(part.file, options)
     return [
         replace(part, sheet=name, file=replace(part.file, name=f"{part.file.name}, sheet {name}"))
         for name in chosen
@@ -242,13 +245,13 @@ def _one_spelling(results: list[Tables]) -> list[Tables]:
     spelling: dict[str, str] = {}
     for name in sorted({n for tables in results for n in tables.outputs.column_names}):
         if name not in OUTPUT_COLUMNS and not name.endswith("_"):
-            spelling[layout.header_key(name)] = name  # the last in order, which is lower case
+            spelling[column_roles.header_key(name)] = name  # the last in order, which is lower case
 
     def spelled(tables: Tables) -> Tables:
         names = [
             name
             if name in OUTPUT_COLUMNS or name.endswith("_")
-            else spelling[layout.header_key(name)]
+            else spelling[column_roles.header_key(name)]
             for name in tables.outputs.column_names
         ]
         distinct = len(set(names)) == len(names)

@@ -11,9 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from digline_lab import engine
-from digline_lab.readers import cells, layout, limits
-from digline_lab.readers.batches import DEPTH, Column
-from digline_lab.readers.raw import UNTYPED, Fault, check_columns, long_line
+from digline_lab.readers import limits
+from digline_lab.readers.tables import cell_text, column_roles
+from digline_lab.readers.tables.batches import DEPTH, Column
+from digline_lab.readers.tables.raw_batches import UNTYPED, Fault, check_columns, long_line
 
 _FIELDS = 200  # an object with more keys than this is keyed by data, and stays whole
 _FEW = 500  # distinct objects, which are parsed sooner than a query is planned
@@ -64,7 +65,7 @@ def picking(keys: Sequence[str], rows: str) -> str:
 
 def _spread(name: str, values: pa.Array, whole: set[str], depth: int) -> Iterator[Column]:
     """Yield the columns of one key. Objects and labels are decoded once for each distinct value."""
-    opens = depth < DEPTH and layout.header_key(name) not in whole
+    opens = depth < DEPTH and column_roles.header_key(name) not in whole
     is_label = len(values) > 4096 and len(values.slice(0, 256).unique()) < 64
     if not (is_label or (opens and ord("{") in _first_bytes(values))):
         yield _decoded(name, values)
@@ -94,13 +95,13 @@ def _first_bytes(values: pa.Array) -> set[int]:
 def _decoded(name: str, values: pa.Array) -> Column:
     """Decode strings. Other values keep their JSON, except that 7.0 is 7 and NaN is null."""
     starts = _first_bytes(values)
-    if starts == {ord('"')} and not cells.holds(values, b"\\"):
+    if starts == {ord('"')} and not cell_text.holds(values, b"\\"):
         return name, pc.binary_slice(values.view(pa.binary()), 1, -1).view(pa.string()), False
-    values = cells.without_point(pc.if_else(pc.equal(values, "NaN"), None, values))
+    values = cell_text.without_point(pc.if_else(pc.equal(values, "NaN"), None, values))
     if ord('"') not in starts:
         return name, values, True
     sql = """case when starts_with(cell, '"') then cell ->> '$' else cell end"""
-    return name, cells.in_sql(sql, values), False
+    return name, cell_text.in_sql(sql, values), False
 
 
 def _fields(name: str, distinct: pa.Array, whole: set[str], depth: int) -> Iterator[Column]:
@@ -119,7 +120,7 @@ def _fields(name: str, distinct: pa.Array, whole: set[str], depth: int) -> Itera
 
 def _by_key(objects: pa.Array) -> dict[str, pa.Array] | None:
     """Return the JSON under each key of some objects, or None if they have too many keys."""
-    if len(objects) <= _FEW and not cells.holds(objects, b"NI"):  # as in NaN and Infinity
+    if len(objects) <= _FEW and not cell_text.holds(objects, b"NI"):  # as in NaN and Infinity
         rows = [_OBJECT.decode(text or "{}") for text in objects.to_pylist()]
         keys = list(dict.fromkeys(key for row in rows for key in row))
         if len(keys) > _FIELDS:
@@ -129,7 +130,7 @@ def _by_key(objects: pa.Array) -> dict[str, pa.Array] | None:
             k: pa.array([None if t == b"null" else t for t in v], pa.string())
             for k, v in texts.items()
         }
-    keys = cells.in_sql("json_keys(cell)", objects).flatten().unique().to_pylist()
+    keys = cell_text.in_sql("json_keys(cell)", objects).flatten().unique().to_pylist()
     if not 0 < len(keys) <= _FIELDS:
         return None if keys else {}
     table = engine.query(picking(keys, "objects"), objects=pa.table({"json": objects}))

@@ -13,8 +13,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from digline_lab.readers import cells, dates, layout
-from digline_lab.readers.raw import ROW, UNTYPED, Fault, check_columns
+from digline_lab.readers.tables import cell_text, column_roles, dates
+from digline_lab.readers.tables.raw_batches import ROW, UNTYPED, Fault, check_columns
 from digline_lab.schema import OUTPUT_COLUMNS, SCORE_COLUMNS, TIME, ReadOptions
 
 LONG_TEXT = 200  # a column whose cells average more bytes than this is text, and no stratum
@@ -22,7 +22,11 @@ DEPTH = 3  # levels of nested objects that become columns, as in criteria.polite
 _TYPES = OUTPUT_COLUMNS | SCORE_COLUMNS
 TIMES = tuple(name for name, kind in _TYPES.items() if kind == TIME)
 NUMBERS = (
-    *(name for name, kind in _TYPES.items() if cells.is_number(kind) and name in layout.ROLES),
+    *(
+        name
+        for name, kind in _TYPES.items()
+        if cell_text.is_number(kind) and name in column_roles.ROLES
+    ),
     *("scale_low", "scale_high"),
 )
 Column = tuple[str, pa.Array, bool]  # name, cells, and whether their type is unknown
@@ -50,19 +54,19 @@ def shrink(raw: pa.Table, options: ReadOptions, *, scored: bool = True) -> Batch
     check_columns(len(columns))
     batch = Batch(rows, [name for name, _, _ in columns])
     if scored:
-        parts = layout.arrange(batch.headers, options)
-        layout.require(parts, batch.headers, options)
+        parts = column_roles.arrange(batch.headers, options)
+        column_roles.require(parts, batch.headers, options)
     else:
-        parts = layout.arrange_plain(batch.headers)
-    batch.has_texts = any(role in parts.roles for role in layout.TEXT)
+        parts = column_roles.arrange_plain(batch.headers)
+    batch.has_texts = any(role in parts.roles for role in column_roles.TEXT)
     for role, positions in parts.roles.items():
-        if role in layout.TEXT and role != "output":
+        if role in column_roles.TEXT and role != "output":
             continue
         array, untyped = _joined(columns, positions, rows)
         if role == "output":
             batch.roles["has_text"] = array.is_valid()
-            batch.roles["digest"] = cells.digests(cells.as_text(array))
-        elif role in layout.PROVENANCE and cells.is_number(array.type):
+            batch.roles["digest"] = cell_text.digests(cell_text.as_text(array))
+        elif role in column_roles.PROVENANCE and cell_text.is_number(array.type):
             batch.roles[role] = array
         elif role != "why" or not _is_long(array):
             batch.roles[role] = _for_role(role, array, untyped, options)
@@ -98,14 +102,14 @@ def texts(raw: pa.Table, options: ReadOptions) -> pa.Table:
     """Return the id and the text columns of a raw batch, with ROW."""
     rows = _array(raw[ROW])
     columns = list(_spread(raw, options))
-    roles = layout.arrange([name for name, _, _ in columns], options).roles
+    roles = column_roles.arrange([name for name, _, _ in columns], options).roles
     found = {ROW: rows}
     for role in ("item_id", "input", "output", "reason"):
         if role in roles:
             array, untyped = _joined(columns, roles[role], rows)
             if role == "item_id":
                 array = _for_role(role, array, untyped, options)
-            found[role] = array if cells.is_text(array.type) else cells.as_text(array)
+            found[role] = array if cell_text.is_text(array.type) else cell_text.as_text(array)
     return pa.table(found)
 
 
@@ -115,7 +119,7 @@ def _array(column: pa.ChunkedArray) -> pa.Array:
 
 def _spread(raw: pa.Table, options: ReadOptions) -> Iterator[Column]:
     """Yield the columns, with a nested object's fields as ``parent.field``."""
-    whole, criteria = layout.whole_keys(options), layout.criteria_key(options)
+    whole, criteria = column_roles.whole_keys(options), column_roles.criteria_key(options)
 
     def fields(kinds: Any, arrays: Any, prefix: str, depth: int) -> list[tuple[Column, int]]:
         pairs = zip(kinds, arrays, strict=True)
@@ -124,13 +128,13 @@ def _spread(raw: pa.Table, options: ReadOptions) -> Iterator[Column]:
     waiting = fields(raw.schema, map(_array, raw.columns), "", 1)
     while waiting:
         (name, array, untyped), depth = waiting.pop()
-        key = layout.header_key(name)
+        key = column_roles.header_key(name)
         if pa.types.is_struct(array.type) and key not in whole and depth < DEPTH:
             prefix = "criteria." if key == criteria else f"{name}."
             waiting += fields(array.type, array.flatten(), prefix, depth + 1)
         elif key == criteria and (unpacked := _unpack(name, array, raw[ROW])) is not None:
             yield from unpacked
-        elif layout.header_key(name.partition(".")[0]) == criteria and "." in name:
+        elif column_roles.header_key(name.partition(".")[0]) == criteria and "." in name:
             yield f"criteria.{name.partition('.')[2]}", array, untyped
         elif name != ROW:
             yield name, array, untyped
@@ -138,7 +142,7 @@ def _spread(raw: pa.Table, options: ReadOptions) -> Iterator[Column]:
 
 def _unpack(name: str, array: pa.Array, rows: pa.ChunkedArray) -> list[Column] | None:
     """Spread criteria that were written into one cell. None if no cell holds an object."""
-    labels = cells.as_labels(array, cells.without_nothing)
+    labels = cell_text.as_labels(array, cell_text.without_nothing)
     spelled = labels.dictionary.to_pylist()
     if spelled and not any(text.startswith(("{", "[")) for text in spelled):
         return None
@@ -179,7 +183,10 @@ def _joined(columns: list[Column], positions: list[int], rows: pa.Array) -> tupl
     name, array, untyped = columns[positions[0]]
     for position in positions[1:]:
         other_name, other, _ = columns[position]
-        array, other = cells.tidy(cells.as_text(array)), cells.tidy(cells.as_text(other))
+        array, other = (
+            cell_text.tidy(cell_text.as_text(array)),
+            cell_text.tidy(cell_text.as_text(other)),
+        )
         clash = pc.index(pc.not_equal(array, other), True).as_py()
         if clash >= 0:
             raise Fault(
@@ -196,12 +203,14 @@ def _for_role(role: str, array: pa.Array, untyped: bool, options: ReadOptions) -
         return dates.quickly(array, options.tz)
     if role in ("score", "passed", *NUMBERS):
         return _as_scores(array)
-    steps: list[Any] = [] if role in ("item_id", "judge", "criterion") else [cells.without_nothing]
+    steps: list[Any] = (
+        [] if role in ("item_id", "judge", "criterion") else [cell_text.without_nothing]
+    )
     if untyped and role != "judge":
-        steps.append(partial(cells.without_point, only_if_all=True))
+        steps.append(partial(cell_text.without_point, only_if_all=True))
     if role not in ("item_id", "output_ref"):
-        return cells.as_labels(array, *steps)
-    array = cells.tidy(cells.as_text(array))
+        return cell_text.as_labels(array, *steps)
+    array = cell_text.tidy(cell_text.as_text(array))
     for step in steps:
         array = step(array)
     return array
@@ -211,7 +220,7 @@ def _refuse_rounded(ids: pa.Array, given: pa.Array, untyped: bool, rows: pa.Arra
     """Long numeric ids that went through floating point may have become one id."""
     if pa.types.is_floating(given.type):
         rounded = pc.greater_equal(pc.abs(given.cast(pa.float64())), 2.0**53)
-    elif untyped and cells.holds(ids, b"+"):
+    elif untyped and cell_text.holds(ids, b"+"):
         rounded = pc.match_substring_regex(ids, r"^\d\.\d+[eE]\+\d\d$")
     else:
         return
@@ -226,7 +235,7 @@ def _refuse_rounded(ids: pa.Array, given: pa.Array, untyped: bool, rows: pa.Arra
 def _as_scores(array: pa.Array) -> pa.Array:
     """Keep exact numbers as they are. A float32 goes by its spelling, so 0.7 stays 0.7."""
     if not (pa.types.is_integer(array.type) or array.type == pa.float64()):
-        return cells.as_labels(array)
+        return cell_text.as_labels(array)
     try:
         return array.cast(pa.int8())
     except pa.ArrowInvalid:
@@ -235,14 +244,14 @@ def _as_scores(array: pa.Array) -> pa.Array:
 
 def _as_stratum(array: pa.Array) -> pa.Array:
     kind = array.type
-    if pa.types.is_dictionary(kind) and not cells.is_text(kind.value_type):
+    if pa.types.is_dictionary(kind) and not cell_text.is_text(kind.value_type):
         return _as_stratum(array.dictionary_decode())
     if pa.types.is_floating(kind):
         array = array.cast(pa.float64())
         return pc.if_else(np.isnan(array.to_numpy(zero_copy_only=False)), None, array)
     if pa.types.is_integer(kind) or kind == pa.bool_():
         return array
-    return cells.as_labels(array)
+    return cell_text.as_labels(array)
 
 
 def _is_long(array: pa.Array) -> bool:

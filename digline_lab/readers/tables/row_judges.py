@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from digline_lab import columns as col
 from digline_lab.errors import listing
-from digline_lab.readers import layout
-from digline_lab.readers.raw import Fault
+from digline_lab.readers.tables import column_roles
+from digline_lab.readers.tables.raw_batches import Fault
 from digline_lab.schema import JudgeVersion
 
 
@@ -22,7 +22,7 @@ def plain_judge(name: str) -> JudgeVersion:
 def take_judges(roles: dict[str, Any], rows: pa.ChunkedArray) -> dict[str, JudgeVersion]:
     """Describe each judge, in order of appearance, and remove the columns about it."""
     column = roles["judge"]
-    about = {name: roles.pop(name) for name in layout.ABOUT_JUDGE if name in roles}
+    about = {name: roles.pop(name) for name in column_roles.ABOUT_JUDGE if name in roles}
     if not about:
         names = column.dictionary.take(column.indices.unique()).to_pylist()
         return {name: plain_judge(name) for name in names}

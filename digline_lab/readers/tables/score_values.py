@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 
 from digline_lab.columns import Floats, Ints, encode, pick
 from digline_lab.errors import listing
-from digline_lab.readers import cells
-from digline_lab.readers.raw import Fault
+from digline_lab.readers.tables import cell_text
+from digline_lab.readers.tables.raw_batches import Fault
 
 
 class Form(IntEnum):
@@ -44,7 +44,9 @@ _WORDS = {
     (1.0, Form.PAIRWISE): "win|won",
     (0.5, Form.PAIRWISE): "tie|tied|draw",
     (0.0, Form.PAIRWISE): "loss|lose|lost",
-    (np.nan, Form.MISSING): "|".join((*cells.NOTHING, "skip", "skipped", "unscored", "missing")),
+    (np.nan, Form.MISSING): "|".join(
+        (*cell_text.NOTHING, "skip", "skipped", "unscored", "missing")
+    ),
     (np.nan, Form.ERROR): "|".join((*ERRORS, "#div/0!", "#value!", "#ref!", "#num!", "#name?")),
 }
 MEANING = {word: meaning for meaning, words in _WORDS.items() for word in words.split("|")}
@@ -81,7 +83,7 @@ def read_scores(column: pa.ChunkedArray, name: str, rows: pa.ChunkedArray) -> Sc
     """Interpret a column of labels or numbers. Each distinct value is looked at once."""
     codes, spelled = encode(column)
     forms: Ints
-    if cells.is_number(spelled.type):
+    if cell_text.is_number(spelled.type):
         values = spelled.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
         forms = np.where(np.isnan(values), Form.BLANK, Form.NUMBER).astype(np.int8)
     else:

@@ -9,8 +9,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from digline_lab.readers import cells, layout
-from digline_lab.readers.raw import ROW, UNTYPED, Each, Fault, LeftOut, check_columns, check_rows
+from digline_lab.readers.tables import cell_text, column_roles
+from digline_lab.readers.tables.raw_batches import (
+    ROW,
+    UNTYPED,
+    Each,
+    Fault,
+    LeftOut,
+    check_columns,
+    check_rows,
+)
 from digline_lab.schema import ReadOptions
 
 SEARCHED = 50  # lines among which the header must be
@@ -19,16 +27,16 @@ _TOTAL = r"^\s*((grand |sub-?)?totals?|sum|average|mean|overall)\s*:?\s*$"
 
 def find_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> tuple[int, tuple[int, int]]:
     """Return the position of the likeliest header, and how many known and filled cells it has."""
-    known = layout.known_keys(options)
+    known = column_roles.known_keys(options)
     best, position = (0, 0), 0
     for index, row in enumerate(rows[:SEARCHED]):
         filled = [cell for cell in row if cell.strip()]
-        ours = len({layout.header_key(cell) for cell in filled if len(cell) < 200} & known)
+        ours = len({column_roles.header_key(cell) for cell in filled if len(cell) < 200} & known)
         # One known word may as well be a value, or stand in a title such as "Judge, v4".
         rank = (ours if ours > 1 else 0, len(filled))
         if rank[0] > best[0] or (not best[0] and rank > best):
             best, position = rank, index
-        if ours > 1 and "itemid" in map(layout.header_key, filled):
+        if ours > 1 and "itemid" in map(column_roles.header_key, filled):
             break
     return position, best
 
@@ -61,7 +69,7 @@ def emit(header: Sequence[str], columns: Sequence[pa.Array], rows: Any, each: Ea
     suspects = np.flatnonzero(odd.fill_null(True))
     if not len(suspects):
         return [each(table)]
-    some = [cells.tidy(column.take(suspects)) for _, column in named]
+    some = [cell_text.tidy(column.take(suspects)) for _, column in named]
     filled = np.sum([np.asarray(column.is_valid()) for column in some], axis=0)
     lead = pc.coalesce(*some).fill_null("")
     same = [

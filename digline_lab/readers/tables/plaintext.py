@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 from digline_lab.readers import limits
 from digline_lab.readers.files import File
-from digline_lab.readers.raw import Fault, long_line
+from digline_lab.readers.tables.raw_batches import Fault, long_line
 
 
 def utf8_blocks(file: File, encoding: str, *, by_line: bool = True) -> Iterator[bytes]:

@@ -13,11 +13,11 @@ import pyarrow.compute as pc
 
 from digline_lab import columns as col
 from digline_lab.errors import listing
-from digline_lab.readers import cells, dates, layout, scoring
-from digline_lab.readers.batches import NUMBERS, TIMES, Batch
-from digline_lab.readers.raw import Fault
-from digline_lab.readers.row_judges import plain_judge, take_judges
-from digline_lab.readers.verdicts import ERRORS, MEANING, Form, Scores, read_scores
+from digline_lab.readers.tables import cell_text, column_roles, dates, score_tables
+from digline_lab.readers.tables.batches import NUMBERS, TIMES, Batch
+from digline_lab.readers.tables.raw_batches import Fault
+from digline_lab.readers.tables.row_judges import plain_judge, take_judges
+from digline_lab.readers.tables.score_values import ERRORS, MEANING, Form, Scores, read_scores
 from digline_lab.schema import (
     KINDS,
     OUTPUT_COLUMNS,
@@ -88,7 +88,7 @@ def normalise(batches: Sequence[Batch], locate: Locate, options: ReadOptions) ->
     def read(columns: Columns) -> dict[str, Scores]:
         return {name: read_scores(columns.pop(name), name, table.rows) for name in list(columns)}
 
-    given = scoring.Given(
+    given = score_tables.Given(
         main=read({"score": roles.pop("score")})["score"] if "score" in roles else None,
         criteria=read(table.criteria),
         by_judge=read(table.judges),
@@ -110,11 +110,11 @@ def normalise(batches: Sequence[Batch], locate: Locate, options: ReadOptions) ->
                 f"the column {name!r} is the stratum {free!r}, as its name is taken."
             )
         outputs = outputs.append_column(free, column)
-    carried = (*SCORE_COLUMNS, *layout.PROVENANCE, "criterion")
+    carried = (*SCORE_COLUMNS, *column_roles.PROVENANCE, "criterion")
     shared = present.select([name for name in carried if name in present.column_names])
     if "model" in table.strata and col.among(shared, "purpose", "canary").any():
         shared = shared.append_column("model", table.strata["model"])  # it can differ by night
-    found = scoring.score_tables(shared, given, scoring.occasions(roles), table.notes)
+    found = score_tables.score_tables(shared, given, score_tables.occasions(roles), table.notes)
     for name in found.verdict_judges:
         judges[name] = replace(judges[name], scale=judges[name].scale or (0.0, 1.0))
     return Tables(
@@ -183,7 +183,7 @@ def _stack(batches: Sequence[Batch], options: ReadOptions) -> _Table:
                 columns[name] = dates.read_times(chunks, name, rows, options)
             elif part != "strata" or name not in long:
                 columns[name] = _chunked(chunks)
-                if name in untyped and (part == "strata" or name in layout.PROVENANCE):
+                if name in untyped and (part == "strata" or name in column_roles.PROVENANCE):
                     columns[name] = _typed(columns[name])
     table = _Table(rows, stacked["roles"], stacked["criteria"], stacked["judges"], {})
     table.strata = {n: c for n, c in stacked["strata"].items() if c.null_count < len(c)}
@@ -206,7 +206,7 @@ def _typed(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if not pa.types.is_dictionary(column.type):
         return column
     codes, labels = col.encode(column)
-    values = cells.typed(labels)
+    values = cell_text.typed(labels)
     return column if values is None else pa.chunked_array([values.take(_indices(codes))])
 
 
@@ -268,7 +268,7 @@ def _standardise(table: _Table, name: str, words: dict[str, str]) -> None:
         return
     codes, labels = _used(column := table.roles.pop(name))
     ours = sorted(set(words.values()))
-    meant = [words.get(layout.header_key(label or "")) for label in labels]
+    meant = [words.get(column_roles.header_key(label or "")) for label in labels]
     foreign = [code for code, label in enumerate(labels) if label and not meant[code]]
     if not foreign:
         recoded = np.array([*(ours.index(word) if word else -1 for word in meant), -1], np.int8)
@@ -311,14 +311,14 @@ def _status(table: _Table) -> col.Bools | None:
 
 
 def _without_placeholders(
-    table: _Table, given: scoring.Given, options: ReadOptions
-) -> scoring.Given:
+    table: _Table, given: score_tables.Given, options: ReadOptions
+) -> score_tables.Given:
     """Pipelines store a failed call as 0 or -1, and say so in a column of errors."""
     for name, column in table.strata.items():
         if not given.main or name in options.columns or not _ERROR.fullmatch(name):
             continue
         codes, labels = col.encode(column)
-        broke = pc.match_substring_regex(cells.as_text(labels), _BREAKDOWN, ignore_case=True)
+        broke = pc.match_substring_regex(cell_text.as_text(labels), _BREAKDOWN, ignore_case=True)
         failed = np.append(broke.fill_null(False), False)[codes]
         failed &= given.main.each(given.main.values <= 0)
         if failed.any():
@@ -330,7 +330,7 @@ def _without_placeholders(
     return given
 
 
-def _judge_column(table: _Table, given: scoring.Given, options: ReadOptions) -> Any:
+def _judge_column(table: _Table, given: score_tables.Given, options: ReadOptions) -> Any:
     column = table.roles.get("judge")
     if column is None:
         return col.constant(str(options.judge), len(table.rows))
@@ -353,5 +353,5 @@ def _judge_column(table: _Table, given: scoring.Given, options: ReadOptions) -> 
         "scored most of their period."
     )
     marks = [codes == code for code in range(len(names))]
-    usual = scoring.usual_judge(marks, names, scoring.occasions(table.roles))
+    usual = score_tables.usual_judge(marks, names, score_tables.occasions(table.roles))
     return col.labels(np.where(unnamed, usual, codes), names)

@@ -1,0 +1,1 @@
+"""Tables of scored rows: one parser for each format, and one normaliser for them all."""
