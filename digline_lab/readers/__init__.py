@@ -11,10 +11,11 @@ from typing import Any
 import pyarrow as pa
 
 from digline_lab.errors import ArgumentError, ReadError
-from digline_lab.readers.discover import Finder, untagged
-from digline_lab.readers.dispatch import Copies, Reading, split
-from digline_lab.readers.files import File, without_secrets
+from digline_lab.readers.discover import Discovery
+from digline_lab.readers.dispatch import Dispatcher, parts_of
+from digline_lab.readers.files import File, untagged, without_secrets
 from digline_lab.readers.formats import TOOLS, identify
+from digline_lab.readers.local_copies import LocalCopies
 from digline_lab.readers.tables import column_roles, frames, table_reader
 from digline_lab.readers.tables.column_roles import PROVENANCE, header_key
 from digline_lab.readers.tables.table_reader import Part
@@ -24,16 +25,16 @@ __all__ = ["PROVENANCE", "fetch", "header_key", "read", "read_table"]
 
 
 def read(sources: Sequence[Any], options: ReadOptions) -> list[Tables]:
-    """Read paths, folders, globs, URLs, DataFrames and Arrow tables.
+    """Return the tables of paths, folders, globs, URLs, DataFrames and Arrow tables.
 
     Raises one `ReadError` that lists every bad file.
     """
-    with Copies() as copies:
-        return Reading(_checked(options), copies).run(sources)
+    with LocalCopies() as copies:
+        return Dispatcher(_checked(options), copies).read(sources)
 
 
 def fetch(source: Source, rows: Sequence[int]) -> list[dict[str, Any]]:
-    """Read some rows again, for their ``item_id``, ``input``, ``output`` and ``reason``."""
+    """Return the ``item_id``, ``input``, ``output`` and ``reason`` of some rows of a source."""
     if source.format in TOOLS:
         return TOOLS[source.format].fetch(source, rows)
     location = source.location or ""
@@ -42,11 +43,11 @@ def fetch(source: Source, rows: Sequence[int]) -> list[dict[str, Any]]:
         return table_reader.fetch(source, part.file, rows)
     if source.format not in table_reader.FORMATS:
         raise ReadError(f"{part.file.name}: its format is unknown. Upgrade digline_lab.")
-    with Copies() as copies, table_reader.placed(part, ReadOptions(), exact=False):
-        file = copies.untorn(copies.local(part.file))
-        return table_reader.fetch(
-            source, copies.unpacked(file) if part.format == "parquet" else file, rows
-        )
+    with LocalCopies() as copies, table_reader.naming_faults(part, ReadOptions(), find_line=False):
+        file = copies.without_torn_line(copies.downloaded(part.file))
+        if part.format == "parquet":
+            file = copies.decompressed(file)
+        return table_reader.fetch(source, file, rows)
 
 
 def read_table(source: Any, options: ReadOptions) -> pa.Table:
@@ -57,24 +58,24 @@ def read_table(source: Any, options: ReadOptions) -> pa.Table:
     """
     options = _checked(options)
     if frames.is_table(source):
-        return table_reader.read_plain(
-            Part(File("The table", ""), table_reader.MEMORY, rows=source), options
-        )
-    finder = Finder()
-    finder.add(os.fsdecode(source))
-    if len(finder.found) != 1:
-        raise ArgumentError(f"Name one file; this has {len(finder.found):,}.")
-    with Copies() as copies:
-        found = finder.found[0]
-        file = copies.local(replace(found.file, name=untagged(found.file.name)))
-        part = Part(file, identify(replace(found, file=file, named=True)) or "")
-        if part.format not in table_reader.FORMATS:
+        part = Part(File("The table", ""), table_reader.MEMORY, rows=source)
+        return table_reader.read_plain(part, options)
+    candidates = Discovery().add(os.fsdecode(source))
+    if len(candidates) != 1:
+        raise ArgumentError(f"Name one file; this has {len(candidates):,}.")
+    (candidate,) = candidates
+    with LocalCopies() as copies:
+        file = copies.downloaded(replace(candidate.file, name=untagged(candidate.file.name)))
+        file_format = identify(replace(candidate, file=file, named=True))
+        if file_format is None or file_format not in table_reader.FORMATS:
             raise ReadError(f"{file.name}: this is no plain table.")
-        with table_reader.placed(part, options):
-            return table_reader.read_plain(split(part, options, copies)[0], options)
+        whole = Part(file, file_format)
+        with table_reader.naming_faults(whole, options):
+            return table_reader.read_plain(parts_of(whole, options, copies)[0], options)
 
 
 def _checked(options: ReadOptions) -> ReadOptions:
+    """Return the options with the judge's name tidied. Refuse those of the wrong shape."""
     column_roles.check_mapping(options.columns)
     try:
         "".encode(options.encoding)

@@ -28,16 +28,9 @@ def is_object(head: bytes) -> bool:
 
 
 def decode(name: str, content: bytes, shape: type[T]) -> T:
-    """Decode JSON into `shape`, skipping the fields that it does not name."""
-    content = content.removeprefix(codecs.BOM_UTF8)
+    """Return JSON decoded into `shape`, skipping the fields that it does not name."""
     try:
-        for attempt in (bytes, _without_nan_scores):
-            try:
-                return msgspec.json.decode(attempt(content), type=shape)
-            except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-                if isinstance(error, msgspec.ValidationError):
-                    raise
-        return msgspec.json.decode(_strict(name, content), type=shape)
+        return _decode_leniently(name, content.removeprefix(codecs.BOM_UTF8), shape)
     except msgspec.DecodeError as error:
         cause, _, place = str(error).partition(" - at ")
         place = place.strip("`").removeprefix("$.") or "top level"
@@ -45,13 +38,25 @@ def decode(name: str, content: bytes, shape: type[T]) -> T:
         raise ReadError(f"{name}, {place}: {cause}. Restore the file or leave it out.") from None
 
 
+def _decode_leniently(name: str, content: bytes, shape: type[T]) -> T:
+    """Decode the content as it is, then with the quick repair, then with the thorough one."""
+    for repair in (bytes, _without_nan_scores):
+        try:
+            return msgspec.json.decode(repair(content), type=shape)
+        except msgspec.ValidationError:
+            raise  # the JSON is sound, and has another shape
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            continue
+    return msgspec.json.decode(_as_strict_json(name, content), type=shape)
+
+
 def _without_nan_scores(content: bytes) -> bytes:
-    """Mend Inspect's unparsed grades, far sooner than `_strict`. No string can hold this text."""
+    """Return the content with Inspect's unparsed grades as null. No string can hold this text."""
     return re.sub(rb'"value": ?NaN', b'"value":null', content)
 
 
-def _strict(name: str, content: bytes) -> bytes:
-    """Rewrite what Python's writer allows and JSON does not: NaN, and half a surrogate pair."""
+def _as_strict_json(name: str, content: bytes) -> bytes:
+    """Return the content without what only Python's writer allows: NaN, half a surrogate pair."""
     limits.check_nesting(name, content)
     try:
         value = json.loads(content.decode(), parse_constant=lambda _: None)
@@ -78,8 +83,8 @@ def read_each(files: Sequence[File], read: Callable[[File], T]) -> list[T]:
     return results
 
 
-def moment(name: str, place: str, text: str) -> datetime:
-    """Parse an ISO 8601 time. These tools write an offset; without one it is UTC."""
+def parse_time(name: str, place: str, text: str) -> datetime:
+    """Return an ISO 8601 time in UTC. These tools write an offset; without one it is UTC."""
     try:
         time = datetime.fromisoformat(text)
         return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
@@ -95,17 +100,16 @@ def file_of(source: Source) -> File:
 
 
 def at_rows(file: File, entries: Sequence[T], rows: Sequence[int]) -> list[T]:
-    """Pick a document's entries by position, from 1."""
+    """Return a document's entries at some positions, counted from 1."""
     if not all(1 <= row <= len(entries) for row in rows):
         raise ReadError(f"{file.name}: the file has changed since it was loaded. Load it again.")
     return [entries[row - 1] for row in rows]
 
 
 def without_empty(table: pa.Table, *required: str) -> pa.Table:
-    """Drop the columns that are null throughout."""
-    return table.select(
-        [n for n in table.column_names if n in required or table[n].null_count < len(table)]
-    )
+    """Return the table without the columns that are null throughout, unless `required`."""
+    names = table.column_names
+    return table.select([n for n in names if n in required or table[n].null_count < len(table)])
 
 
 def by_criterion(scores: pa.Table, criteria: pa.DictionaryArray) -> dict[str, pa.Table]:

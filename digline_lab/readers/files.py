@@ -23,6 +23,19 @@ _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 _PRIVATE: dict[str, str] = {}  # stand-in -> the URL with its password or query
 _FAULTS_SHOWN = 20
 _GZIP = b"\x1f\x8b"
+_TAG = re.compile(r" \[[0-9a-f]{5}\]")
+
+
+def source_name(location: str, base: str, secret: str = "") -> str:
+    """Return a file's path below `base`, with a tag that tells it from its namesakes."""
+    tag = hashlib.sha256(os.fsencode(base + secret)).hexdigest()[:5]
+    below = location.removeprefix(base).replace(os.sep, "/").strip("/") or os.path.basename(base)
+    return f"{below.encode(errors='replace').decode()} [{tag}]"
+
+
+def untagged(message: str) -> str:
+    """Return a message without the tags of source names."""
+    return _TAG.sub("", message)
 
 
 def is_url(location: str) -> bool:
@@ -30,7 +43,7 @@ def is_url(location: str) -> bool:
 
 
 def without_secrets(location: str) -> str:
-    """Drop the password and the query of a URL, where signed links keep their keys."""
+    """Return a URL without its password and its query, where signed links keep their keys."""
     if not is_url(location):
         return location
     scheme, _, rest = location.partition("://")
@@ -42,7 +55,8 @@ def without_secrets(location: str) -> str:
 
 def stand_in(url: str) -> str:
     """Return a location for a URL that is safe to save. Its secrets stay in this process."""
-    if (public := without_secrets(url)) == url:
+    public = without_secrets(url)
+    if public == url:
         return url
     location = f"{public}#{hashlib.sha256(url.encode(errors='replace')).hexdigest()[:8]}"
     _PRIVATE[location] = url
@@ -66,6 +80,17 @@ def s3(location: str) -> tuple[Any, str]:
     account = os.environ.get("AWS_PROFILE"), os.environ.get("AWS_ACCESS_KEY_ID")
     path = location.partition("://")[2]
     return _bucket(path.partition("/")[0], endpoint, region, account), path
+
+
+@contextmanager
+def s3_failures(name: str) -> Iterator[None]:
+    """Turn a failed call to S3 into a `ReadError` that starts with `name`."""
+    try:
+        yield
+    except FileNotFoundError:
+        raise ReadError(f"{name}: S3 has no such bucket or key.") from None
+    except (OSError, ValueError) as error:
+        raise ReadError(f"{name}: S3 did not answer ({error}). Check your AWS settings.") from None
 
 
 @lru_cache(maxsize=8)
@@ -166,25 +191,20 @@ class File:
             yield block
 
     def _from_s3(self) -> Iterator[bytes]:
-        try:
+        with s3_failures(self.name):
             system, path = s3(self.location)
             with system.open_input_file(path) as stream:
                 while block := stream.read(16 * BLOCK):  # one request each
                     yield block
-        except FileNotFoundError:
-            raise ReadError(f"{self.name}: S3 has no such bucket or key.") from None
-        except (OSError, ValueError) as error:
-            raise ReadError(
-                f"{self.name}: S3 did not deliver it ({error}). Check your AWS settings."
-            ) from None
 
     def _from_web(self) -> Iterator[bytes]:
         import httpx
 
-        if re.search(r"#[0-9a-f]{8}$", url := _PRIVATE.get(self.location, self.location)):
+        url = _PRIVATE.get(self.location, self.location)
+        if re.search(r"#[0-9a-f]{8}$", url):  # still a stand-in
             raise ReadError(f"{self.name}: its full address was not saved. Load it again.")
 
-        def encrypted(request: httpx.Request) -> None:  # also sees each redirect
+        def require_https(request: httpx.Request) -> None:  # also sees each redirect
             if request.url.scheme != "https" and request.url.host not in _THIS_MACHINE:
                 raise ReadError(f"{self.name}: plain http is not read. Use an https address.")
 
@@ -194,7 +214,7 @@ class File:
                     follow_redirects=True,
                     timeout=TIMEOUT,
                     headers={"Accept-Encoding": "identity"},
-                    event_hooks={"request": [encrypted]},
+                    event_hooks={"request": [require_https]},
                 ) as client,
                 client.stream("GET", url) as response,
             ):

@@ -8,7 +8,7 @@ import re
 
 from digline_lab.errors import ReadError
 from digline_lab.readers import digline, inspect, promptfoo
-from digline_lab.readers.discover import Found
+from digline_lab.readers.discover import Candidate
 from digline_lab.readers.files import without_secrets
 
 TOOLS = {module.FORMAT: module for module in (digline, inspect, promptfoo)}
@@ -25,28 +25,29 @@ _PACKED = (".zip", ".zst", ".bz2", ".xz", ".tar", ".tgz", ".7z", ".lz4", ".snapp
 _NOT_READ = (".feather", ".arrow", ".avro", ".orc")
 
 
-def _suffixes(found: Found) -> tuple[str, str]:
+def _suffixes(candidate: Candidate) -> tuple[str, str]:
     """Return the last two suffixes, without ``.gz``."""
-    stem, last = os.path.splitext(without_secrets(found.file.location).lower().removesuffix(".gz"))
+    name = without_secrets(candidate.file.location).lower().removesuffix(".gz")
+    stem, last = os.path.splitext(name)
     return os.path.splitext(stem)[1], last
 
 
-def may_be_data(found: Found) -> bool:
+def may_be_data(candidate: Candidate) -> bool:
     """Tell by its name whether a file is worth opening."""
-    inner, suffix = _suffixes(found)
+    inner, suffix = _suffixes(candidate)
     # scores.jsonl.zst is surely data, which must not go missing quietly.
     packed = suffix in _PACKED and inner in _BY_SUFFIX
-    return found.named or packed or suffix in _BY_SUFFIX or suffix in _UNTELLING
+    return candidate.named or packed or suffix in _BY_SUFFIX or suffix in _UNTELLING
 
 
-def identify(found: Found) -> str | None:
+def identify(candidate: Candidate) -> str | None:
     """Return a file's format, or None if it lies in a folder and is plainly not data."""
-    file = found.file
-    if found.in_store:
+    file = candidate.file
+    if candidate.in_store:
         return digline.FORMAT
-    if not may_be_data(found):
+    if not may_be_data(candidate):
         return None
-    suffix = _suffixes(found)[1]
+    suffix = _suffixes(candidate)[1]
     if suffix in _PACKED + _NOT_READ:
         raise ReadError(
             f"{file.name}: {suffix} files are not read. Unpack it, or save it as JSON Lines, CSV "
@@ -62,10 +63,11 @@ def identify(found: Found) -> str | None:
         return inspect.FORMAT if is_log else "xlsx"
     if stated in ("csv", "xlsx", "parquet"):
         return stated
-    if re.match(rb"\{[^\r\n]*\}\s*[\r\n]\s*\{", text):
+    if re.match(rb"\{[^\r\n]*\}\s*[\r\n]\s*\{", text):  # an object on each line
         return "jsonl"
     if stated == "jsonl":
         return "json" if re.match(rb"\[|\{\s*[\r\n]", text) else "jsonl"
     if stated or text.startswith((b'{"', b"{\n", b"{\r")) or re.match(rb"\[\s*\{", text):
         return next((name for name, tool in TOOLS.items() if tool.recognises(head)), "json")
-    return "csv" if found.named or re.search(rb"(?i)^.*item.?id.*[,;\t|]", text[:999]) else None
+    has_our_header = re.search(rb"(?i)^.*item.?id.*[,;\t|]", text[:999])
+    return "csv" if candidate.named or has_our_header else None

@@ -40,15 +40,22 @@ def check_nesting(name: str, document: bytes) -> None:
 
 
 def nests_too_deep(document: bytes) -> bool:
-    marks = document.replace(b"\\\\", b"").replace(b'\\"', b"") if b"\\" in document else document
-    marks = marks.translate(None, bytes(set(range(256)) - set(b'[]{}"')))
-    depth, quoted = 0, 0
+    """Tell whether brackets and braces, outside strings, open more than NESTING deep."""
+    if b"\\" in document:
+        document = document.replace(b"\\\\", b"").replace(b'\\"', b"")
+    other_bytes = bytes(set(range(256)) - set(b'[]{}"'))
+    marks = document.translate(None, other_bytes)
+    depth = 0
+    open_quote = 0
     for start in range(0, len(marks), MB):
         block = np.frombuffer(marks[start : start + MB], np.uint8)
-        quotes = np.cumsum(block == ord('"'), dtype=np.int32) + quoted
+        is_quote = block == ord('"')
+        in_string = (np.cumsum(is_quote, dtype=np.int32) + open_quote) % 2
         steps = np.where((block == ord("[")) | (block == ord("{")), 1, -1)
-        depths = np.cumsum(steps * ((quotes % 2 == 0) & (block != ord('"')))) + depth
+        steps[is_quote | (in_string == 1)] = 0
+        depths = depth + np.cumsum(steps)
         if depths.max() > NESTING:
             return True
-        depth, quoted = int(depths[-1]), int(quotes[-1] % 2)
+        depth = int(depths[-1])
+        open_quote = int(in_string[-1])
     return False

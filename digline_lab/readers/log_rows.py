@@ -11,9 +11,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from digline_lab.readers.discover import untagged
 from digline_lab.readers.documents import by_criterion, without_empty
-from digline_lab.readers.files import without_secrets
+from digline_lab.readers.files import untagged, without_secrets
 from digline_lab.schema import (
     LABEL,
     OUTPUT_COLUMNS,
@@ -31,7 +30,7 @@ _SECRET = re.compile(r"(?i)(key|token|secret|password|credentials?|authorization
 
 
 @dataclass
-class Gathered:
+class LogRows:
     """Rows by the schema's column names. A score also has a `criterion`."""
 
     outputs: list[Row] = field(default_factory=list)
@@ -49,6 +48,7 @@ class Gathered:
         return len(self.outputs) - 1
 
     def tables(self) -> Tables:
+        """Return the rows as `Tables`, with the outputs' metadata as strata."""
         outputs = {"item_id": pa.array([], pa.string())} | _columns(self.outputs, OUTPUT_COLUMNS)
         for name, column in _strata(self.metadata).items():
             reserved = name.lower() in {*OUTPUT_COLUMNS, *SCORE_COLUMNS, *outputs}
@@ -73,7 +73,7 @@ def _columns(rows: list[Row], types: Mapping[str, pa.DataType]) -> dict[str, pa.
 
 
 def _strata(metadata: Sequence[Mapping[str, Any]]) -> dict[str, pa.Array]:
-    """Make a column of each metadata key that holds only short, plain values."""
+    """Return a column for each metadata key that holds only short, plain values."""
     strata = {}
     for name, _ in Counter(key for entry in metadata for key in entry).most_common(_MOST_STRATA):
         values = [entry.get(name) for entry in metadata]
@@ -93,10 +93,15 @@ def text_of(value: Any) -> str | None:
     return json.dumps(value, ensure_ascii=False)
 
 
-def public(setting: Any) -> Any:
-    """Drop the keys and passwords from a judge's settings, which end up in reports."""
+def without_credentials(setting: Any) -> Any:
+    """Return a judge's settings without keys and passwords, since they end up in reports."""
     if isinstance(setting, dict):
-        return {key: public(value) for key, value in setting.items() if not _SECRET.search(key)}
+        return {
+            key: without_credentials(value)
+            for key, value in setting.items()
+            if not _SECRET.search(key)
+        }
     if isinstance(setting, list):
-        return [public(value) for value in setting]
-    return without_secrets(setting) if isinstance(setting, str) and " " not in setting else setting
+        return [without_credentials(value) for value in setting]
+    may_be_url = isinstance(setting, str) and " " not in setting
+    return without_secrets(setting) if may_be_url else setting

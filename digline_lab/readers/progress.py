@@ -12,7 +12,8 @@ class Progress:
     """Counts rows as they are read."""
 
     def __init__(self) -> None:
-        self._start, self._rows = time.monotonic(), 0
+        self._start = time.monotonic()
+        self._rows = 0
         self._bar: Any = None
 
     def advance(self, rows: int) -> int:

@@ -19,11 +19,11 @@ from digline_lab.readers.documents import (
     decode,
     file_of,
     is_object,
-    moment,
+    parse_time,
     read_each,
 )
 from digline_lab.readers.files import File
-from digline_lab.readers.log_rows import Gathered, Row, public, text_of
+from digline_lab.readers.log_rows import LogRows, Row, text_of, without_credentials
 from digline_lab.schema import Aside, JudgeVersion, ReadOptions, Source, Tables
 
 FORMAT = "promptfoo"
@@ -151,30 +151,31 @@ def recognises(head: bytes) -> bool:
 
 def read(files: Sequence[File], options: ReadOptions) -> Tables:
     """Read evaluations together, so that an edit to a rubric shows between them."""
-    gathered = Gathered()
+    log_rows = LogRows()
     lineages: dict[tuple[Any, ...], list[tuple[_Check, str]]] = defaultdict(list)
-    for time, file, document in sorted(read_each(files, _read), key=lambda e: (e[0], e[1].name)):
-        for key, check in _gather(file, document, time, gathered).items():
+    evaluations = sorted(read_each(files, _read), key=lambda entry: (entry[0], entry[1].name))
+    for time, file, document in evaluations:
+        for key, check in _add_rows(file, document, time, log_rows).items():
             lineage = lineages[document.config.description, *key]
-            found = next((entry for entry in reversed(lineage) if check.continues(entry[0])), None)
-            if found:
-                earlier, fingerprint = found
+            unedited = [entry for entry in lineage if check.continues(entry[0])]
+            if unedited:
+                earlier, fingerprint = unedited[-1]
                 earlier.rubrics |= check.rubrics
                 earlier.wording = earlier.wording or check.wording
             else:
                 judge = _version(check)
-                fingerprint = gathered.judges.setdefault(judge.fingerprint, judge).fingerprint
+                fingerprint = log_rows.judges.setdefault(judge.fingerprint, judge).fingerprint
                 lineage.append((check, fingerprint))
             for score in check.scores:
                 score["judge"] = fingerprint
             if any(not 0 <= (score["value"] or 0) <= 1 for score in check.scores):
-                gathered.judges[fingerprint] = replace(gathered.judges[fingerprint], scale=None)
-    return gathered.tables()
+                log_rows.judges[fingerprint] = replace(log_rows.judges[fingerprint], scale=None)
+    return log_rows.tables()
 
 
 def _read(file: File) -> tuple[datetime, File, Document]:
     document = decode(file.name, file.read_bytes(), Document)
-    return moment(file.name, "results.timestamp", document.results.timestamp), file, document
+    return parse_time(file.name, "results.timestamp", document.results.timestamp), file, document
 
 
 def _items(results: list[Result]) -> list[str]:
@@ -189,21 +190,21 @@ def _items(results: list[Result]) -> list[str]:
 
 def _components(result: Result) -> Iterator[tuple[str, Assertion, Component]]:
     """Yield each assertion's criterion and outcome. An ungraded row has empty outcomes."""
-    found = (result.grading_result and result.grading_result.component_results) or [
+    components = (result.grading_result and result.grading_result.component_results) or [
         Component(member)
         for assertion in result.test_case.assertions
         for member in assertion.members or [assertion]
     ]
     names: Counter[str] = Counter()
-    for component in found:
+    for component in components:
         if (assertion := component.assertion) and assertion.type != _GROUP:
             name = assertion.metric or assertion.type
             names[name] += 1
             yield name if names[name] == 1 else f"{name}#{names[name]}", assertion, component
 
 
-def _gather(
-    file: File, document: Document, time: datetime, gathered: Gathered
+def _add_rows(
+    file: File, document: Document, time: datetime, log_rows: LogRows
 ) -> dict[tuple[str, str], _Check]:
     """Add an evaluation's outputs and scores. The scores still lack their judge."""
     results = document.results.results
@@ -211,7 +212,7 @@ def _gather(
     for row, (item, result) in enumerate(zip(_items(results), results, strict=True), 1):
         components = list(_components(result))
         if not components:
-            gathered.aside.append(
+            log_rows.aside.append(
                 Aside(file.name, "left out", "a test without assertions", row, item)
             )
             continue
@@ -225,9 +226,9 @@ def _gather(
             "source": file.name,
             "row": row,
             "prompt": result.prompt.label,
-            "provider": result.provider.label or public(result.provider.id),
+            "provider": result.provider.label or without_credentials(result.provider.id),
         }
-        output_id = gathered.add_output(output, result.test_case.metadata)
+        output_id = log_rows.add_output(output, result.test_case.metadata)
         for criterion, assertion, component in components:
             parts = _parts(assertion, result.test_case.options)
             check = checks.setdefault((criterion, digest(parts)), _Check(parts, {}, []))
@@ -250,10 +251,10 @@ def _gather(
                 "row": row,
             }
             check.scores.append(score)
-            gathered.scores.append(score)
-    gathered.sources[file.name] = Source(FORMAT, file.location)
+            log_rows.scores.append(score)
+    log_rows.sources[file.name] = Source(FORMAT, file.location)
     if cached := sum(bool(result.response and result.response.cached) for result in results):
-        gathered.notes.append(
+        log_rows.notes.append(
             f"{file.name}: outputs from promptfoo's cache ({cached:,}) are older than the "
             "evaluation that dates them."
         )
@@ -264,7 +265,7 @@ def _parts(assertion: Assertion, options: Options) -> dict[str, Any]:
     """Return what identifies an assertion's judge, apart from its rubric."""
     parts = {"type": assertion.type, "transform": assertion.transform}
     if not _is_code(assertion.type):
-        provider = public(assertion.provider or options.provider)
+        provider = without_credentials(assertion.provider or options.provider)
         if isinstance(provider, dict) and "id" in provider:
             settings = provider.get("config")
             parts = (settings if isinstance(settings, dict) else {}) | parts

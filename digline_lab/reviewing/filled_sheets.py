@@ -145,7 +145,7 @@ def _read(
     if kind is None:
         raise ReadError(f"{path.name}: a sheet is read from .xlsx or .csv. Save it as one.")
     file = File(path.name, str(path.absolute()))
-    with table_reader.placed(table_reader.Part(file, kind), options):
+    with table_reader.naming_faults(table_reader.Part(file, kind), options):
         if kind == "xlsx":
             options = replace(options, sheet=excel.choose(file, options)[0])
         batches = table_reader.FORMATS[kind](file, options, lambda raw: raw)

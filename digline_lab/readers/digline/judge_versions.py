@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import count, groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 from digline_lab.fingerprints import digest, whole_numbers
 from digline_lab.readers.digline.run_documents import Check, JudgeConfig, Run
@@ -18,11 +18,17 @@ OPTIONAL_SETTINGS = ("base_url", "max_tokens", "temperature")  # left out of a d
 # Recorded only by later releases or by some providers, so absence says nothing.
 REPORTED = ("resolved_model", "score_prompt_digest", "claim_prompt_digest")
 BACKEND_ID = "fingerprint"  # moves whenever the provider redeploys
-_Entry = tuple[Run, JudgeVersion]
+
+
+class _Entry(NamedTuple):
+    """The judge of one check in one run."""
+
+    run: Run
+    version: JudgeVersion
 
 
 def criteria(runs: Sequence[Run]) -> dict[Run, list[str]]:
-    """Name a criterion for each check of each run; `runs` are in order of time.
+    """Return the criterion of each check of each run; `runs` are in order of time.
 
     A criterion is the check's name. Further checks of that name get ``#2``, ``#3``: a check
     keeps its number while it is unedited, and an edited one takes the first that is free.
@@ -44,24 +50,26 @@ def criteria(runs: Sequence[Run]) -> dict[Run, list[str]]:
 
 def judges(runs: Sequence[Run]) -> tuple[dict[tuple[Run, str], str], dict[str, JudgeVersion]]:
     """Return the fingerprint for each run and check id, and the versions they stand for."""
-    judged = {id_ for run in runs for id_ in run.judged}
+    judged = {check_id for run in runs for check_id in run.judged}
     code = {check.id for run in runs if _marks_judged(run) for check in run.checks} - judged
     timelines: dict[tuple[str, ...], list[_Entry]] = defaultdict(list)
     for run in runs:
         ids = dict.fromkeys(check.id for check in run.checks)
         parts, gaps = _configuration(run, alone=len(ids.keys() - code) == 1)
-        for id_ in ids:
-            if id_ in code:
-                version = _version({"assertion_id": id_}, (), "code")
+        for check_id in ids:
+            if check_id in code:
+                version = _version({"assertion_id": check_id}, gaps=(), kind="code")
             else:
-                unmarked = () if id_ in judged else ("whether a model judges this check",)
-                version = _version({"assertion_id": id_} | parts, unmarked + gaps, "model")
-            timelines[(*run.identity[:2], id_)].append((run, version))
+                unmarked = () if check_id in judged else ("whether a model judges this check",)
+                version = _version(
+                    {"assertion_id": check_id} | parts, gaps=unmarked + gaps, kind="model"
+                )
+            timelines[(*run.identity[:2], check_id)].append(_Entry(run, version))
     fingerprints: dict[tuple[Run, str], str] = {}
     versions: dict[str, JudgeVersion] = {}
-    for (*_, id_), timeline in timelines.items():
-        for run, version in _bridged(timeline):
-            fingerprints[run, id_] = version.fingerprint
+    for (*_, check_id), timeline in timelines.items():
+        for run, version in _with_thin_runs_joined(timeline):
+            fingerprints[run, check_id] = version.fingerprint
             known = versions.get(version.fingerprint, version)
             versions[version.fingerprint] = replace(
                 known,
@@ -109,40 +117,47 @@ def _configuration(run: Run, *, alone: bool) -> tuple[dict[str, Any], tuple[str,
 
 
 def _version(parts: dict[str, Any], gaps: tuple[str, ...], kind: str) -> JudgeVersion:
-    return JudgeVersion(digest(_set(parts)), kind=kind, parts=parts, gaps=gaps, scale=(0.0, 1.0))
+    return JudgeVersion(digest(_stated(parts)), kind=kind, parts=parts, gaps=gaps, scale=(0.0, 1.0))
 
 
-def _set(parts: Mapping[str, Any]) -> dict[str, Any]:
+def _stated(parts: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in parts.items() if value is not None}
 
 
-def _bridged(timeline: list[_Entry]) -> list[_Entry]:
-    """Keep a series whole where runs only record less than their neighbours in time.
+def _with_thin_runs_joined(timeline: list[_Entry]) -> list[_Entry]:
+    """Return the timeline with one fingerprint where runs only record less than their neighbours.
 
     Upgrading digline or redacting a run changes what is written, not the judge. Such runs take
     their neighbour's fingerprint and bring their gaps along. Between two different neighbours
     that both fit they could be either, so they stay a version of their own.
     """
-    stretches = [list(same) for _, same in groupby(timeline, lambda e: e[1].fingerprint)]
-    for at in sorted(range(len(stretches)), key=lambda at: -len(_set(stretches[at][0][1].parts))):
-        stretch = stretches[at]
-        meetings = [(stretch[0], before[-1]) for before in stretches[max(at - 1, 0) : at]]
-        meetings += [(stretch[-1], after[0]) for after in stretches[at + 1 : at + 2]]
-        fuller = {there[1].fingerprint: there[1] for here, there in meetings if _fits(here, there)}
-        if len(fuller) == 1:
-            own, (other,) = stretch[0][1], fuller.values()
-            unknown = sorted(_set(other.parts).keys() - own.parts.keys())
+    by_fingerprint = groupby(timeline, key=lambda entry: entry.version.fingerprint)
+    stretches = [list(entries) for _, entries in by_fingerprint]
+    sizes = [len(_stated(stretch[0].version.parts)) for stretch in stretches]
+    for position in sorted(range(len(stretches)), key=lambda position: -sizes[position]):
+        stretch = stretches[position]
+        borders = []
+        if position > 0:
+            borders.append((stretch[0], stretches[position - 1][-1]))
+        if position + 1 < len(stretches):
+            borders.append((stretch[-1], stretches[position + 1][0]))
+        fitting = [neighbour.version for entry, neighbour in borders if _fits(entry, neighbour)]
+        if len({version.fingerprint for version in fitting}) == 1:
+            own = stretch[0].version
+            other = fitting[-1]
+            unknown = sorted(_stated(other.parts).keys() - own.parts.keys())
             what = "its model and settings" if "identities" in unknown else ", ".join(unknown)
             shared = (gap for gap in own.gaps if gap in other.gaps)
             joined = replace(other, gaps=(*shared, f"{what} in some of its runs"))
-            stretches[at] = [(run, joined) for run, _ in stretch]
+            stretches[position] = [_Entry(entry.run, joined) for entry in stretch]
     return [entry for stretch in stretches for entry in stretch]
 
 
 def _fits(here: _Entry, there: _Entry) -> bool:
     """Whether a neighbour agrees with all that a run records, and adds only what it could not."""
-    (run, own), (neighbour, other) = here, there
-    added = _set(other.parts).keys() - own.parts.keys()
+    run, own = here
+    neighbour, other = there
+    added = _stated(other.parts).keys() - own.parts.keys()
     if not added or any(other.parts.get(key) != value for key, value in own.parts.items()):
         return False
     config = run.header.judge_config

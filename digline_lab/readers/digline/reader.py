@@ -24,7 +24,6 @@ from digline_lab.readers.digline.run_documents import (
     checks_of,
     read_run,
 )
-from digline_lab.readers.discover import untagged
 from digline_lab.readers.documents import (
     at_rows,
     by_criterion,
@@ -34,7 +33,7 @@ from digline_lab.readers.documents import (
     read_each,
     without_empty,
 )
-from digline_lab.readers.files import File
+from digline_lab.readers.files import File, untagged
 from digline_lab.schema import PURPOSES, TIME, Aside, ReadOptions, Source, Tables
 
 FORMAT = "digline"
@@ -76,7 +75,7 @@ def read(files: Sequence[File], options: ReadOptions) -> Tables:
             aside.append(Aside(file.name, "left out", _INTERRUPTED))
         else:
             finished.append(file)
-    runs, copies = _distinct(read_each(finished, read_run))
+    runs, copies = _without_copies(read_each(finished, read_run))
     aside += copies
     aside += [
         Aside(run.file.name, "left out", "a suspended case", row, item)
@@ -103,29 +102,34 @@ def read(files: Sequence[File], options: ReadOptions) -> Tables:
     )
 
 
-def _distinct(runs: list[Run]) -> tuple[list[Run], list[Aside]]:
-    """Keep the fullest document of each run, in order of time."""
+def _without_copies(runs: list[Run]) -> tuple[list[Run], list[Aside]]:
+    """Return the fullest document of each run, in order of time, and the copies set aside."""
     kept: dict[tuple[str, str, str], Run] = {}
     aside = []
-    for run in sorted(runs, key=lambda run: (_poverty(run), run.file.name)):
-        first = kept.setdefault(run.identity, run)
-        if first is run:
+    for run in sorted(runs, key=_fullest_first):
+        fullest = kept.setdefault(run.identity, run)
+        if fullest is run:
             continue
-        if _poverty(run)[:3] == _poverty(first)[:3] and not _same_scores(run, first):
+        if _reductions(run) == _reductions(fullest) and not _same_scores(run, fullest):
             raise ReadError(
-                f"{first.file.name} and {run.file.name} are both run {run.key}, and their "
+                f"{fullest.file.name} and {run.file.name} are both run {run.key}, and their "
                 "scores differ. Leave out the one that was edited."
             )
-        projected, redacted, baseline, *_ = _poverty(run)
-        what = "projected " if projected else "redacted " if redacted else ""
-        why = f"a {what}{'baseline' if baseline else 'copy'} of a run that is loaded"
+        projected, redacted, baseline = _reductions(run)
+        how = "projected " if projected else "redacted " if redacted else ""
+        why = f"a {how}{'baseline' if baseline else 'copy'} of a run that is loaded"
         aside.append(Aside(run.file.name, "duplicate", why))
     return sorted(kept.values(), key=lambda run: (run.time, run.identity)), aside
 
 
-def _poverty(run: Run) -> tuple[bool, bool, bool, int]:
+def _reductions(run: Run) -> tuple[bool, bool, bool]:
+    """Return whether a document is projected, redacted and a baseline. Each holds less."""
     header = run.header
-    return header.projected, header.redacted, bool(header.promoted_at), -int(run.has_text.sum())
+    return header.projected, header.redacted, bool(header.promoted_at)
+
+
+def _fullest_first(run: Run) -> tuple[object, ...]:
+    return _reductions(run), -int(run.has_text.sum()), run.file.name
 
 
 def _same_scores(one: Run, other: Run) -> bool:
@@ -133,22 +137,22 @@ def _same_scores(one: Run, other: Run) -> bool:
 
 
 def _root_key(run: Run, runs: dict[tuple[str, str, str], Run]) -> str:
-    """Follow replays back to the run that produced the outputs."""
+    """Return the key of the run that produced the outputs, following replays back to it."""
     tenant, suite, key = run.identity
     seen = set()
-    while (found := runs.get((tenant, suite, key))) and found.header.rejudged_from:
+    while (replay := runs.get((tenant, suite, key))) and replay.header.rejudged_from:
         if key in seen:
             raise ReadError(
                 f"{run.file.name}, rejudged_from: the replays name each other in a circle. "
                 "Restore the file or leave it out."
             )
         seen.add(key)
-        key = found.header.rejudged_from
+        key = replay.header.rejudged_from
     return key
 
 
 def _key_time(replay: Run, key: str) -> datetime:
-    """Read the time, which digline takes in UTC, out of the key of a run that is not loaded."""
+    """Return the time in the key of a run that is not loaded. digline takes it in UTC."""
     try:
         return datetime.fromisoformat("{}:{}:{}.{:0<6}Z".format(*_KEY_TIME.findall(key)[0]))
     except (IndexError, ValueError):
@@ -158,18 +162,20 @@ def _key_time(replay: Run, key: str) -> datetime:
         ) from None
 
 
-def _spread(values: Iterable[str | None], positions: Any) -> pa.DictionaryArray:
+def _label_column(values: Iterable[str | None], positions: Any) -> pa.DictionaryArray:
     """Build a label column from one value for each run (or check) and each row's position."""
     codes: dict[str, int] = {}
     coded = [-1 if value is None else codes.setdefault(value, len(codes)) for value in values]
     return labels(np.array(coded, np.int32)[positions], list(codes))
 
 
-def _joined(runs: list[Run], field: str) -> Any:
+def _concatenated(runs: list[Run], field: str) -> Any:
+    """Return one of the arrays of a `Run`, over all runs."""
     return np.concatenate([getattr(run, field) for run in runs])
 
 
 def _outputs(runs: list[Run], keys: list[str], roots: list[Run | None]) -> pa.Table:
+    """Return a row for each case of each run. A replay's is dated by the run it replays."""
     run_of = np.repeat(np.arange(len(runs)), [len(run.items) for run in runs])
     produced = [
         root.time if root else _key_time(run, key)
@@ -177,15 +183,15 @@ def _outputs(runs: list[Run], keys: list[str], roots: list[Run | None]) -> pa.Ta
     ]
     columns = {
         "item_id": pa.array([item for run in runs for item in run.items], pa.string()),
-        "tenant": _spread((run.header.tenant for run in runs), run_of),
-        "suite": _spread((run.header.suite for run in runs), run_of),
-        "run": _spread(keys, run_of),
+        "tenant": _label_column((run.header.tenant for run in runs), run_of),
+        "suite": _label_column((run.header.suite for run in runs), run_of),
+        "run": _label_column(keys, run_of),
         "produced_at": pa.array(produced, TIME).take(run_of),
         "scored_at": pa.array([run.time for run in runs], TIME).take(run_of),
-        "has_text": _joined(runs, "has_text"),
-        "source": _spread((run.file.name for run in runs), run_of),
-        "row": _joined(runs, "rows"),
-        "environment": _spread(
+        "has_text": _concatenated(runs, "has_text"),
+        "source": _label_column((run.file.name for run in runs), run_of),
+        "row": _concatenated(runs, "rows"),
+        "environment": _label_column(
             (root.header.environment if root else None for root in roots), run_of
         ),
     }
@@ -198,40 +204,48 @@ def _scores(
     criteria: dict[Run, list[str]],
     fingerprints: dict[tuple[Run, str], str],
 ) -> dict[str, pa.Table]:
+    """Return a table for each criterion, with a row for each verdict."""
     run_of = np.repeat(np.arange(len(runs)), [len(run.case) for run in runs])
-    output = _joined(runs, "case") + np.cumsum([0, *(len(run.items) for run in runs)])[run_of]
-    check = _joined(runs, "check") + np.cumsum([0, *(len(run.checks) for run in runs)])[run_of]
+    first_output = np.cumsum([0, *(len(run.items) for run in runs)])
+    first_check = np.cumsum([0, *(len(run.checks) for run in runs)])
+    output = first_output[run_of] + _concatenated(runs, "case")
+    check = first_check[run_of] + _concatenated(runs, "check")
     replay_of = [None if key == run.key else key for run, key in zip(runs, keys, strict=True)]
     replayed = np.array([key is not None for key in replay_of])[run_of]
-    kind, passed = _joined(runs, "kinds")[output], _joined(runs, "passed")
+    kind = _concatenated(runs, "kinds")[output]
+    passed = _concatenated(runs, "passed")
     purpose = np.select(
         [kind == CALIBRATION, kind == EXCLUDED, replayed],
         [PURPOSES.index(name) for name in ("calibration", "excluded", "rescore")],
         PURPOSES.index("routine"),
     )
-    bands, ranges = _joined(runs, "bands")[output], _joined(runs, "ranges")
+    bands = _concatenated(runs, "bands")[output]
+    ranges = _concatenated(runs, "ranges")
+    judge_of_check = [fingerprints[run, each.id] for run in runs for each in run.checks]
     table = pa.table(
         {
             "output_id": output.astype(np.int32),
-            "judge": _spread((fingerprints[run, c.id] for run in runs for c in run.checks), check),
-            "value": _nullable(_joined(runs, "value")),
-            "why": labels(_joined(runs, "why"), WHYS),
+            "judge": _label_column(judge_of_check, check),
+            "value": _nullable(_concatenated(runs, "value")),
+            "why": labels(_concatenated(runs, "why"), WHYS),
             "passed": pa.array(passed > 0, mask=passed < 0),
-            "threshold": _nullable(_joined(runs, "threshold")),
+            "threshold": _nullable(_concatenated(runs, "threshold")),
             "scored_at": pa.array([run.time for run in runs], TIME).take(run_of),
             "purpose": labels(purpose, PURPOSES),
-            "repeat": _spread((run.key for run in runs), run_of),
-            "replay_of": _spread(replay_of, run_of),
+            "repeat": _label_column((run.key for run in runs), run_of),
+            "replay_of": _label_column(replay_of, run_of),
             "judge_samples": _nullable(ranges[:, 0]).cast(pa.int32()),
             "judge_min": _nullable(ranges[:, 1]),
             "judge_max": _nullable(ranges[:, 2]),
             "band_low": _nullable(bands[:, 0]),
             "band_high": _nullable(bands[:, 1]),
-            "source": _spread((run.file.name for run in runs), run_of),
-            "row": _joined(runs, "rows")[output],
+            "source": _label_column((run.file.name for run in runs), run_of),
+            "row": _concatenated(runs, "rows")[output],
         }
     )
-    return by_criterion(table, _spread((name for run in runs for name in criteria[run]), check))
+    return by_criterion(
+        table, _label_column((name for run in runs for name in criteria[run]), check)
+    )
 
 
 def _nullable(values: Any) -> pa.Array:
@@ -246,7 +260,8 @@ def _notes(runs: list[Run], missing: set[str]) -> tuple[str, ...]:
             f"Replays name runs that are not loaded ({listing(sorted(missing), 3)}), so their "
             "outputs are dated by those keys. If such a run is itself a replay, load it too."
         )
-    if projected := [untagged(run.file.name) for run in runs if run.header.projected]:
+    projected = [untagged(run.file.name) for run in runs if run.header.projected]
+    if projected:
         notes.append(
             f"Projected documents ({listing(projected, 3)}) hold tokens for cases, checks and "
             "judges, which match only other projected documents."
@@ -290,11 +305,11 @@ def fetch(source: Source, rows: Sequence[int]) -> list[dict[str, Any]]:
     for case, text, start in at_rows(file, list(zip(cases, texts, starts, strict=False)), rows):
         responses = [msgspec.structs.asdict(sample) for sample in text.responses or ()]
         first = responses[0] if responses else {}
+        numbered = enumerate(case.verdicts, start)
+        judged_first = sorted(numbered, key=lambda entry: not entry[1].judged)
         reasons = {
-            names[positions[at]]: decode(file.name, bytes(verdict.reason), object)
-            for at, verdict in sorted(
-                enumerate(case.verdicts, start), key=lambda e: not e[1].judged
-            )
+            names[positions[number]]: decode(file.name, bytes(verdict.reason), object)
+            for number, verdict in judged_first
         }
         fetched.append(
             {

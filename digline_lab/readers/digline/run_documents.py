@@ -14,7 +14,7 @@ from msgspec import Raw, Struct
 
 from digline_lab.columns import Bools, Floats, Ints
 from digline_lab.errors import ReadError, listing
-from digline_lab.readers.documents import JUDGE_FAILED, PRODUCT_FAILED, decode, moment
+from digline_lab.readers.documents import JUDGE_FAILED, PRODUCT_FAILED, decode, parse_time
 from digline_lab.readers.files import File
 
 SCHEMAS = range(7, 26)
@@ -150,13 +150,11 @@ def read_run(file: File) -> Run:
     value = np.array([verdict.score for verdict in verdicts], float)
     passed = np.array([_STATUS[verdict.status] for verdict in verdicts], np.int8)
     unscored = np.isnan(value) | (passed < 0)
-    value[unscored], passed[unscored] = np.nan, -1
+    value[unscored] = np.nan
+    passed[unscored] = -1
     why = np.full(len(verdicts), -1, np.int8)
-    for at in np.flatnonzero(unscored):
-        failed = cases[case_of[at]].error_kind or bytes(verdicts[at].reason).startswith(
-            _TARGET_FAULTS
-        )
-        why[at] = WHYS.index(PRODUCT_FAILED if failed else JUDGE_FAILED)
+    for index in np.flatnonzero(unscored):
+        why[index] = WHYS.index(_why_unscored(cases[case_of[index]], verdicts[index]))
     kinds = np.array([_kind(case) for case in cases], np.int8)
     bands = np.full((len(cases), 2), np.nan)
     for row, case in enumerate(cases):
@@ -167,14 +165,14 @@ def read_run(file: File) -> Run:
         file=file,
         header=msgspec.structs.replace(document, results=[]),
         key=f"{slug}-{document.config_hash}",
-        time=moment(file.name, "created_at", document.created_at),
+        time=parse_time(file.name, "created_at", document.created_at),
         checks=checks,
         judged={verdict.assertion_id for verdict in verdicts if verdict.judged},
         suspended=[(row, case.case_id) for row, case in numbered if case.suspended],
         items=items,
         rows=np.array([row for row, case in numbered if not case.suspended], np.int32),
         kinds=kinds,
-        has_text=np.array([_recorded(case.responses) for case in cases], bool),
+        has_text=np.array([_holds_text(case.responses) for case in cases], bool),
         bands=bands,
         case=case_of,
         check=check_of,
@@ -189,23 +187,27 @@ def read_run(file: File) -> Run:
 def checks_of(cases: list[Case]) -> tuple[list[Check], Ints]:
     """Return a run's checks in the suite's order, and each verdict's position among them."""
     layouts: dict[tuple[tuple[str, str], ...], int] = {}
-    layout_of = [
-        layouts.setdefault(
-            tuple([(verdict.assertion, verdict.assertion_id) for verdict in case.verdicts]),
-            len(layouts),
-        )
-        for case in cases
-    ]
+    layout_of = []  # a layout is the sequence of checks that a case has
+    for case in cases:
+        layout = tuple([(verdict.assertion, verdict.assertion_id) for verdict in case.verdicts])
+        layout_of.append(layouts.setdefault(layout, len(layouts)))
     checks: dict[Check, int] = {}
     positions: dict[int, list[int]] = {}
     # A calibration case has one verdict, so only the longest layout shows the order.
     for layout in sorted(layouts, key=len, reverse=True):
         copies: Counter[tuple[str, str]] = Counter()
-        found = positions[layouts[layout]] = []
+        positions[layouts[layout]] = []
         for pair in layout:
             copies[pair] += 1
-            found.append(checks.setdefault(Check(*pair, copies[pair]), len(checks)))
-    return list(checks), np.array([at for layout in layout_of for at in positions[layout]], int)
+            position = checks.setdefault(Check(*pair, copy=copies[pair]), len(checks))
+            positions[layouts[layout]].append(position)
+    check_of = [position for number in layout_of for position in positions[number]]
+    return list(checks), np.array(check_of, int)
+
+
+def _why_unscored(case: Case, verdict: Verdict) -> str:
+    product_failed = case.error_kind or bytes(verdict.reason).startswith(_TARGET_FAULTS)
+    return PRODUCT_FAILED if product_failed else JUDGE_FAILED
 
 
 def _kind(case: Case) -> int:
@@ -214,7 +216,7 @@ def _kind(case: Case) -> int:
     return EXCLUDED if case.canary or case.reviewed not in (None, False) else ORDINARY
 
 
-def _recorded(responses: list[Response] | None) -> bool:
+def _holds_text(responses: list[Response] | None) -> bool:
     for response in responses or ():
         if response.withheld or response.oversize:
             return False
@@ -222,9 +224,9 @@ def _recorded(responses: list[Response] | None) -> bool:
 
 
 def _ranges(file: File, verdicts: list[Verdict], length: int) -> Floats:
-    """Read the judge's own range, which only a ``--judge-samples`` replay records."""
+    """Return each judge's own range, which only a ``--judge-samples`` replay records."""
     if not verdicts:
         return np.broadcast_to(np.nan, (length, 3))
     listed = b"[%b]" % b",".join(v.metadata if v.judged else b"{}" for v in verdicts)
     ranges = decode(f"{file.name}, verdict metadata", listed, list[JudgeRange])
-    return np.array([msgspec.structs.astuple(found) for found in ranges], float)
+    return np.array([msgspec.structs.astuple(judge_range) for judge_range in ranges], float)

@@ -12,7 +12,7 @@ from msgspec import Struct
 from digline_lab.fingerprints import digest
 from digline_lab.readers.documents import decode
 from digline_lab.readers.inspect.log_files import Log, Sample
-from digline_lab.readers.log_rows import public
+from digline_lab.readers.log_rows import without_credentials
 from digline_lab.schema import JudgeVersion
 
 _BUILT_IN = ("answer", "choice", "exact", "f1", "includes", "match", "math", "pattern")
@@ -57,12 +57,13 @@ def follow(name: str, sample: Sample, traces: dict[str, Trace]) -> None:
         elif trace and event.event == "model" and not event.error:
             trace.models.add(str(event.model))
             trace.configs.add(bytes(event.config))
-            if resolved := decode(name, bytes(event.output), _Reply).model:
+            resolved = decode(name, bytes(event.output), _Reply).model
+            if resolved:
                 trace.resolved.add(resolved)
 
 
 def _blanked(prompt: str, sample: Sample) -> str:
-    """Take the sample's own text out of its grading prompt."""
+    """Return a grading prompt without the sample's own text."""
     target = sample.target if isinstance(sample.target, str) else "".join(sample.target)
     for text in sorted([sample.question, sample.answer or "", target], key=len, reverse=True):
         if len(text) >= _DISTINCTIVE:
@@ -78,12 +79,14 @@ def _wording(prompts: list[tuple[str, str]]) -> str:
     A log names a template file by its path and the default template not at all, so only the
     prompts show an edit to either.
     """
-    sent, blanked = (
-        Counter(line for text in texts for line in set(map(str.strip, text.splitlines())))
-        for texts in zip(*prompts, strict=True)
-    )
+    sent = _prompts_with_each_line([prompt for prompt, _ in prompts])
+    blanked = _prompts_with_each_line([prompt for _, prompt in prompts])
     shared = [line for line in blanked if max(sent[line], blanked[line]) > len(prompts) / 2]
     return digest({"lines": sorted(filter(None, shared))})
+
+
+def _prompts_with_each_line(prompts: list[str]) -> Counter[str]:
+    return Counter(line for prompt in prompts for line in set(map(str.strip, prompt.splitlines())))
 
 
 def declared(log: Log) -> dict[str, tuple[str, dict[str, Any]]]:
@@ -104,8 +107,8 @@ def declared(log: Log) -> dict[str, tuple[str, dict[str, Any]]]:
 
 
 def version(place: str, name: str, options: dict[str, Any], trace: Trace) -> JudgeVersion:
-    """Compose a scorer's fingerprint from what the log records."""
-    parts = public(options) | {"scorer": name}
+    """Return a scorer's version, with a fingerprint of what the log records."""
+    parts = without_credentials(options) | {"scorer": name}
     graded = name.startswith("model_graded_")
     gaps = [] if graded or name in _BUILT_IN else ["the scorer's own code and prompts"]
     if trace.models:
@@ -113,7 +116,8 @@ def version(place: str, name: str, options: dict[str, Any], trace: Trace) -> Jud
         parts["resolved_model"] = ", ".join(sorted(trace.resolved)) or None
         configs = [decode(place, config, dict[str, Any]) for config in sorted(trace.configs)]
         for key in _SETTINGS:
-            parts[key] = next((c[key] for c in configs if c.get(key) is not None), parts.get(key))
+            stated = (config[key] for config in configs if config.get(key) is not None)
+            parts[key] = next(stated, parts.get(key))
     elif graded:
         gaps.append("the model that graded, since the log has no record of its calls")
     if graded and "{" not in str(parts.get("template")):

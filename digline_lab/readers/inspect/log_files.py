@@ -131,7 +131,8 @@ def read_log(file: File) -> tuple[Log, Iterator[Sample]]:
     """Return a log's header, and its samples one at a time."""
     if file.head(len(ZIP)) != ZIP:
         log = decode(file.name, file.read_bytes(), Log)
-        samples, log.samples = log.samples or [], None
+        samples = log.samples or []
+        log.samples = None
         return log, iter(samples)
     members = _members(file)
     log = decode(*next(members), Log)
@@ -149,9 +150,8 @@ def _members(file: File) -> Iterator[tuple[str, bytes]]:
                 raise ReadError(
                     f"{file.name}: this zip has no header.json, so it is no Inspect log."
                 )
-            wanted += [
-                e for name, e in entries.items() if name.startswith("samples/") and e.file_size
-            ]
+            samples = [entry for name, entry in entries.items() if name.startswith("samples/")]
+            wanted += [entry for entry in samples if entry.file_size]
             limit = limits.decompressed_limit(stream.seek(0, 2))
             if sum(entry.file_size for entry in wanted) > limit:
                 raise limits.too_large(file.name, "the decompressed content", limit)

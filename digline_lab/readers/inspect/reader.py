@@ -17,14 +17,14 @@ from digline_lab.readers.documents import (
     at_rows,
     file_of,
     is_object,
-    moment,
+    parse_time,
     read_each,
 )
 from digline_lab.readers.files import File
 from digline_lab.readers.inspect import judge_versions
 from digline_lab.readers.inspect.judge_versions import Trace
 from digline_lab.readers.inspect.log_files import ZIP, Log, Sample, Score, read_log
-from digline_lab.readers.log_rows import Gathered
+from digline_lab.readers.log_rows import LogRows
 from digline_lab.readers.tables.score_values import MEANING, Form
 from digline_lab.schema import Aside, JudgeVersion, ReadOptions, Source, Tables
 
@@ -67,7 +67,7 @@ class _Run:
     samples: dict[str, list[_Epoch]]
     scorers: dict[str, _Scorer]
     aside: list[Aside]
-    edited: int
+    edited: int  # how many scores a person changed in the log
 
 
 def recognises(head: bytes) -> bool:
@@ -86,30 +86,34 @@ def read(files: Sequence[File], options: ReadOptions) -> Tables:
     """Read logs together, so that a re-scored copy meets its original."""
     runs = sorted(read_each(files, _read_run), key=lambda run: (run.time, run.file.name))
     latest = {run.log.eval.task_id: run.time for run in runs if run.log.eval.task_id}
-    scored = {(r.key, s.criterion) for r in runs for s in r.scorers.values() if not s.later}
-    gathered = Gathered()
+    scored = {
+        (run.key, scorer.criterion)
+        for run in runs
+        for scorer in run.scorers.values()
+        if not scorer.later
+    }
+    log_rows = LogRows()
     for run in runs:
-        if run.log.status != "success" and run.time < latest.get(
-            run.log.eval.task_id or "", run.time
-        ):
+        was_retried = run.time < latest.get(run.log.eval.task_id or "", run.time)
+        if run.log.status != "success" and was_retried:
             why = "an unfinished evaluation whose retry is loaded"
-            gathered.aside.append(Aside(run.file.name, "duplicate", why))
+            log_rows.aside.append(Aside(run.file.name, "duplicate", why))
         else:
-            _gather(run, scored, gathered)
-    return gathered.tables()
+            _add_rows(run, scored, log_rows)
+    return log_rows.tables()
 
 
 def _read_run(file: File) -> _Run:
     log, stream = read_log(file)
     samples: dict[str, list[_Epoch]] = {}
     traces: dict[str, Trace] = {}
-    aside, edited = [], 0
+    aside = []
+    edited = 0
     for sample in stream:
         epochs = samples.setdefault(str(sample.id), [])
         if sample.invalidation:
-            aside.append(
-                Aside(file.name, "left out", "an invalidated sample", None, str(sample.id))
-            )
+            why = "an invalidated sample"
+            aside.append(Aside(file.name, "left out", why, item_id=str(sample.id)))
             continue
         # `inspect score` grades a failed sample's empty output, which the evaluation did not.
         failed = bool(sample.error) and not (log.eval.config.score_on_error and sample.scores)
@@ -117,19 +121,33 @@ def _read_run(file: File) -> _Run:
         if scores:
             judge_versions.follow(f"{file.name}, sample {sample.id}", sample, traces)
         edited += sum(bool(score.history) for score in scores.values())
-        values = {key: score.value for key, score in scores.items()}
-        whys = {key: _why(score) for key, score in scores.items()}
         has_text = sample.answer is not None
         failure = (_ERRORED if has_text else PRODUCT_FAILED) if failed else None
-        epochs.append(_Epoch(sample.epoch, has_text, failure, sample.metadata, values, whys))
+        epoch = _Epoch(
+            number=sample.epoch,
+            has_text=has_text,
+            failure=failure,
+            metadata=sample.metadata,
+            values={key: score.value for key, score in scores.items()},
+            whys={key: _why(score) for key, score in scores.items()},
+        )
+        epochs.append(epoch)
     if not samples:
         raise ReadError(
             f"{file.name}: the log holds no samples. Leave it out, or run the evaluation "
             "without --no-log-samples."
         )
-    time = moment(file.name, "eval.created", log.eval.created)
-    key = log.eval.eval_id or f"{log.eval.task_id}-{log.eval.created}"
-    return _Run(file, log, key, time, samples, _scorers(file, log, time, traces), aside, edited)
+    time = parse_time(file.name, "eval.created", log.eval.created)
+    return _Run(
+        file=file,
+        log=log,
+        key=log.eval.eval_id or f"{log.eval.task_id}-{log.eval.created}",
+        time=time,
+        samples=samples,
+        scorers=_scorers(file, log, time, traces),
+        aside=aside,
+        edited=edited,
+    )
 
 
 def _why(score: Score) -> str | None:
@@ -141,55 +159,42 @@ def _why(score: Score) -> str | None:
 def _scorers(file: File, log: Log, time: datetime, traces: dict[str, Trace]) -> dict[str, _Scorer]:
     """Describe each scorer. One appended under an earlier one's name judges the same criterion."""
     declared = judge_versions.declared(log)
-    done = log.stats.completed_at and moment(file.name, "completed_at", log.stats.completed_at)
+    done = log.stats.completed_at and parse_time(file.name, "completed_at", log.stats.completed_at)
     scorers = {}
     for key, trace in (traces or {key: Trace() for key in declared}).items():
         name, options = declared.setdefault(key, (key, {}))
-        scored_at = moment(file.name, "timestamp", trace.started) if trace.started else time
+        scored_at = parse_time(file.name, "timestamp", trace.started) if trace.started else time
         later = bool(done and scored_at - done > timedelta(seconds=1))  # `done` is cut to seconds
         judge = judge_versions.version(file.name, name, options, trace)
-        scorers[key] = _Scorer(key, judge, scored_at, later)
+        scorers[key] = _Scorer(criterion=key, judge=judge, scored_at=scored_at, later=later)
     original = Counter(declared[key][0] for key, scorer in scorers.items() if not scorer.later)
     for key, scorer in scorers.items():
-        if scorer.later and original[name := declared[key][0]] == 1:
+        name, _ = declared[key]
+        if scorer.later and original[name] == 1:
             scorers[key] = scorer._replace(criterion=name)
     return scorers
 
 
-def _gather(run: _Run, scored: set[tuple[str, str]], gathered: Gathered) -> None:
+def _add_rows(run: _Run, scored: set[tuple[str, str]], log_rows: LogRows) -> None:
+    """Add a log's outputs and scores. `scored` holds the runs and criteria with routine scores."""
     name = run.file.name
-    mentions = []
-    for row, (item, epochs) in enumerate(run.samples.items(), 1):
-        if epochs:
-            output = {
-                "item_id": item,
-                "suite": run.log.eval.task,
-                "run": run.key,
-                "produced_at": run.time,
-                "has_text": any(epoch.has_text for epoch in epochs),
-                "source": name,
-                "row": row,
-                "model": run.log.eval.model,
-            }
-            output_id = gathered.add_output(output, min(epochs, key=lambda e: e.number).metadata)
-            mentions += [(output_id, row, epoch) for epoch in epochs]
-    criteria = {}
+    epochs = _add_outputs(run, log_rows)
     for key, scorer in run.scorers.items():
-        values = [epoch.values.get(key) for _, _, epoch in mentions]
         # Later scores are a re-score only beside earlier ones; alone they are the measurement.
-        again = "rescore" if (run.key, scorer.criterion) in scored else None
-        criteria[key] = scorer.criterion
-        for criterion, found in _split(scorer.criterion, values).items():
-            in_words = all(_in_words(value) for value in found if value is not None)
-            judge = replace(
-                scorer.judge, scale=(0.0, 1.0) if in_words and found is values else None
-            )
-            known = gathered.judges.setdefault(judge.fingerprint, judge)
-            if known.scale != judge.scale:
-                gathered.judges[judge.fingerprint] = replace(known, scale=None)
-            for (output_id, row, epoch), value in zip(mentions, found, strict=True):
-                number, why = _reading(value, epoch.failure or epoch.whys.get(key))
-                gathered.scores.append(
+        purpose: str | None = "routine"
+        if scorer.later:
+            purpose = "rescore" if (run.key, scorer.criterion) in scored else None
+        given = [epoch.values.get(key) for _, _, epoch in epochs]
+        by_field = _by_field(scorer.criterion, given)
+        in_words = not by_field and all(_in_words(value) for value in given if value is not None)
+        judge = replace(scorer.judge, scale=(0.0, 1.0) if in_words else None)
+        known = log_rows.judges.setdefault(judge.fingerprint, judge)
+        if known.scale != judge.scale:
+            log_rows.judges[judge.fingerprint] = replace(known, scale=None)
+        for criterion, values in (by_field or {scorer.criterion: given}).items():
+            for (output_id, row, epoch), value in zip(epochs, values, strict=True):
+                number, why = _as_number(value, why=epoch.failure or epoch.whys.get(key))
+                log_rows.scores.append(
                     {
                         "criterion": criterion,
                         "output_id": output_id,
@@ -197,34 +202,55 @@ def _gather(run: _Run, scored: set[tuple[str, str]], gathered: Gathered) -> None
                         "value": number,
                         "why": why,
                         "scored_at": scorer.scored_at,
-                        "purpose": again if scorer.later else "routine",
+                        "purpose": purpose,
                         "repeat": f"epoch {epoch.number}",
                         "source": name,
                         "row": row,
                     }
                 )
-    gathered.sources[name] = Source(FORMAT, run.file.location, {"criteria": criteria})
-    gathered.aside += run.aside
-    gathered.notes += _notes(run)
+    criteria = {key: scorer.criterion for key, scorer in run.scorers.items()}
+    log_rows.sources[name] = Source(FORMAT, run.file.location, options={"criteria": criteria})
+    log_rows.aside += run.aside
+    log_rows.notes += _notes(run)
 
 
-def _split(criterion: str, values: list[Any]) -> dict[str, list[Any]]:
-    """Give each key of a scorer's dictionaries a criterion of its own."""
+def _add_outputs(run: _Run, log_rows: LogRows) -> list[tuple[int, int, _Epoch]]:
+    """Add an output for each sample. Returns every epoch, after its `output_id` and its row."""
+    placed = []
+    for row, (item, epochs) in enumerate(run.samples.items(), 1):
+        if not epochs:
+            continue
+        output = {
+            "item_id": item,
+            "suite": run.log.eval.task,
+            "run": run.key,
+            "produced_at": run.time,
+            "has_text": any(epoch.has_text for epoch in epochs),
+            "source": run.file.name,
+            "row": row,
+            "model": run.log.eval.model,
+        }
+        first = min(epochs, key=lambda epoch: epoch.number)
+        output_id = log_rows.add_output(output, first.metadata)
+        placed += [(output_id, row, epoch) for epoch in epochs]
+    return placed
+
+
+def _by_field(criterion: str, values: list[Any]) -> dict[str, list[Any]]:
+    """Return a criterion for each key of a scorer's dictionaries; none if it gives plain values."""
     mappings = [value if isinstance(value, dict) else {} for value in values]
     keys = dict.fromkeys(key for mapping in mappings for key in mapping)
-    return {f"{criterion}.{k}": [m.get(k) for m in mappings] for k in keys} or {criterion: values}
+    return {f"{criterion}.{key}": [mapping.get(key) for mapping in mappings] for key in keys}
 
 
 def _in_words(value: Any) -> bool:
-    return (
-        value in _GRADES or value.lower() in _WORDS
-        if isinstance(value, str)
-        else type(value) is bool
-    )
+    if isinstance(value, str):
+        return value in _GRADES or value.lower() in _WORDS
+    return isinstance(value, bool)
 
 
-def _reading(value: Any, why: str | None) -> tuple[float | None, str | None]:
-    """Convert a value as Inspect's metrics do, except that what they cannot read is no zero."""
+def _as_number(value: Any, why: str | None) -> tuple[float | None, str | None]:
+    """Return a value as Inspect's metrics read it, or why it is none. They would count a zero."""
     if why or value is None:
         return None, why or JUDGE_FAILED
     if isinstance(value, str):
@@ -258,9 +284,8 @@ def fetch(source: Source, rows: Sequence[int]) -> list[dict[str, Any]]:
         samples.setdefault(str(sample.id), []).append(sample)
     fetched = []
     for item, epochs in at_rows(file, list(samples.items()), rows):
-        epochs = (
-            sorted((s for s in epochs if s.answer is not None), key=lambda s: s.epoch) or epochs
-        )
+        answered = [sample for sample in epochs if sample.answer is not None]
+        epochs = sorted(answered, key=lambda sample: sample.epoch) or epochs
         reasons: dict[str, str | None] = {}
         for key, score in (epochs[0].scores or {}).items():
             reasons.setdefault(criteria.get(key, key), score.explanation)

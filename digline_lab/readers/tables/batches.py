@@ -14,11 +14,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from digline_lab.readers.tables import cell_text, column_roles, dates
-from digline_lab.readers.tables.raw_batches import ROW, UNTYPED, Fault, check_columns
+from digline_lab.readers.tables.raw_batches import DEPTH, ROW, UNTYPED, Column, Fault, check_columns
 from digline_lab.schema import OUTPUT_COLUMNS, SCORE_COLUMNS, TIME, ReadOptions
 
 LONG_TEXT = 200  # a column whose cells average more bytes than this is text, and no stratum
-DEPTH = 3  # levels of nested objects that become columns, as in criteria.polite.verdict
 _TYPES = OUTPUT_COLUMNS | SCORE_COLUMNS
 TIMES = tuple(name for name, kind in _TYPES.items() if kind == TIME)
 NUMBERS = (
@@ -29,12 +28,11 @@ NUMBERS = (
     ),
     *("scale_low", "scale_high"),
 )
-Column = tuple[str, pa.Array, bool]  # name, cells, and whether their type is unknown
 
 
 @dataclass
 class Batch:
-    """Some rows of a table, with each column under the name of its part."""
+    """Some rows of a table, with each column under the name of its role."""
 
     rows: pa.Array
     headers: list[str]
@@ -42,24 +40,24 @@ class Batch:
     criteria: dict[str, pa.Array] = field(default_factory=dict)
     judges: dict[str, pa.Array] = field(default_factory=dict)
     strata: dict[str, pa.Array] = field(default_factory=dict)
-    untyped: set[str] = field(default_factory=set)
-    long: set[str] = field(default_factory=set)
+    untyped: set[str] = field(default_factory=set)  # columns that may spell numbers or booleans
+    long: set[str] = field(default_factory=set)  # columns that were dropped as text
     has_texts: bool = False
 
 
 def shrink(raw: pa.Table, options: ReadOptions, *, scored: bool = True) -> Batch:
-    """Do all that can be done to a batch without seeing the rest of its table."""
+    """Return a raw batch with its columns by role, compact, and with text reduced to digests."""
     rows = _array(raw[ROW])
     columns = list(_spread(raw, options))
     check_columns(len(columns))
-    batch = Batch(rows, [name for name, _, _ in columns])
+    batch = Batch(rows, [column.name for column in columns])
     if scored:
-        parts = column_roles.arrange(batch.headers, options)
-        column_roles.require(parts, batch.headers, options)
+        layout = column_roles.arrange(batch.headers, options)
+        column_roles.require(layout, batch.headers, options)
     else:
-        parts = column_roles.arrange_plain(batch.headers)
-    batch.has_texts = any(role in parts.roles for role in column_roles.TEXT)
-    for role, positions in parts.roles.items():
+        layout = column_roles.arrange_plain(batch.headers)
+    batch.has_texts = any(role in layout.roles for role in column_roles.TEXT)
+    for role, positions in layout.roles.items():
         if role in column_roles.TEXT and role != "output":
             continue
         array, untyped = _joined(columns, positions, rows)
@@ -74,10 +72,10 @@ def shrink(raw: pa.Table, options: ReadOptions, *, scored: bool = True) -> Batch
             batch.untyped.add(role)
         if role == "item_id":
             _refuse_rounded(batch.roles[role], array, untyped, rows)
-    for found, kept in ((parts.criteria, batch.criteria), (parts.judges, batch.judges)):
-        for name, positions in found.items():
+    for placed, kept in ((layout.criteria, batch.criteria), (layout.judges, batch.judges)):
+        for name, positions in placed.items():
             kept[name] = _as_scores(_joined(columns, positions, rows)[0])
-    for name, positions in parts.strata.items():
+    for name, positions in layout.strata.items():
         array, untyped = _joined(columns, positions, rows)
         array = _as_stratum(array)
         if _is_long(array):
@@ -89,12 +87,8 @@ def shrink(raw: pa.Table, options: ReadOptions, *, scored: bool = True) -> Batch
     # Copies let go of the parser's whole batch, and of a DataFrame that may yet be edited.
     # The system's allocator wastes less than Arrow's on blocks that are here to stay.
     for kept in (batch.roles, batch.criteria, batch.judges, batch.strata):
-        kept.update(
-            {
-                name: pa.concat_arrays([array], pa.system_memory_pool())
-                for name, array in kept.items()
-            }
-        )
+        for name, array in kept.items():
+            kept[name] = pa.concat_arrays([array], pa.system_memory_pool())
     return batch
 
 
@@ -102,15 +96,15 @@ def texts(raw: pa.Table, options: ReadOptions) -> pa.Table:
     """Return the id and the text columns of a raw batch, with ROW."""
     rows = _array(raw[ROW])
     columns = list(_spread(raw, options))
-    roles = column_roles.arrange([name for name, _, _ in columns], options).roles
-    found = {ROW: rows}
+    roles = column_roles.arrange([column.name for column in columns], options).roles
+    by_role = {ROW: rows}
     for role in ("item_id", "input", "output", "reason"):
         if role in roles:
             array, untyped = _joined(columns, roles[role], rows)
             if role == "item_id":
                 array = _for_role(role, array, untyped, options)
-            found[role] = array if cell_text.is_text(array.type) else cell_text.as_text(array)
-    return pa.table(found)
+            by_role[role] = array if cell_text.is_text(array.type) else cell_text.as_text(array)
+    return pa.table(by_role)
 
 
 def _array(column: pa.ChunkedArray) -> pa.Array:
@@ -119,29 +113,32 @@ def _array(column: pa.ChunkedArray) -> pa.Array:
 
 def _spread(raw: pa.Table, options: ReadOptions) -> Iterator[Column]:
     """Yield the columns, with a nested object's fields as ``parent.field``."""
-    whole, criteria = column_roles.whole_keys(options), column_roles.criteria_key(options)
+    whole = column_roles.whole_keys(options)
+    criteria = column_roles.criteria_key(options)
 
-    def fields(kinds: Any, arrays: Any, prefix: str, depth: int) -> list[tuple[Column, int]]:
-        pairs = zip(kinds, arrays, strict=True)
-        return [((prefix + f.name, a, f.metadata == UNTYPED), depth) for f, a in pairs][::-1]
-
-    waiting = fields(raw.schema, map(_array, raw.columns), "", 1)
-    while waiting:
-        (name, array, untyped), depth = waiting.pop()
+    def spread(field: pa.Field, array: pa.Array, name: str, depth: int) -> Iterator[Column]:
         key = column_roles.header_key(name)
         if pa.types.is_struct(array.type) and key not in whole and depth < DEPTH:
-            prefix = "criteria." if key == criteria else f"{name}."
-            waiting += fields(array.type, array.flatten(), prefix, depth + 1)
-        elif key == criteria and (unpacked := _unpack(name, array, raw[ROW])) is not None:
+            prefix = "criteria" if key == criteria else name
+            for inner, cells in zip(array.type, array.flatten(), strict=True):
+                yield from spread(inner, cells, f"{prefix}.{inner.name}", depth + 1)
+            return
+        unpacked = _unpack(name, array, raw[ROW]) if key == criteria else None
+        if unpacked is not None:
             yield from unpacked
-        elif column_roles.header_key(name.partition(".")[0]) == criteria and "." in name:
-            yield f"criteria.{name.partition('.')[2]}", array, untyped
-        elif name != ROW:
-            yield name, array, untyped
+            return
+        parent, dot, rest = name.partition(".")
+        if dot and column_roles.header_key(parent) == criteria:
+            name = f"criteria.{rest}"
+        yield Column(name, array, untyped=field.metadata == UNTYPED)
+
+    for outer, column in zip(raw.schema, raw.columns, strict=True):
+        if outer.name != ROW:
+            yield from spread(outer, _array(column), outer.name, depth=1)
 
 
 def _unpack(name: str, array: pa.Array, rows: pa.ChunkedArray) -> list[Column] | None:
-    """Spread criteria that were written into one cell. None if no cell holds an object."""
+    """Return a column for each criterion written into one cell; None if no cell has an object."""
     labels = cell_text.as_labels(array, cell_text.without_nothing)
     spelled = labels.dictionary.to_pylist()
     if spelled and not any(text.startswith(("{", "[")) for text in spelled):
@@ -150,8 +147,9 @@ def _unpack(name: str, array: pa.Array, rows: pa.ChunkedArray) -> list[Column] |
     for code, text in enumerate(spelled):
         try:
             for key, verdict in _entries(text):
-                column = verdicts.get(key) or verdicts.setdefault(key, [None] * len(spelled))
-                column[code] = None if verdict is None else str(verdict)
+                if key not in verdicts:
+                    verdicts[key] = [None] * len(spelled)
+                verdicts[key][code] = None if verdict is None else str(verdict)
                 check_columns(len(verdicts))
         except (ValueError, TypeError, SyntaxError, LookupError, RecursionError, MemoryError):
             raise Fault(
@@ -159,19 +157,19 @@ def _unpack(name: str, array: pa.Array, rows: pa.ChunkedArray) -> list[Column] |
                 row=rows[pc.index(labels.indices, code).as_py()].as_py(),
             ) from None
     return [
-        (f"criteria.{key}", pa.array(column, pa.string()).take(labels.indices), True)
+        Column(f"criteria.{key}", pa.array(column, pa.string()).take(labels.indices), untyped=True)
         for key, column in verdicts.items()
     ]
 
 
 def _entries(text: str) -> Iterator[tuple[str, Any]]:
     try:
-        found = json.loads(text)
+        verdicts = json.loads(text)
     except ValueError:
-        found = ast.literal_eval(text)  # how pandas writes a dict to CSV
-    if isinstance(found, list):
-        found = {entry.get("name") or entry["criterion"]: entry for entry in map(dict, found)}
-    for key, verdict in dict(found).items():
+        verdicts = ast.literal_eval(text)  # how pandas writes a dict to CSV
+    if isinstance(verdicts, list):
+        verdicts = {entry.get("name") or entry["criterion"]: entry for entry in map(dict, verdicts)}
+    for key, verdict in dict(verdicts).items():
         if isinstance(verdict, Mapping):
             yield from ((f"{key}.{part}", value) for part, value in verdict.items())
         else:
@@ -179,14 +177,15 @@ def _entries(text: str) -> Iterator[tuple[str, Any]]:
 
 
 def _joined(columns: list[Column], positions: list[int], rows: pa.Array) -> tuple[pa.Array, bool]:
-    """Merge the spellings of one header, which must agree wherever both have a value."""
+    """Return the spellings of one header as one column, and whether it is untyped.
+
+    They must agree wherever both have a value.
+    """
     name, array, untyped = columns[positions[0]]
     for position in positions[1:]:
         other_name, other, _ = columns[position]
-        array, other = (
-            cell_text.tidy(cell_text.as_text(array)),
-            cell_text.tidy(cell_text.as_text(other)),
-        )
+        array = cell_text.tidy(cell_text.as_text(array))
+        other = cell_text.tidy(cell_text.as_text(other))
         clash = pc.index(pc.not_equal(array, other), True).as_py()
         if clash >= 0:
             raise Fault(
@@ -199,8 +198,9 @@ def _joined(columns: list[Column], positions: list[int], rows: pa.Array) -> tupl
 
 
 def _for_role(role: str, array: pa.Array, untyped: bool, options: ReadOptions) -> pa.Array:
+    """Return a column in the compact form that its role is kept in."""
     if role in TIMES:
-        return dates.quickly(array, options.tz)
+        return dates.read_plain_times(array, options.tz)
     if role in ("score", "passed", *NUMBERS):
         return _as_scores(array)
     steps: list[Any] = (
@@ -217,14 +217,15 @@ def _for_role(role: str, array: pa.Array, untyped: bool, options: ReadOptions) -
 
 
 def _refuse_rounded(ids: pa.Array, given: pa.Array, untyped: bool, rows: pa.Array) -> None:
-    """Long numeric ids that went through floating point may have become one id."""
+    """Refuse long numeric ids that went through floating point: several may have become one."""
     if pa.types.is_floating(given.type):
         rounded = pc.greater_equal(pc.abs(given.cast(pa.float64())), 2.0**53)
     elif untyped and cell_text.holds(ids, b"+"):
         rounded = pc.match_substring_regex(ids, r"^\d\.\d+[eE]\+\d\d$")
     else:
         return
-    if (first := pc.index(rounded, True).as_py()) >= 0:
+    first = pc.index(rounded, True).as_py()
+    if first >= 0:
         raise Fault(
             f"the item_id {ids[first].as_py()!r} has lost digits, as long numbers do in a "
             "spreadsheet or a float column. Export the ids again, as text.",

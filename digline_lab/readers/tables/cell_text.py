@@ -12,6 +12,7 @@ from digline_lab import engine
 
 # How R, pandas, warehouses and spreadsheets write "nothing".
 NOTHING = ("", "na", "n/a", "#n/a", "nan", "nat", "none", "null", "<na>", "\\n", "-", "\u2014")
+_NOTHING = pa.array(NOTHING)
 _NULL = pa.scalar(None, pa.string())
 
 
@@ -24,7 +25,7 @@ def is_number(kind: pa.DataType) -> bool:
 
 
 def as_text(array: pa.Array) -> pa.Array:
-    """Spell each value. A whole number has no point, and a nested value is JSON."""
+    """Return each value as text. A whole number has no point, and a nested value is JSON."""
     kind = array.type
     if kind == pa.string():
         return array
@@ -55,12 +56,12 @@ def holds(text: pa.Array, characters: bytes) -> bool:
 
 def in_sql(expression: str, array: pa.Array) -> pa.Array:
     """Apply one of the library's SQL expressions to each `cell`."""
-    found = engine.query(f"select {expression} from cells", cells=pa.table({"cell": array}))
-    return found[0].combine_chunks()
+    result = engine.query(f"select {expression} from cells", cells=pa.table({"cell": array}))
+    return result[0].combine_chunks()
 
 
 def tidy(text: pa.Array) -> pa.Array:
-    """Trim text and give accents one spelling. A blank is null."""
+    """Return text trimmed, with one spelling for accents, and null for a blank."""
     data = text.buffers()[2]
     # Printable ASCII without a space, as most ids and labels are, needs no work.
     if data is None or np.frombuffer(data, np.int8).min(initial=127) <= ord(" "):
@@ -78,9 +79,6 @@ def without_nothing(text: pa.Array) -> pa.Array:
     return pc.if_else(pc.is_in(pc.ascii_lower(text), _NOTHING), _NULL, text)
 
 
-_NOTHING = pa.array(NOTHING)
-
-
 def without_point(text: pa.Array, *, only_if_all: bool = False) -> pa.Array:
     """Spell ``7.0`` as ``7``: it is what a column of whole numbers with a gap turns into."""
     ends = pc.ends_with(text, ".0")
@@ -94,12 +92,14 @@ def as_labels(array: pa.Array, *steps: Callable[[pa.Array], pa.Array]) -> pa.Dic
     if not pa.types.is_dictionary(array.type):
         array = (array if is_text(array.type) else as_text(array)).dictionary_encode()
     spelled = as_text(array.dictionary)
-    values, indices = tidy(spelled), array.indices
+    values = tidy(spelled)
+    indices = array.indices
     for step in steps:
         values = step(values)
     if values is not spelled or values.null_count:  # some labels may now be equal, or null
         merged = values.dictionary_encode()
-        values, indices = merged.dictionary, merged.indices.take(indices)
+        values = merged.dictionary
+        indices = merged.indices.take(indices)
     narrow = pa.from_numpy_dtype(np.min_scalar_type(-len(values) - 1))
     return pa.DictionaryArray.from_arrays(indices.cast(narrow), values, safe=False)
 

@@ -30,15 +30,15 @@ _ZONES = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2}
 _ZONES |= {"est": -5, "edt": -4, "pst": -8, "pdt": -7}
 
 
-def quickly(array: pa.Array, tz: str) -> pa.Array:
-    """Convert typed and ISO 8601 times. Anything else stays as labels, for `read_times`."""
+def read_plain_times(array: pa.Array, tz: str) -> pa.Array:
+    """Return typed and ISO 8601 times as instants, and any other column for `read_times`."""
     kind = array.type
     if pa.types.is_dictionary(kind):
-        return quickly(array.dictionary, tz).take(array.indices)
+        return read_plain_times(array.dictionary, tz).take(array.indices)
     if pa.types.is_timestamp(kind) and kind.tz:
         return array.cast(TIME, safe=False)
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
-        return _placed(array.cast(_LOCAL, safe=False), tz)
+        return _from_local(array.cast(_LOCAL, safe=False), tz)
     if cell_text.is_text(kind):
         for target in (TIME, _LOCAL):
             try:
@@ -46,15 +46,13 @@ def quickly(array: pa.Array, tz: str) -> pa.Array:
                 times = array.cast(target)
             except pa.ArrowInvalid:
                 continue
-            return times if target == TIME else _placed(times, tz)
-    return (
-        array
-        if cell_text.is_number(kind)
-        else cell_text.as_labels(array, cell_text.without_nothing)
-    )
+            return times if target == TIME else _from_local(times, tz)
+    if cell_text.is_number(kind):
+        return array
+    return cell_text.as_labels(array, cell_text.without_nothing)
 
 
-def _placed(local: pa.Array, tz: str) -> pa.Array:
+def _from_local(local: pa.Array, tz: str) -> pa.Array:
     if tz != "UTC":
         local = pc.assume_timezone(local, tz, ambiguous="earliest", nonexistent="latest")
     return local.cast(TIME)
@@ -63,12 +61,13 @@ def _placed(local: pa.Array, tz: str) -> pa.Array:
 def read_times(
     chunks: list[pa.Array], name: str, rows: pa.ChunkedArray, options: ReadOptions
 ) -> pa.ChunkedArray:
-    """Finish what `quickly` left. The order of day and month is settled for the whole column."""
+    """Return a column as instants. The order of day and month is settled for all its chunks."""
     spelled = [chunk for chunk in chunks if pa.types.is_dictionary(chunk.type)]
     dayfirst = options.dayfirst
     if dayfirst is None and spelled:
-        dayfirst = _order([chunk.dictionary for chunk in spelled])
-    done, start = [], 0
+        dayfirst = _days_come_first([chunk.dictionary for chunk in spelled])
+    done = []
+    start = 0
     for chunk in chunks:
         times = chunk
         if pa.types.is_dictionary(chunk.type):
@@ -94,6 +93,7 @@ def _plausible(times: pa.Array) -> bool:
 
 
 def _complaint(name: str, value: str, dayfirst: bool | None) -> str:
+    """Return the message for a value that is no date."""
     shown = listing([value]) if len(value) <= 40 and re.search(r"\d|^\S+$", value) else "a text"
     day = re.split(r"[t, ]", value.lower())[0]
     readings = [order for order in (True, False) if not np.isnan(_day(day, order))]
@@ -113,19 +113,19 @@ def _complaint(name: str, value: str, dayfirst: bool | None) -> str:
     )
 
 
-def _split(text: pa.Array) -> dict[str, pa.Array]:
+def _date_parts(text: pa.Array) -> dict[str, pa.Array]:
     text = pc.replace_substring(pc.utf8_lower(text), "\u202f", " ")  # browsers put one before PM
     text = pc.replace_substring_regex(text, _COMPACT, r"\1-\2-\3 \4:\5:\6\7")
     parts = pc.extract_regex(text, "(?s)" + _PARTS)
     return dict(zip(parts.type.names, parts.flatten(), strict=True))
 
 
-def _order(texts: list[pa.Array]) -> bool | None:
+def _days_come_first(texts: list[pa.Array]) -> bool | None:
     """Tell from a day above 12 whether days come first. None if no date shows it."""
     votes = {True: 0, False: 0}
     for text in texts:
         days = pc.extract_regex(text, r"^(?P<a>\d\d?)(?:[./]|-\d\d?-\d{4})").is_valid()
-        for day in _split(text.filter(days))["day"].unique().to_pylist():
+        for day in _date_parts(text.filter(days))["day"].unique().to_pylist():
             valid = [order for order in votes if not np.isnan(_day(day, order))]
             if len(valid) == 1:
                 votes[valid[0]] += 1
@@ -134,9 +134,9 @@ def _order(texts: list[pa.Array]) -> bool | None:
 
 def _from_text(text: pa.Array, dayfirst: bool | None, tz: str) -> pa.Array:
     """Return an instant for each text, or null where it is none."""
-    parts = _split(text)
+    parts = _date_parts(text)
 
-    def each(name: str, read: Callable[[str], float | None]) -> Floats:
+    def read_part(name: str, read: Callable[[str], float | None]) -> Floats:
         codes, values = encode(pa.chunked_array([parts[name]]))
         return np.array([read(value) for value in values.to_pylist()], float)[codes]
 
@@ -145,12 +145,15 @@ def _from_text(text: pa.Array, dayfirst: bool | None, tz: str) -> pa.Array:
         values = digits.cast(pa.float64()).to_numpy()
         return np.where(values < below, values, np.nan)
 
-    hour, half = number("hour", 25), each("half", {"": -1, "am": 0, "pm": 12}.get)
+    hour = number("hour", below=25)
+    half = read_part("half", {"": -1, "am": 0, "pm": 12}.get)
+    # An hour above 12 is in the afternoon, whatever stands after it.
     hour = np.where(half < 0, hour, hour % 12 + np.where(hour > 12, 12, half))
     numeric = pc.match_substring_regex(text, r"^\d+([.,]\d+)?(e\+?\d+)?$", ignore_case=True)
     parts["day"] = pc.if_else(numeric, "", parts["day"])
-    seconds = each("day", lambda day: _day(day, dayfirst)) * _DAY + hour * 3600
-    seconds += number("minute", 60) * 60 + number("second", 61) - each("zone", _offset)
+    seconds = read_part("day", lambda day: _day(day, dayfirst)) * _DAY + hour * 3600
+    seconds += number("minute", below=60) * 60 + number("second", below=61)
+    seconds -= read_part("zone", _offset)
     local = np.array(pc.equal(parts["zone"], ""))
     digits = pc.replace_substring(text.filter(numeric), ",", ".").cast(pa.float64())
     where = np.flatnonzero(numeric)
@@ -180,7 +183,7 @@ def _instants(seconds: Floats, local: np.ndarray, tz: str) -> pa.Array:
     unknown = ~((seconds >= _EARLIEST) & (seconds < _LATEST))
     micros = np.round(np.where(unknown, 0, seconds) * 1e6).astype(np.int64)
     times = pa.array(micros, _LOCAL, mask=unknown)
-    return pc.if_else(local, _placed(times, tz), times.cast(TIME))
+    return pc.if_else(local, _from_local(times, tz), times.cast(TIME))
 
 
 def _offset(zone: str) -> float:
@@ -201,9 +204,9 @@ def _day(text: str, dayfirst: bool | None) -> float:
     numbers = [field for field in fields if field.isdigit()]
     if len(numbers) == 2:
         word = next(field for field in fields if not field.isdigit())
-        month = next((i + 1 for i, m in enumerate(_MONTHS) if m.startswith(word[:9])), 0)
+        months = (number for number, name in enumerate(_MONTHS, 1) if name.startswith(word))
+        month = next(months, 0) if len(word) >= 3 else 0
         day, year = reversed(numbers) if len(numbers[0]) == 4 else numbers
-        month *= len(word) >= 3
     elif len(numbers) < 3:
         return np.nan
     elif len(numbers[0]) == 4:
@@ -213,7 +216,8 @@ def _day(text: str, dayfirst: bool | None) -> float:
     else:
         day, month, year = numbers if dayfirst else (numbers[1], numbers[0], numbers[2])
     try:
-        found = date(int(year) + 2000 * (len(year) == 2), int(month), int(day))
+        century = 2000 if len(year) == 2 else 0
+        stated = date(century + int(year), int(month), int(day))
     except ValueError:
         return np.nan
-    return (found - date(1970, 1, 1)).days
+    return (stated - date(1970, 1, 1)).days

@@ -7,6 +7,7 @@ import io
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack
+from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import IO, Any
 
@@ -15,10 +16,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
+from digline_lab.columns import Ints
 from digline_lab.readers import limits
 from digline_lab.readers.files import File
 from digline_lab.readers.tables import cell_text, header_row, plaintext
-from digline_lab.readers.tables.raw_batches import Each, Fault, LeftOut, check_columns, long_line
+from digline_lab.readers.tables.raw_batches import Fault, LeftOut, OnBatch, check_columns, long_line
 from digline_lab.schema import ReadOptions
 
 _DELIMITERS = ",;\t|"
@@ -27,7 +29,7 @@ _NULLS = ["", "NULL", "\\N", "#N/A"]  # "NA" is also a region, and "None" a cate
 _SOUND = r'(?:(?:"[^"]*+(?:""[^"]*+)*+" *+|(?!")[^{0}\r\n]*+)(?:[{0}\r\n]|\Z))*+'
 
 
-def read(file: File, options: ReadOptions, each: Each) -> list[Any]:
+def read(file: File, options: ReadOptions, on_batch: OnBatch) -> list[Any]:
     """Read a delimited file. A row's place is the one that a spreadsheet shows."""
     blocks = plaintext.utf8_blocks(file, options.encoding)
     start = list(islice(blocks, 2))
@@ -41,55 +43,104 @@ def read(file: File, options: ReadOptions, each: Each) -> list[Any]:
             path = stack.enter_context(plaintext.on_disk(chain(start, blocks, [b"\n"])))
             stream = stack.enter_context(open(path, "rb"))
         head = start[0][: 2**17 - 1].decode(errors="ignore")
-        return list(_parse(stream, head, options, each))
+        return list(_parse(stream, head, options, on_batch))
 
 
-def _split(head: str, delimiter: str) -> list[list[str]]:
+def _top_rows(head: str, delimiter: str) -> list[list[str]]:
     reader = csv.reader(io.StringIO(head, newline=""), delimiter=delimiter, skipinitialspace=True)
     return list(islice(reader, header_row.SEARCHED))
 
 
-def _parse(stream: IO[bytes], head: str, options: ReadOptions, each: Each) -> Iterator[Any]:
-    tried = {d: _split(head, d) for d in _DELIMITERS if d in head or d == ","}
-    headers = {d: header_row.find_header(rows, options) for d, rows in tried.items()}
-    delimiter = max(headers, key=lambda d: headers[d][1])
-    top, position = tried[delimiter], headers[delimiter][0]
+def _delimiter(head: str, options: ReadOptions) -> str:
+    """Return the delimiter that gives the likeliest header."""
+    present = [delimiter for delimiter in _DELIMITERS if delimiter in head or delimiter == ","]
+
+    def rank(delimiter: str) -> header_row.Rank:
+        return header_row.find_header(_top_rows(head, delimiter), options)[1]
+
+    return max(present, key=rank) if len(present) > 1 else ","
+
+
+def _header(top: list[list[str]], position: int) -> list[str]:
+    """Return the header, as wide as the rows below it."""
     header = top[position] if top else []
     if not "".join(header).strip():
         raise Fault(f"there is no header in its first {header_row.SEARCHED} lines.")
     check_columns(len(header))
     below = next((row for row in top[position + 1 :] if len(row) > 1), header)
-    if not "".join([*below[len(header) :], *header[len(below) :]]).strip():
-        header = [*header, *[""] * len(below)][: len(below)]  # a delimiter ends only some lines
-    yield from header_row.above(top[:position])
+    overhang = [*below[len(header) :], *header[len(below) :]]
+    if "".join(overhang).strip():
+        return header
+    return [*header, *[""] * len(below)][: len(below)]  # a delimiter ends only some lines
 
-    skipped: list[int] = []
-    notes: list[LeftOut] = []
-    faults: list[Fault] = []
 
-    def irregular(row: Any) -> str:
-        text = row.text.strip(f' \t"{delimiter}')
-        if row.number > position + 1 and text:
-            if not (text.startswith("# ") or (row.actual_columns == 1 and re.search("^#| ", text))):
-                faults.append(_ragged(row.actual_columns, len(header), row.number))
+@dataclass
+class _IrregularRows:
+    """Deals with each row that has another number of cells than the header."""
+
+    delimiter: str
+    header_line: int
+    width: int
+    skipped: list[int] = field(default_factory=list)
+    notes: list[LeftOut] = field(default_factory=list)
+    fault: Fault | None = None
+
+    def __call__(self, row: Any) -> str:
+        """Return what Arrow is to do: skip a title, a blank or a note, and stop at any other."""
+        text = row.text.strip(f' \t"{self.delimiter}')
+        if text and row.number > self.header_line:
+            is_note = text.startswith("# ") or (row.actual_columns == 1 and re.search("^#| ", text))
+            if not is_note:
+                self.fault = self.fault or _ragged(row.actual_columns, self.width, row.number)
                 return "error"
-            notes.append(LeftOut("a note", row.number))
-        skipped.append(row.number)
+            self.notes.append(LeftOut("a note", row.number))
+        self.skipped.append(row.number)
         return "skip"
 
-    names = [str(i) for i in range(len(header))]
+    def row_numbers(self, after: int, count: int) -> Ints:
+        """Return the numbers of the next `count` rows that were not skipped."""
+        numbers = np.arange(after + 1, after + 1 + count + len(self.skipped))
+        if self.skipped:
+            numbers = numbers[~np.isin(numbers, self.skipped)]
+        return numbers[:count]
+
+
+def _parse(stream: IO[bytes], head: str, options: ReadOptions, on_batch: OnBatch) -> Iterator[Any]:
+    """Yield the result of each batch, and the lines that are left out."""
+    delimiter = _delimiter(head, options)
+    top = _top_rows(head, delimiter)
+    position, _ = header_row.find_header(top, options)
+    header = _header(top, position)
+    yield from header_row.above(top[:position])
+    irregular = _IrregularRows(delimiter, header_line=position + 1, width=len(header))
+    spaced = f'{delimiter} "' in head and f'{delimiter}"' not in head
+    last_row = 0
+    quotes_checked = False
+    for batch in _arrow_batches(stream, irregular):
+        rows = irregular.row_numbers(after=last_row, count=len(batch))
+        last_row = int(rows[-1]) if len(rows) else last_row
+        if not quotes_checked and any(cell_text.holds(cells, b"\r\n") for cells in batch.columns):
+            _check_quotes(stream, delimiter)
+            quotes_checked = True
+        first = int(np.searchsorted(rows, irregular.header_line + 1))
+        columns = [_unquoted(cells[first:], spaced) for cells in batch.columns]
+        yield from header_row.emit(header, columns, rows[first:], on_batch)
+    yield from irregular.notes
+
+
+def _arrow_batches(stream: IO[bytes], irregular: _IrregularRows) -> Iterator[pa.RecordBatch]:
+    """Yield every regular row, the header and those above it included, as text."""
+    names = [str(position) for position in range(irregular.width)]
     size = stream.seek(0, io.SEEK_END)
     stream.seek(0)
-    spaced = f'{delimiter} "' in head and f'{delimiter}"' not in head
-    count, broken_lines = 0, False
     try:
-        batches = arrow_csv.open_csv(
+        yield from arrow_csv.open_csv(
             pa.BufferReader(stream.getvalue()) if isinstance(stream, io.BytesIO) else stream.name,
             arrow_csv.ReadOptions(
                 column_names=names, use_threads=False, block_size=min(size + 1, limits.LINE_BYTES)
             ),
             arrow_csv.ParseOptions(
-                delimiter=delimiter,
+                delimiter=irregular.delimiter,
                 newlines_in_values=True,
                 ignore_empty_lines=False,
                 invalid_row_handler=irregular,
@@ -101,27 +152,15 @@ def _parse(stream: IO[bytes], head: str, options: ReadOptions, each: Each) -> It
                 check_utf8=False,
             ),
         )
-        for batch in batches:
-            rows = np.arange(count + 1, count + 1 + len(batch) + len(skipped))
-            rows = (rows[~np.isin(rows, skipped)] if skipped else rows)[: len(batch)]
-            count = int(rows[-1]) if len(rows) else count
-            if not broken_lines and any(cell_text.holds(c, b"\r\n") for c in batch.columns):
-                broken_lines = True
-                _check_quotes(stream, delimiter)
-            first = int(np.searchsorted(rows, position + 2))
-            columns = [_unquoted(column[first:], spaced) for column in batch.columns]
-            yield from header_row.emit(header, columns, rows[first:], each)
-    except pa.ArrowInvalid as error:
-        _check_quotes(stream, delimiter)
-        if faults:
-            raise faults[0] from None
-        raise (long_line(None) if "straddl" in str(error) else error) from None
-    yield from notes
+    except pa.ArrowInvalid:
+        _check_quotes(stream, irregular.delimiter)
+        # No cell is converted, so what else stops Arrow is a row that is longer than its block.
+        raise irregular.fault or long_line() from None
 
 
-def _ragged(found: int, expected: int, row: int) -> Fault:
+def _ragged(cells: int, expected: int, row: int) -> Fault:
     return Fault(
-        f"this row has {found} cells and the header has {expected}. Quote any cell that holds the "
+        f"this row has {cells} cells and the header has {expected}. Quote any cell that holds the "
         "delimiter or, if the file was cut short, export it again.",
         row=row,
     )
@@ -140,11 +179,14 @@ def _check_quotes(stream: IO[bytes], delimiter: str) -> None:
     """Refuse a stray quote, which would swallow the rows after it into one cell."""
     sound = re.compile(_SOUND.format(re.escape(delimiter)).encode())
     stream.seek(0)
-    rest, line = b"", 1
+    rest = b""  # from the first cell that is not known to be sound
+    line = 1
     while block := b"".join(stream.readlines(limits.MB)):
         text = rest + block
-        end = match.end() if (match := sound.match(text)) else 0
-        line, rest = line + text.count(b"\n", 0, end), text[end:]
+        match = sound.match(text)
+        end = match.end() if match else 0
+        line += text.count(b"\n", 0, end)
+        rest = text[end:]
         if len(rest) > limits.LINE_BYTES:
             break
     if rest:

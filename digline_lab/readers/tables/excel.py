@@ -20,7 +20,7 @@ from digline_lab.readers import limits
 from digline_lab.readers.files import File
 from digline_lab.readers.tables import header_row
 from digline_lab.readers.tables.frames import spell
-from digline_lab.readers.tables.raw_batches import Each, Fault
+from digline_lab.readers.tables.raw_batches import Fault, OnBatch
 from digline_lab.schema import ReadOptions
 
 _BATCH = 2**16
@@ -33,13 +33,14 @@ def choose(file: File, options: ReadOptions) -> list[str]:
         names = book.sheet_names
         if options.sheet is not None:
             asked = [options.sheet] if isinstance(options.sheet, str) else list(options.sheet)
-            if missing := [name for name in asked if name not in names]:
+            missing = [name for name in asked if name not in names]
+            if missing:
                 raise Fault(f"it has no sheet {listing(missing)}, only {listing(names)}.")
             return list(dict.fromkeys(asked))
         if len(names) == 1:
             return names
         ranks = {name: header_row.find_header(_top(book, name), options)[1] for name in names}
-    likely = [name for name, (known, _) in ranks.items() if known]
+    likely = [name for name, rank in ranks.items() if rank.known]
     if len(likely) > 1:
         raise Fault(
             f"the sheets {listing(likely)} could each hold scores. "
@@ -48,7 +49,7 @@ def choose(file: File, options: ReadOptions) -> list[str]:
     return likely or [max(ranks, key=ranks.__getitem__)]
 
 
-def read(file: File, options: ReadOptions, each: Each) -> list[Any]:
+def read(file: File, options: ReadOptions, on_batch: OnBatch) -> list[Any]:
     """Read the sheet that `options` names. A row's place is its number in the sheet."""
     with _workbook(file) as book:
         sheet = book.get_sheet_by_name(options.sheet, load_merged_cells=True)
@@ -67,7 +68,7 @@ def read(file: File, options: ReadOptions, each: Each) -> list[Any]:
         batch = rows[start : start + _BATCH]
         columns = [pa.array(map(_text, cells), pa.string()) for cells in zip(*batch, strict=True)]
         places = np.arange(start + 1, start + 1 + len(batch))
-        results += header_row.emit(top[position], columns, places, each)
+        results += header_row.emit(top[position], columns, places, on_batch)
     return results
 
 
@@ -107,7 +108,7 @@ def _workbook(file: File) -> Iterator[Any]:
 
 
 def _check_size(file: File, content: bytes) -> None:
-    """Calamine holds a sheet as a full rectangle, however few of its cells are filled."""
+    """Refuse a workbook past the limits. Calamine holds a sheet as a full rectangle."""
     limit = min(limits.DOCUMENT_BYTES, limits.decompressed_limit(len(content)))
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         if sum(member.file_size for member in archive.infolist()) > limit:
@@ -117,10 +118,10 @@ def _check_size(file: File, content: bytes) -> None:
             with archive.open(member) as stream:
                 tail = b""
                 while block := stream.read(limits.MB):  # also verifies the stated size
-                    found = _CELL.findall(tail + block)
+                    cells = _CELL.findall(tail + block)
                     tail = block[-200:]
-                    if found:
-                        letters, numbers = zip(*found, strict=True)
+                    if cells:
+                        letters, numbers = zip(*cells, strict=True)
                         width = max(width, *map(_column_number, set(letters)))
                         height = max(height, *map(int, set(numbers)))
             if width * height > limits.CELLS:

@@ -13,9 +13,10 @@ from digline_lab.readers import limits
 from digline_lab.readers.files import File
 from digline_lab.readers.tables import cell_text, column_roles
 from digline_lab.readers.tables.raw_batches import (
-    UNTYPED,
-    Each,
+    Column,
     Fault,
+    OnBatch,
+    as_table,
     batch_rows,
     check_columns,
     check_rows,
@@ -24,11 +25,12 @@ from digline_lab.readers.tables.raw_batches import (
 from digline_lab.schema import ReadOptions
 
 
-def read_parquet(file: File, options: ReadOptions, each: Each) -> list[Any]:
+def read_parquet(file: File, options: ReadOptions, on_batch: OnBatch) -> list[Any]:
     """Read a Parquet file a batch at a time."""
     import pyarrow.parquet as pq
 
-    results, first = [], 1
+    results = []
+    first = 1
     try:
         path = file.copy or file.location
         meta = pq.read_metadata(path)
@@ -43,7 +45,8 @@ def read_parquet(file: File, options: ReadOptions, each: Each) -> list[Any]:
             size = batch_rows(stored / max(meta.num_rows, 1))
             for batch in parquet.iter_batches(size, use_threads=large):
                 batch.validate(full=True)
-                results.append(each(numbered(_plain(pa.Table.from_batches([batch])), first)))
+                raw = numbered(_with_periods_spelled(pa.Table.from_batches([batch])), first)
+                results.append(on_batch(raw))
                 first += len(batch)
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise Fault(
@@ -85,23 +88,22 @@ def raw_batches(source: Any) -> list[pa.Table]:
             [*((name, source.index.get_level_values(name)) for name in levels), *source.items()]
         )
     else:
-        table = _plain(pa.table(source))
+        table = _with_periods_spelled(pa.table(source))
     check_columns(table.num_columns)
     size = batch_rows(table.get_total_buffer_size() / max(len(table), 1))
     return [numbered(table.slice(start, size), start + 1) for start in range(0, len(table), size)]
 
 
 def _from_columns(columns: Sequence[tuple[Any, Any]]) -> pa.Table:
-    fields, arrays = [], []
-    for name, values in columns:
-        name = ".".join(filter(None, map(str, name))) if isinstance(name, tuple) else str(name)
-        array, untyped = _from_values(values, name)
-        fields.append(pa.field(name, array.type, metadata=UNTYPED if untyped else None))
-        arrays.append(array)
-    return pa.Table.from_arrays(arrays, schema=pa.schema(fields))
+    return as_table([_from_values(_column_name(name), values) for name, values in columns])
 
 
-def _from_values(values: Any, name: str) -> tuple[pa.Array, bool]:
+def _column_name(label: Any) -> str:
+    """Return a column's label as text, with the levels of a MultiIndex joined by dots."""
+    return ".".join(filter(None, map(str, label))) if isinstance(label, tuple) else str(label)
+
+
+def _from_values(name: str, values: Any) -> Column:
     """Convert a column. One of mixed types becomes text, as it would be in a file."""
     if str(getattr(values, "dtype", "")).startswith(("period", "interval")):
         values = values.astype("str")
@@ -109,14 +111,14 @@ def _from_values(values: Any, name: str) -> tuple[pa.Array, bool]:
         array = pa.array(values, from_pandas=True)
         # A struct would give every object the keys of all, and so change its text.
         if not (pa.types.is_nested(array.type) and name in (*column_roles.TEXT, "judge_parts")):
-            return _plain_column(array, None), False
+            return Column(name, _periods_spelled(array, metadata=None), untyped=False)
     except (pa.ArrowException, OverflowError, TypeError, ValueError):
         pass
-    return pa.array([spell(value) for value in values], pa.string()), True
+    return Column(name, pa.array([spell(value) for value in values], pa.string()), untyped=True)
 
 
 def spell(value: Any) -> str | None:
-    """Write one Python value as a file would hold it."""
+    """Return one Python value as a file would hold it."""
     if isinstance(value, str):
         return value.encode(errors="replace").decode()
     if isinstance(value, float):
@@ -126,18 +128,21 @@ def spell(value: Any) -> str | None:
     return None if value is None or str(value) in ("<NA>", "NaT") else str(value)
 
 
-def _plain(table: pa.Table) -> pa.Table:
+def _with_periods_spelled(table: pa.Table) -> pa.Table:
     pairs = zip(table.schema, table.columns, strict=True)
-    return pa.table([_plain_column(c, f.metadata) for f, c in pairs], names=table.column_names)
+    columns = [_periods_spelled(column, field.metadata) for field, column in pairs]
+    return pa.table(columns, names=table.column_names)
 
 
-def _plain_column(column: Any, metadata: Mapping[bytes, bytes] | None) -> Any:
-    """Spell pandas' periods, which Arrow stores as counts from 1970."""
-    kind, metadata = column.type, metadata or {}
+def _periods_spelled(column: Any, metadata: Mapping[bytes, bytes] | None) -> Any:
+    """Return a column with pandas' periods as text. Arrow stores them as counts from 1970."""
+    kind = column.type
+    metadata = metadata or {}
     if pa.types.is_dictionary(kind) and not cell_text.is_text(kind.value_type):
-        return _plain_column(column.cast(kind.value_type), metadata)
+        return _periods_spelled(column.cast(kind.value_type), metadata)
     if getattr(kind, "extension_name", None) == "pandas.period":
-        frequency, column = kind.freq, column.cast(pa.int64())
+        frequency = kind.freq
+        column = column.cast(pa.int64())
     elif metadata.get(b"ARROW:extension:name") == b"pandas.period":
         frequency = json.loads(metadata[b"ARROW:extension:metadata"])["freq"]
     else:

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from digline_lab.columns import Bools, Ints
 from digline_lab.readers.tables import cell_text, column_roles
 from digline_lab.readers.tables.raw_batches import (
     ROW,
     UNTYPED,
-    Each,
     Fault,
     LeftOut,
+    OnBatch,
     check_columns,
     check_rows,
 )
@@ -25,77 +26,109 @@ SEARCHED = 50  # lines among which the header must be
 _TOTAL = r"^\s*((grand |sub-?)?totals?|sum|average|mean|overall)\s*:?\s*$"
 
 
-def find_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> tuple[int, tuple[int, int]]:
-    """Return the position of the likeliest header, and how many known and filled cells it has."""
-    known = column_roles.known_keys(options)
-    best, position = (0, 0), 0
+class Rank(NamedTuple):
+    """How much a row looks like a header."""
+
+    known: int  # cells that name one of our columns
+    filled: int
+
+
+def find_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> tuple[int, Rank]:
+    """Return the position of the likeliest header, and its rank."""
+    known_keys = column_roles.known_keys(options)
+    best = Rank(known=0, filled=0)
+    position = 0
     for index, row in enumerate(rows[:SEARCHED]):
         filled = [cell for cell in row if cell.strip()]
-        ours = len({column_roles.header_key(cell) for cell in filled if len(cell) < 200} & known)
+        keys = {column_roles.header_key(cell) for cell in filled if len(cell) < 200}
+        known = len(keys & known_keys)
         # One known word may as well be a value, or stand in a title such as "Judge, v4".
-        rank = (ours if ours > 1 else 0, len(filled))
-        if rank[0] > best[0] or (not best[0] and rank > best):
-            best, position = rank, index
-        if ours > 1 and "itemid" in map(column_roles.header_key, filled):
+        rank = Rank(known=known if known > 1 else 0, filled=len(filled))
+        if rank.known > best.known or (not best.known and rank > best):
+            best = rank
+            position = index
+        if rank.known and "itemid" in keys:
             break
     return position, best
 
 
 def above(rows: Sequence[Sequence[str]]) -> list[LeftOut]:
-    """Account for what stands above the header."""
+    """Return one entry for the filled rows above the header, if there are any."""
     filled = [number for number, row in enumerate(rows, 1) if "".join(row).strip()]
     return [LeftOut("above the header", filled[0], len(filled))] if filled else []
 
 
-def emit(header: Sequence[str], columns: Sequence[pa.Array], rows: Any, each: Each) -> list[Any]:
-    """Hand on a batch of text cells without its empty rows, totals and repeated headers."""
+def emit(
+    header: Sequence[str], columns: Sequence[pa.Array], rows: Any, on_batch: OnBatch
+) -> list[Any]:
+    """Hand on a batch of text cells without its empty rows, totals, notes and repeated headers.
+
+    Returns the rows that were left out, and the result of `on_batch`.
+    """
     check_columns(len(header))
     check_rows(int(rows[-1]) if len(rows) else 0)
     # A first column without a name is the index that pandas and R write.
-    named = [
-        (name.strip(), column)
-        for i, (name, column) in enumerate(zip(header, columns, strict=True))
-        if name.strip() or (i and column.null_count < len(column))
+    positions = [
+        position
+        for position, (name, cells) in enumerate(zip(header, columns, strict=True))
+        if name.strip() or (position and cells.null_count < len(cells))
     ]
-    schema = pa.schema([pa.field(name, pa.string(), metadata=UNTYPED) for name, _ in named])
-    table = pa.Table.from_arrays([column for _, column in named], schema=schema)
-    if not named:
+    if not positions:
         return []
+    names = [header[position].strip() for position in positions]
+    columns = [columns[position] for position in positions]
+    schema = pa.schema([pa.field(name, pa.string(), metadata=UNTYPED) for name in names])
+    table = pa.Table.from_arrays(columns, schema=schema)
     table = table.append_column(ROW, [np.asarray(rows, np.int32)])
-    first, names = named[0][1], pa.array([name for name, _ in named])
-    # Only a row whose first cell is odd needs a closer look.
-    pattern = rf"{_TOTAL}|^\s*$|^#|^\x{{feff}}|^\S+:? \S+ "
-    odd = pc.or_(pc.match_substring_regex(first, pattern, ignore_case=True), pc.is_in(first, names))
-    suspects = np.flatnonzero(odd.fill_null(True))
+    suspects = _suspects(columns[0], names)
     if not len(suspects):
-        return [each(table)]
-    some = [cell_text.tidy(column.take(suspects)) for _, column in named]
-    filled = np.sum([np.asarray(column.is_valid()) for column in some], axis=0)
-    lead = pc.coalesce(*some).fill_null("")
-    same = [
-        np.asarray(pc.equal(column, name).fill_null(False))
-        for (name, _), column in zip(named, some, strict=True)
-    ]
-    heads = np.sum([np.asarray(pc.is_in(column, names)) for column in some], axis=0)
-    if (moved := (heads > np.sum(same, axis=0)) & (heads >= max(3, len(named) - 1))).any():
+        return [on_batch(table)]
+    cells = [cell_text.tidy(column.take(suspects)) for column in columns]
+    keep = np.ones(len(table), bool)
+    keep[suspects[_count(column.is_valid() for column in cells) == 0]] = False
+    results: list[Any] = []
+    for why, marked in _not_rows(names, cells, rows[suspects], last_row=rows[-1]).items():
+        dropped = suspects[marked & keep[suspects]]
+        keep[dropped] = False
+        results += [LeftOut(why, int(row)) for row in rows[dropped]]
+    if keep.any():
+        results.append(on_batch(table.filter(keep)))
+    return results
+
+
+def _suspects(first_column: pa.Array, names: list[str]) -> Ints:
+    """Return the positions of the rows whose first cell is odd. No other needs a closer look."""
+    pattern = rf"{_TOTAL}|^\s*$|^#|^\x{{feff}}|^\S+:? \S+ "
+    is_odd = pc.match_substring_regex(first_column, pattern, ignore_case=True)
+    is_name = pc.is_in(first_column, pa.array(names))
+    return np.flatnonzero(pc.or_(is_odd, is_name).fill_null(True))
+
+
+def _not_rows(
+    names: list[str], cells: list[pa.Array], rows: Ints, last_row: int
+) -> dict[str, Bools]:
+    """Return, for each kind of line that is no row of the table, which of some rows are such."""
+    width = len(names)
+    filled = _count(column.is_valid() for column in cells)
+    names_in_place = _count(map(pc.equal, cells, names))
+    names_anywhere = _count(pc.is_in(column, pa.array(names)) for column in cells)
+    reordered = (names_anywhere > names_in_place) & (names_anywhere >= max(3, width - 1))
+    if reordered.any():
         raise Fault(
             "the header is repeated here with its columns in another order. Split the file here.",
-            row=int(rows[suspects[moved][0]]),
+            row=int(rows[reordered][0]),
         )
-    total = np.asarray(pc.match_substring_regex(lead, _TOTAL, ignore_case=True))
-    worded = [pc.match_substring_regex(column, r"\pL").fill_null(False) for column in some]
-    total = total & (np.sum(list(map(np.asarray, worded)), axis=0) == 1)  # the rest are numbers
-    prose = np.asarray(pc.match_substring_regex(lead, r"^#|\s"))
-    reasons = {
-        "a repeated header": np.sum(same, axis=0) >= max(2, len(named) - 1),
-        "a total": total & ((filled < len(named)) | (rows[suspects] == rows[-1])),
-        "a note": prose & (filled == 1) & (len(named) > 2),
+    first_filled = pc.coalesce(*cells).fill_null("")
+    says_total = np.asarray(pc.match_substring_regex(first_filled, _TOTAL, ignore_case=True))
+    rest_are_numbers = _count(pc.match_substring_regex(column, r"\pL") for column in cells) == 1
+    is_prose = np.asarray(pc.match_substring_regex(first_filled, r"^#|\s"))
+    return {
+        "a repeated header": names_in_place >= max(2, width - 1),
+        "a total": says_total & rest_are_numbers & ((filled < width) | (rows == last_row)),
+        "a note": is_prose & (filled == 1) & (width > 2),
     }
-    keep = np.ones(len(table), bool)
-    keep[suspects[filled == 0]] = False
-    left_out = []
-    for why, mask in reasons.items():
-        found = suspects[mask & keep[suspects]]
-        keep[found] = False
-        left_out += [LeftOut(why, int(row)) for row in rows[found]]
-    return [*left_out, *([each(table.filter(keep))] if keep.any() else [])]
+
+
+def _count(marks: Iterable[pa.Array]) -> Ints:
+    """Return, for each row, in how many columns it is marked."""
+    return np.sum([np.asarray(column.fill_null(False)) for column in marks], axis=0)

@@ -19,9 +19,9 @@ from digline_lab.readers import limits
 from digline_lab.readers.files import File, is_url
 from digline_lab.readers.tables import column_roles, json_values, plaintext
 from digline_lab.readers.tables.raw_batches import (
-    Each,
     Fault,
     NoScores,
+    OnBatch,
     batch_rows,
     check_columns,
     long_line,
@@ -30,17 +30,22 @@ from digline_lab.readers.tables.raw_batches import (
 from digline_lab.schema import ReadOptions
 
 _ESCAPE = re.compile(rb"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", re.I)
+_COMMON = ("judge", "run", "period", "suite", "tenant", "scored_at", "produced_at", "purpose")
 _SETTINGS = (
     "format = 'newline_delimited', compression = 'uncompressed', hive_partitioning = false, "
     f"maximum_object_size = {limits.LINE_BYTES}"
 )
 
 
+class _NotAllObjects(Exception):
+    """A line holds a JSON value that is no object."""
+
+
 class _HalfCharacter(Fault):
     """A text was cut inside an emoji, as JavaScript does. DuckDB refuses the half that is left."""
 
 
-def read_lines(file: File, options: ReadOptions, each: Each) -> list[Any]:
+def read_lines(file: File, options: ReadOptions, on_batch: OnBatch) -> list[Any]:
     """Read JSON Lines. A row's place counts the lines that are not blank."""
     path = file.copy or file.location
     direct = (
@@ -50,10 +55,11 @@ def read_lines(file: File, options: ReadOptions, each: Each) -> list[Any]:
     )
     staged = nullcontext(path) if direct else plaintext.on_disk(_blocks(file, options))
     with staged as path:
-        return read_path(path, options, each)
+        return read_path(path, options, on_batch)
 
 
 def _starts_plainly(path: str) -> bool:
+    """Tell whether DuckDB can take the file as it is: no gzip, mark or old Mac line ends."""
     with open(path, "rb") as stream:
         head = stream.read(2**16)
     return head.startswith(b'{"') and (b"\n" in head or b"\r" not in head)
@@ -79,13 +85,13 @@ def keys(lines: Sequence[bytes]) -> frozenset[str] | None:
 
 
 def line_of(file: File, options: ReadOptions, row: int) -> int:
-    """Turn a row's place into its line number."""
+    """Return the line number of a row, which blank lines do not count towards."""
     with plaintext.on_disk(_blocks(file, options)) as path:
         filled = (number for number, line in _lines(path) if line.strip())
         return next((number for place, number in enumerate(filled, 1) if place == row), row)
 
 
-def read_document(file: File, options: ReadOptions, each: Each) -> list[Any]:
+def read_document(file: File, options: ReadOptions, on_batch: OnBatch) -> list[Any]:
     """Read a list of rows, by itself or inside an object, or a table as pandas writes one."""
     size = 0
     for block in plaintext.utf8_blocks(file, options.encoding, by_line=False):
@@ -105,21 +111,24 @@ def read_document(file: File, options: ReadOptions, each: Each) -> list[Any]:
     del text
     with plaintext.on_disk(row.translate(None, b"\r\n") + b"\n" for row in rows) as path:
         try:
-            return read_path(path, options, each)
+            return read_path(path, options, on_batch)
         except Fault as fault:
             raise fault.by_row() from None
 
 
 def _documents(text: str) -> list[Any]:
-    """Parse one JSON value, or several in a row as jq prints them."""
-    found, position, decoder, start = [], 0, json.JSONDecoder(), re.compile(r"\S")
+    """Return the JSON values in a text: one, or several in a row as jq prints them."""
+    decoder = json.JSONDecoder()
+    start = re.compile(r"\S")
+    values = []
+    position = 0
     try:
         while match := start.search(text, position):
             value, position = decoder.raw_decode(text, match.start())
-            found.append(value)
+            values.append(value)
     except ValueError as error:
         raise _not_json(error, getattr(error, "lineno", None)) from None
-    return found
+    return values
 
 
 def _not_json(error: ValueError, line: int | None) -> Fault:
@@ -132,6 +141,7 @@ def _not_json(error: ValueError, line: int | None) -> Fault:
 
 
 def _rows(documents: list[Any], options: ReadOptions) -> list[Any]:
+    """Return the rows in parsed JSON, in whichever of the usual layouts they are."""
     if len(documents) > 1 or isinstance(documents[0], list):
         return [row for part in documents for row in (part if isinstance(part, list) else [part])]
     document = documents[0] if isinstance(documents[0], dict) else {}
@@ -144,16 +154,17 @@ def _rows(documents: list[Any], options: ReadOptions) -> list[Any]:
         return len(known.intersection(map(column_roles.header_key, keys))) >= 2 or has_id(keys)
 
     values = list(document.values())
-    if _all(document.get("columns"), str) and _all(document.get("data"), list):
+    # The layouts of pandas' `to_json`: "split", "columns", lists by column, and "index".
+    if _is_list_of(document.get("columns"), str) and _is_list_of(document.get("data"), list):
         return [dict(zip(document["columns"], row, strict=False)) for row in document["data"]]
-    if is_row(document) and _all(values, dict):
+    if is_row(document) and _is_list_of(values, dict):
         labels = dict.fromkeys(label for column in values for label in column)
         return [{name: document[name].get(label) for name in document} for label in labels]
-    if is_row(document) and _all(values, list) and len(set(map(len, values))) == 1:
+    if is_row(document) and _is_list_of(values, list) and len(set(map(len, values))) == 1:
         return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
-    if _all(values, dict) and all(map(has_id, values)):
+    if _is_list_of(values, dict) and all(map(has_id, values)):
         return values
-    tables = [key for key, rows in document.items() if _all(rows, dict) and is_row(rows[0])]
+    tables = [key for key, rows in document.items() if _is_list_of(rows, dict) and is_row(rows[0])]
     if has_id(document):
         return [document]
     if len(tables) > 1:
@@ -168,32 +179,33 @@ def _rows(documents: list[Any], options: ReadOptions) -> list[Any]:
     return [common | row for row in document[tables[0]]]
 
 
-_COMMON = ("judge", "run", "period", "suite", "tenant", "scored_at", "produced_at", "purpose")
-
-
 def _is_scalar(value: Any) -> bool:
     return isinstance(value, str | int | float)
 
 
-def _all(values: Any, kind: type) -> bool:
+def _is_list_of(values: Any, kind: type) -> bool:
     return isinstance(values, list) and bool(values) and all(isinstance(v, kind) for v in values)
 
 
-def read_path(path: str, options: ReadOptions, each: Each) -> list[Any]:
+def read_path(path: str, options: ReadOptions, on_batch: OnBatch) -> list[Any]:
     """Read UTF-8 JSON Lines from a local file."""
-    whole, size = column_roles.whole_keys(options), batch_rows(_row_bytes(path))
+    whole = column_roles.whole_keys(options)
+    size = batch_rows(_row_bytes(path))
     source = f"{json_values.literal(glob.escape(path))}, {_SETTINGS}"
 
     def run(relation: Any, keys: Sequence[str]) -> list[Any]:
-        results, first = [], 1
+        results = []
+        first = 1
         for batch in filter(len, relation.to_arrow_reader(size)):
             json_values.check_limits(batch, first)
-            results.append(each(numbered(json_values.spread(batch, keys, whole), first)))
+            raw = numbered(json_values.spread(batch, keys, whole), first)
+            results.append(on_batch(raw))
             first += len(batch)
         return results
 
     with engine.cursor() as connection:
-        connection.execute("set streaming_buffer_size = '32MB'")  # to parse on while `each` runs
+        # A larger buffer lets DuckDB parse on while `on_batch` runs.
+        connection.execute("set streaming_buffer_size = '32MB'")
         try:
             # Left to find the keys in a single file, DuckDB raises on one that it did not sample.
             # Given a list of columns, or several files, it would skip that key in silence.
@@ -201,7 +213,8 @@ def read_path(path: str, options: ReadOptions, each: Each) -> list[Any]:
                 f"from read_json({source}, records = true, maximum_depth = 1, "
                 "map_inference_threshold = -1, field_appearance_threshold = 0, sample_size = 4096)"
             )
-            check_columns(len(keys := relation.columns))
+            keys = relation.columns
+            check_columns(len(keys))
             if all(str(kind) == "JSON" for kind in relation.types) and not _renamed(keys):
                 return run(relation, keys)
         except (duckdb.Error, OSError):
@@ -209,13 +222,13 @@ def read_path(path: str, options: ReadOptions, each: Each) -> list[Any]:
         try:
             rows = f"read_json_objects({source})"
             keys = _all_keys(connection, rows)
-            return run(connection.sql(json_values.picking(keys, rows)), keys) if keys else []
-        except (duckdb.Error, OSError):
+            return run(connection.sql(json_values.keys_query(keys, rows)), keys) if keys else []
+        except (duckdb.Error, OSError, _NotAllObjects):
             fault = _diagnose(path)
     if not isinstance(fault, _HalfCharacter):
         raise fault
     with plaintext.on_disk(_ESCAPE.sub(_mended, line) for _, line in _lines(path)) as mended:
-        return read_path(mended, options, each)
+        return read_path(mended, options, on_batch)
 
 
 def _mended(escape: re.Match[bytes]) -> bytes:
@@ -231,17 +244,19 @@ def _renamed(keys: Sequence[str]) -> bool:
 
 
 def _all_keys(connection: Any, rows: str) -> list[str]:
-    found: dict[str, None] = {}
+    """Return every key of every row, those of the commonest layout first."""
+    keys: dict[str, None] = {}
     result = connection.execute(
         "select json_keys(json) k, bool_and(starts_with(json, '{') or json = 'null') "
         f"from {rows} group by k order by count(*) desc, k"
     )
     while row := result.fetchone():
-        if not row[1]:
-            raise duckdb.InvalidInputException("a line is no object")
-        found.update(dict.fromkeys(row[0] or ()))
-        check_columns(len(found))
-    return list(found)
+        row_keys, all_objects = row
+        if not all_objects:
+            raise _NotAllObjects
+        keys.update(dict.fromkeys(row_keys or ()))
+        check_columns(len(keys))
+    return list(keys)
 
 
 def _row_bytes(path: str) -> float:
@@ -256,15 +271,16 @@ def _lines(path: str) -> Iterator[tuple[int, bytes]]:
 
 
 def _diagnose(path: str) -> Fault:
-    """Find the line that DuckDB refused. Its own message would quote the row's text."""
+    """Return the fault in the line that DuckDB refused. Its own message would quote the row."""
     for number, line in _lines(path):
         if len(line) > limits.LINE_BYTES:
-            return long_line(number)
+            return long_line(line=number)
         try:
             if line.strip():
                 msgspec.json.decode(line, type=dict)
         except (msgspec.DecodeError, ValueError, RecursionError):
-            if fault := _fault_in(line, number):
+            fault = _fault_in(line, number)
+            if fault:
                 return fault
     return Fault("it cannot be read as JSON Lines. Write one JSON object on each line.")
 

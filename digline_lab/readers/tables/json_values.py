@@ -13,8 +13,14 @@ import pyarrow.compute as pc
 from digline_lab import engine
 from digline_lab.readers import limits
 from digline_lab.readers.tables import cell_text, column_roles
-from digline_lab.readers.tables.batches import DEPTH, Column
-from digline_lab.readers.tables.raw_batches import UNTYPED, Fault, check_columns, long_line
+from digline_lab.readers.tables.raw_batches import (
+    DEPTH,
+    Column,
+    Fault,
+    as_table,
+    check_columns,
+    long_line,
+)
 
 _FIELDS = 200  # an object with more keys than this is keyed by data, and stays whole
 _FEW = 500  # distinct objects, which are parsed sooner than a query is planned
@@ -23,14 +29,13 @@ _OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
 def spread(batch: pa.RecordBatch, keys: Sequence[str], whole: set[str]) -> pa.Table:
     """Turn JSON into a raw batch. Objects under the header keys in `whole` stay JSON text."""
-    found = [
+    columns = [
         column
         for key, values in zip(keys, batch.columns, strict=True)
         for column in _spread(key, getattr(values, "storage", values), whole, 1)
     ]
-    check_columns(len(found))
-    fields = [pa.field(n, a.type, metadata=UNTYPED if untyped else None) for n, a, untyped in found]
-    return pa.Table.from_arrays([array for _, array, _ in found], schema=pa.schema(fields))
+    check_columns(len(columns))
+    return as_table(columns)
 
 
 def check_limits(batch: pa.RecordBatch, first: int) -> None:
@@ -38,8 +43,9 @@ def check_limits(batch: pa.RecordBatch, first: int) -> None:
     for column in batch.columns:
         values = getattr(column, "storage", column)
         lengths = pc.binary_length(values)
-        if (longest := pc.max(lengths).as_py() or 0) > limits.LINE_BYTES:
-            raise Fault(str(long_line(None)), row=first + pc.index(lengths, longest).as_py())
+        longest = pc.max(lengths).as_py() or 0
+        if longest > limits.LINE_BYTES:
+            raise long_line(row=first + pc.index(lengths, longest).as_py())
         if longest > 2 * limits.NESTING and _first_bytes(values) != {ord('"')}:
             opened = pc.add(pc.count_substring(values, "["), pc.count_substring(values, "{"))
             for index in np.flatnonzero(pc.greater(opened, limits.NESTING).fill_null(False)):
@@ -48,15 +54,12 @@ def check_limits(batch: pa.RecordBatch, first: int) -> None:
 
 
 def literal(text: str) -> str:
-    """Quote text for SQL."""
-    return (
-        "concat_ws(chr(0), "
-        + ", ".join(str(duckdb.ConstantExpression(part)) for part in text.split("\0"))
-        + ")"
-    )
+    """Return text as an SQL expression. A quoted string could not hold a NUL."""
+    quoted = [str(duckdb.ConstantExpression(part)) for part in text.split("\0")]
+    return f"concat_ws(chr(0), {', '.join(quoted)})"
 
 
-def picking(keys: Sequence[str], rows: str) -> str:
+def keys_query(keys: Sequence[str], rows: str) -> str:
     """Write the query that takes each key's JSON from the `json` column of `rows`."""
     pointers = ", ".join(literal("/" + key.replace("~", "~0").replace("/", "~1")) for key in keys)
     picks = ", ".join(f"nullif(v[{i + 1}]::varchar, 'null')" for i in range(len(keys)))
@@ -73,9 +76,9 @@ def _spread(name: str, values: pa.Array, whole: set[str], depth: int) -> Iterato
     encoded = values.dictionary_encode()
     distinct = encoded.dictionary
     nested = opens and ord("{") in _first_bytes(distinct)
-    found = _fields(name, distinct, whole, depth) if nested else [_decoded(name, distinct)]
-    for inner, array, untyped in found:
-        yield inner, array.dictionary_encode().take(encoded.indices), untyped
+    columns = _fields(name, distinct, whole, depth) if nested else [_decoded(name, distinct)]
+    for inner, array, untyped in columns:
+        yield Column(inner, array.dictionary_encode().take(encoded.indices), untyped)
 
 
 def _first_bytes(values: pa.Array) -> set[int]:
@@ -96,25 +99,26 @@ def _decoded(name: str, values: pa.Array) -> Column:
     """Decode strings. Other values keep their JSON, except that 7.0 is 7 and NaN is null."""
     starts = _first_bytes(values)
     if starts == {ord('"')} and not cell_text.holds(values, b"\\"):
-        return name, pc.binary_slice(values.view(pa.binary()), 1, -1).view(pa.string()), False
+        unquoted = pc.binary_slice(values.view(pa.binary()), 1, -1).view(pa.string())
+        return Column(name, unquoted, untyped=False)
     values = cell_text.without_point(pc.if_else(pc.equal(values, "NaN"), None, values))
     if ord('"') not in starts:
-        return name, values, True
+        return Column(name, values, untyped=True)
     sql = """case when starts_with(cell, '"') then cell ->> '$' else cell end"""
-    return name, cell_text.in_sql(sql, values), False
+    return Column(name, cell_text.in_sql(sql, values), untyped=False)
 
 
 def _fields(name: str, distinct: pa.Array, whole: set[str], depth: int) -> Iterator[Column]:
     """Spread the objects among some values. The others stay in a column of their own."""
     is_object = pc.starts_with(distinct, "{")
     objects = pc.if_else(is_object, distinct, None)
-    found = _by_key(objects)
-    if found is None:
+    by_key = _by_key(objects)
+    if by_key is None:
         yield _decoded(name, distinct)
         return
     if not pc.all(is_object).as_py():
         yield _decoded(name, pc.if_else(is_object, None, distinct))
-    for key, values in found.items():
+    for key, values in by_key.items():
         yield from _spread(f"{name}.{key}", values, whole, depth + 1)
 
 
@@ -127,11 +131,11 @@ def _by_key(objects: pa.Array) -> dict[str, pa.Array] | None:
             return None
         texts = {key: [bytes(row.get(key, b"null")) for row in rows] for key in keys}
         return {
-            k: pa.array([None if t == b"null" else t for t in v], pa.string())
-            for k, v in texts.items()
+            key: pa.array([None if text == b"null" else text for text in column], pa.string())
+            for key, column in texts.items()
         }
     keys = cell_text.in_sql("json_keys(cell)", objects).flatten().unique().to_pylist()
     if not 0 < len(keys) <= _FIELDS:
         return None if keys else {}
-    table = engine.query(picking(keys, "objects"), objects=pa.table({"json": objects}))
+    table = engine.query(keys_query(keys, "objects"), objects=pa.table({"json": objects}))
     return {key: values.combine_chunks() for key, values in zip(keys, table.columns, strict=True)}

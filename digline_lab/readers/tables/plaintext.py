@@ -16,18 +16,21 @@ from digline_lab.readers.tables.raw_batches import Fault, long_line
 def utf8_blocks(file: File, encoding: str, *, by_line: bool = True) -> Iterator[bytes]:
     """Yield a file's text, decompressed. With `by_line`, refuse a line past the limit."""
     decoder = codecs.getincrementaldecoder(encoding)()
-    line, length, first = 1, 0, True
+    line = 1
+    length = 0  # of the line so far
+    is_first = True
     try:
         for stored in file.blocks():
             block = decoder.decode(stored).encode()
-            if first:
-                block, first = block.removeprefix(codecs.BOM_UTF8), False
+            if is_first:
+                block = block.removeprefix(codecs.BOM_UTF8)
+                is_first = False
                 if b"\0" in block[:8]:
                     raise undecodable(encoding, 1)
             end = max(block.rfind(b"\n"), block.rfind(b"\r"))
             length = len(block) - end if end >= 0 else length + len(block)
             if by_line and length > limits.LINE_BYTES:
-                raise long_line(line)
+                raise long_line(line=line)
             line += block.count(b"\n")
             yield block
         decoder.decode(b"", final=True)
@@ -47,7 +50,7 @@ def undecodable(encoding: str, line: int) -> Fault:
 
 @contextmanager
 def on_disk(blocks: Iterator[bytes] | list[bytes]) -> Iterator[str]:
-    """Hold blocks in a private temporary file."""
+    """Yield the path of a private temporary file that holds the blocks."""
     with tempfile.TemporaryDirectory() as folder:
         path = os.path.join(folder, "rows")
         with open(path, "wb") as target:

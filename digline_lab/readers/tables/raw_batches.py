@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +14,8 @@ from digline_lab.readers import limits
 
 ROW = "\0row"  # the last column of a batch; no header can spell it
 UNTYPED = {b"untyped": b"1"}  # marks a text column that may spell numbers or booleans
-Each = Callable[[pa.Table], object]  # is given every batch; a format returns the results
+DEPTH = 3  # levels of nested objects that become columns, as in criteria.polite.verdict
+OnBatch = Callable[[pa.Table], object]  # is given every batch; a format returns the results
 
 
 class Fault(Error):
@@ -21,7 +23,8 @@ class Fault(Error):
 
     def __init__(self, cause: str, *, row: int | None = None, line: int | None = None) -> None:
         super().__init__(cause)
-        self.row, self.line = row, line
+        self.row = row  # counts the table's rows
+        self.line = line  # counts the file's lines
 
     def by_row(self) -> Fault:
         """Restate a fault found in a copy of the table that has one row on each line."""
@@ -41,14 +44,31 @@ class LeftOut:
     count: int = 1
 
 
+class Column(NamedTuple):
+    """One column of a raw batch."""
+
+    name: str
+    cells: pa.Array
+    untyped: bool  # whether it is text that may spell numbers or booleans
+
+
+def as_table(columns: Sequence[Column]) -> pa.Table:
+    """Return columns as a table whose fields mark the untyped ones."""
+    fields = [
+        pa.field(name, cells.type, metadata=UNTYPED if untyped else None)
+        for name, cells, untyped in columns
+    ]
+    return pa.Table.from_arrays([column.cells for column in columns], schema=pa.schema(fields))
+
+
 def numbered(table: pa.Table, first: int) -> pa.Table:
-    """Add the ROW column, counting from `first`."""
+    """Return the table with a ROW column that counts from `first`."""
     check_rows(first + len(table) - 1)
     return table.append_column(ROW, [np.arange(first, first + len(table), dtype=np.int32)])
 
 
 def batch_rows(row_bytes: float) -> int:
-    """Choose a batch size that keeps long texts from piling up in memory."""
+    """Return a number of rows for each batch that keeps long texts from piling up in memory."""
     return int(min(2**18, max(1, 48 * limits.MB // max(row_bytes, 1))))
 
 
@@ -65,9 +85,11 @@ def check_columns(count: int) -> None:
         )
 
 
-def long_line(line: int | None) -> Fault:
+def long_line(*, line: int | None = None, row: int | None = None) -> Fault:
+    """Return the refusal of a row past the limit."""
     return Fault(
         f"a row is longer than the limit of {limits.LINE_BYTES // limits.MB} MB. "
         "Check that this is the right file, with one row on each line.",
         line=line,
+        row=row,
     )

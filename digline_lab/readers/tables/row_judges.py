@@ -16,6 +16,7 @@ from digline_lab.schema import JudgeVersion
 
 
 def plain_judge(name: str) -> JudgeVersion:
+    """Return the version of a judge of which only the name is known."""
     return JudgeVersion(name, kind="human" if name.lower() in ("human", "humans") else "model")
 
 
@@ -31,34 +32,34 @@ def take_judges(roles: dict[str, Any], rows: pa.ChunkedArray) -> dict[str, Judge
     examples = np.sort(examples)
     facts: dict[str, dict[str, Any]] = {}
     for index, row in zip(examples, col.take(described, examples).to_pylist(), strict=True):
-        judge, place = row.pop("judge"), rows[int(index)].as_py()
+        judge = row.pop("judge")
+        place = rows[int(index)].as_py()
         known = facts.setdefault(judge, {})
         if row.get("judge_parts") is not None:
             row["judge_parts"] = _parts(row["judge_parts"], place)
         for name, value in row.items():
+            if value is None:
+                continue
+            first = known.setdefault(name, value)
             # Two names for one fingerprint are harmless; the first stands.
-            if (
-                value is not None
-                and known.setdefault(name, value) != value
-                and name != "judge_name"
-            ):
+            if first != value and name != "judge_name":
                 raise Fault(
                     f"judge {listing([judge])} has another {name!r} here than on an earlier row. "
                     "Give each version of a judge a name of its own.",
                     row=place,
                 )
-    return {
-        judge: JudgeVersion(
-            judge,
-            name=known.get("judge_name"),
-            kind=known.get("kind", plain_judge(judge).kind),
-            parts=known.get("judge_parts", {}),
-            scale=(known["scale_low"], known["scale_high"])
-            if known.keys() >= {"scale_low", "scale_high"}
-            else None,
-        )
-        for judge, known in facts.items()
-    }
+    return {judge: _version(judge, known) for judge, known in facts.items()}
+
+
+def _version(judge: str, known: dict[str, Any]) -> JudgeVersion:
+    has_scale = "scale_low" in known and "scale_high" in known
+    return JudgeVersion(
+        judge,
+        name=known.get("judge_name"),
+        kind=known.get("kind", plain_judge(judge).kind),
+        parts=known.get("judge_parts", {}),
+        scale=(known["scale_low"], known["scale_high"]) if has_scale else None,
+    )
 
 
 def _parts(text: str, row: int) -> dict[str, Any]:

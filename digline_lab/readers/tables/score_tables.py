@@ -43,7 +43,9 @@ class Given:
 
 
 @dataclass(frozen=True)
-class Found:
+class ScoreTables:
+    """A table's scores by criterion, and which of them were given in words."""
+
     tables: dict[str, pa.Table]
     verdict_criteria: frozenset[str]
     verdict_judges: set[str]  # give only words, on a criterion that another judge grades
@@ -64,14 +66,15 @@ def occasions(roles: Mapping[str, Any]) -> Occasions:
 
 
 def usual_judge(marks: Sequence[col.Bools], names: Sequence[str], when: Occasions) -> col.Ints:
-    """For each row, the judge that has most rows in its period, or else most rows overall."""
+    """Return for each row the judge with most rows in its period, or else most rows overall."""
     period = when().astype(np.int64) + 1
     order = np.argsort(names)  # so that a tie does not depend on the order of rows
     counts = np.array([np.bincount(period, marks[judge]) for judge in order])
-    return order[(counts + counts.sum(1, keepdims=True) / (len(period) + 1)).argmax(0)][period]
+    overall = counts.sum(axis=1, keepdims=True) / (len(period) + 1)  # below 1: it only breaks ties
+    return order[(counts + overall).argmax(axis=0)][period]
 
 
-def score_tables(shared: pa.Table, given: Given, when: Occasions, notes: list[str]) -> Found:
+def score_tables(shared: pa.Table, given: Given, when: Occasions, notes: list[str]) -> ScoreTables:
     """Split a table's scores by criterion. `shared` has the columns that go with each."""
     shared = shared.add_column(0, "output_id", [np.arange(len(shared), dtype=np.int32)])
     parts: dict[str, list[pa.Table]] = {}
@@ -91,11 +94,13 @@ def score_tables(shared: pa.Table, given: Given, when: Occasions, notes: list[st
         grading = _judges_of(table, scores.each(graded)) if graded.any() else []
         settled = criterion in given.criteria and not grading
         wording = [] if settled else _judges_of(table, worded)
-        if both := set(grading) & set(wording):  # a stray "pass" among grades is not a 1
+        both = set(grading) & set(wording)
+        if both:  # a stray "pass" among grades is not a 1
             forms[worded & col.among(table, "judge", *both)] = Form.UNREADABLE
         grades.update((criterion, judge) for judge in grading)
         words.update((criterion, judge) for judge in wording if judge not in both)
-        if unreadable := int(np.count_nonzero(forms == Form.UNREADABLE.value)):
+        unreadable = int(np.count_nonzero(forms == Form.UNREADABLE.value))
+        if unreadable:
             examples = scores.examples(Form.UNREADABLE)
             notes.append(
                 f"{criterion!r} has {unreadable:,} values that are not scores{examples}. "
@@ -105,10 +110,10 @@ def score_tables(shared: pa.Table, given: Given, when: Occasions, notes: list[st
     _require_a_score(given)
     graded_criteria = {criterion for criterion, _ in grades}
     verdicts = {criterion for criterion, _ in words} | set(given.criteria)
-    return Found(
-        {criterion: col.concat(tables) for criterion, tables in parts.items()},
-        frozenset((verdicts - graded_criteria) & set(parts)),
-        {judge for criterion, judge in words if criterion in graded_criteria}
+    return ScoreTables(
+        tables={criterion: col.concat(tables) for criterion, tables in parts.items()},
+        verdict_criteria=frozenset((verdicts - graded_criteria) & set(parts)),
+        verdict_judges={judge for criterion, judge in words if criterion in graded_criteria}
         - {judge for _, judge in grades},
     )
 
@@ -125,6 +130,7 @@ def _require_a_score(given: Given) -> None:
 
 
 def _judges_of(table: pa.Table, mask: col.Bools) -> list[str]:
+    """Return the judges of the marked rows."""
     if not mask.any():
         return []
     codes, names = col.codes(table, "judge")
@@ -190,7 +196,8 @@ def _with_values(table: pa.Table, scores: Scores, forms: col.Ints) -> pa.Table:
     values = np.nan_to_num(scores.values)
     if (np.abs(values) < 128).all() and not (values % 1).any():
         values = values.astype(np.int8)
-    values, unscored = scores.each(values), forms >= Form.BLANK.value
+    values = scores.each(values)
+    unscored = forms >= Form.BLANK.value
     gaps = unscored if unscored.any() else None
     table = table.append_column("value", pa.array(values, mask=gaps))
     verdict = forms == Form.VERDICT.value

@@ -74,13 +74,13 @@ class Scores:
 
     def examples(self, form: Form) -> str:
         """Quote a few values of one form. Longer ones could be a judge's or an output's text."""
-        found = self.spelled.filter(self.forms[:-1] == form).slice(0, 100).to_pylist()
-        short = sorted(str(value) for value in found if len(str(value)) <= 16)
+        values = self.spelled.filter(self.forms[:-1] == form).slice(0, 100).to_pylist()
+        short = sorted(str(value) for value in values if len(str(value)) <= 16)
         return f" ({listing(short, 4)})" if short else ""
 
 
 def read_scores(column: pa.ChunkedArray, name: str, rows: pa.ChunkedArray) -> Scores:
-    """Interpret a column of labels or numbers. Each distinct value is looked at once."""
+    """Return the scores in a column of labels or numbers. Each distinct value is read once."""
     codes, spelled = encode(column)
     forms: Ints
     if cell_text.is_number(spelled.type):
@@ -96,7 +96,8 @@ def read_scores(column: pa.ChunkedArray, name: str, rows: pa.ChunkedArray) -> Sc
             )
     forms[np.isinf(values)] = Form.UNREADABLE
     values = np.append(np.where(np.isinf(values), np.nan, values), np.nan)
-    return Scores(codes, values, np.append(forms, np.int8(Form.BLANK)), spelled)
+    forms = np.append(forms, np.int8(Form.BLANK))
+    return Scores(codes=codes, values=values, forms=forms, spelled=spelled)
 
 
 def _from_text(text: pa.Array) -> tuple[Floats, Ints, int | None]:
@@ -105,28 +106,31 @@ def _from_text(text: pa.Array) -> tuple[Floats, Ints, int | None]:
         text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "\u2212", "-")
     text = pc.utf8_rtrim(pc.utf8_lower(text), ".")
     word = pc.index_in(text, _SPELLINGS).fill_null(-1).to_numpy()
-    values, forms = _VALUES[word], _FORMS[word]
+    values = _VALUES[word]
+    forms = _FORMS[word]
     others = np.flatnonzero(word < 0)
     if not len(others):
         return values, forms, None
     if pc.any(pc.match_substring_regex(text, "^[a-di][-+]?$")).as_py():
         # Beside the grades A and B, or C and I, F is not "fail" nor P "pass".
         letter = np.asarray(pc.is_in(text, pa.array(list("fpn"))))
-        values[letter], forms[letter] = np.nan, Form.UNREADABLE
+        values[letter] = np.nan
+        forms[letter] = Form.UNREADABLE
     try:
-        values[others], forms[others] = text.take(others).cast(pa.float64()), Form.NUMBER
+        values[others] = text.take(others).cast(pa.float64())
+        forms[others] = Form.NUMBER
         return values, forms, None
     except pa.ArrowInvalid:
         parts = pc.extract_regex(text, _NUMBER)
-    found = np.flatnonzero(parts.is_valid())
-    digits, unit = parts.take(found).flatten()
-    values[found] = pc.replace_substring(digits, ",", ".").cast(pa.float64())
-    forms[found] = Form.NUMBER
+    numeric = np.flatnonzero(parts.is_valid())
+    digits, unit = parts.take(numeric).flatten()
+    values[numeric] = pc.replace_substring(digits, ",", ".").cast(pa.float64())
+    forms[numeric] = Form.NUMBER
     # 1,234 is a decimal among small scores; among hundreds it might not be.
     unclear = np.asarray(pc.match_substring_regex(digits, r"^-?[1-9]\d{0,2},\d{3}$"))
-    unclear = unclear & (np.abs(values[found]) >= 100).any()
+    unclear = unclear & (np.abs(values[numeric]) >= 100).any()
     unit = pc.replace_substring_regex(unit, r"(/|out of)\s*", "/")
     percent = np.asarray(pc.equal(unit, "%"))
-    if len(set(unit.unique().to_pylist()) - {""}) > 1 or 0 < percent.sum() < len(found):
+    if len(set(unit.unique().to_pylist()) - {""}) > 1 or 0 < percent.sum() < len(numeric):
         unclear = np.asarray(pc.not_equal(unit, ""))
-    return values, forms, int(found[unclear.argmax()]) if unclear.any() else None
+    return values, forms, int(numeric[unclear.argmax()]) if unclear.any() else None

@@ -17,15 +17,14 @@ import pyarrow.compute as pc
 from digline_lab import columns as col
 from digline_lab import parking
 from digline_lab.errors import ReadError
-from digline_lab.readers.discover import untagged
-from digline_lab.readers.files import File
+from digline_lab.readers.files import File, untagged
 from digline_lab.readers.tables import column_roles, delimited, excel, frames, json_rows, plaintext
 from digline_lab.readers.tables.batches import Batch, shrink, texts
 from digline_lab.readers.tables.normaliser import normalise, plain_table
-from digline_lab.readers.tables.raw_batches import ROW, Each, Fault, LeftOut, NoScores
+from digline_lab.readers.tables.raw_batches import ROW, Fault, LeftOut, NoScores, OnBatch
 from digline_lab.schema import Aside, ReadOptions, Source, Tables
 
-FORMATS: dict[str, Callable[[File, ReadOptions, Each], list[Any]]] = {
+FORMATS: dict[str, Callable[[File, ReadOptions, OnBatch], list[Any]]] = {
     "jsonl": json_rows.read_lines,
     "json": json_rows.read_document,
     "csv": delimited.read,
@@ -53,17 +52,19 @@ class Part:
     rows: Any = None  # of a small file, already in memory: its lines, or its raw batches
 
     def options(self, options: ReadOptions) -> ReadOptions:
+        """Return the load's options, narrowed to this part's sheet."""
         return replace(options, sheet=self.sheet) if self.sheet else options
 
 
 @contextmanager
-def placed(part: Part, options: ReadOptions, *, exact: bool = True) -> Iterator[None]:
+def naming_faults(part: Part, options: ReadOptions, *, find_line: bool = True) -> Iterator[None]:
     """Turn what goes wrong inside into a `ReadError` that names the file and the place."""
     try:
         yield
     except Fault as fault:
-        line, place = fault.line, ""
-        if exact and fault.row and part.format == "jsonl":
+        line = fault.line
+        place = ""
+        if find_line and fault.row and part.format == "jsonl":
             line = json_rows.line_of(part.file, options, fault.row)
         if line or fault.row:
             unit = "line" if line or part.format == "csv" else "row"
@@ -81,12 +82,12 @@ def placed(part: Part, options: ReadOptions, *, exact: bool = True) -> Iterator[
 
 
 def preload(part: Part, options: ReadOptions) -> tuple[Part, object]:
-    """Read a small file into memory. Parts with an equal key can be normalised as one."""
+    """Return a small file with its rows in memory, and a key that like tables share."""
     if part.format == "jsonl":
         lines = json_rows.lines(part.file, options)
         return replace(part, rows=lines), (json_rows.keys(lines), part.partitions)
     results = FORMATS[part.format](part.file, part.options(options), lambda raw: raw)
-    schemas = tuple(dict.fromkeys(r.schema for r in results if isinstance(r, pa.Table)))
+    schemas = tuple(dict.fromkeys(raw.schema for raw in results if isinstance(raw, pa.Table)))
     return replace(part, rows=results), (part.format, schemas, part.partitions)
 
 
@@ -104,7 +105,7 @@ def read(
     first = parts[0]
     unparked: list[Batch] = []
 
-    def each(raw: pa.Table) -> Batch:
+    def on_batch(raw: pa.Table) -> Batch:
         batch = shrink(_with_partitions(raw, first.partitions), options)
         unparked.append(batch)
         large = advance(len(raw)) > parking.ROWS_IN_MEMORY
@@ -116,17 +117,17 @@ def read(
     # Rows are numbered through all parts: those of part i lie above starts[i].
     starts = np.zeros(len(parts), np.int64)
     if first.rows is None:
-        results = FORMATS[first.format](first.file, first.options(options), each)
+        results = FORMATS[first.format](first.file, first.options(options), on_batch)
     elif first.format == "jsonl":
         starts[1:] = np.cumsum([len(part.rows) for part in parts[:-1]])
         text = (b"\n".join(part.rows) + b"\n" for part in parts if part.rows)
         with plaintext.on_disk(text) as path:
             try:
-                results = json_rows.read_path(path, options, each)
+                results = json_rows.read_path(path, options, on_batch)
             except Fault as fault:
                 raise fault.by_row() from None
     else:
-        results = _together(parts, starts, each)
+        results = _read_as_one(parts, starts, on_batch)
     aside = [
         Aside(part.file.name, "left out", item.why, item.row, count=item.count)
         for part in parts
@@ -142,7 +143,7 @@ def read(
         part.file.name: Source(part.format, part.file.location, stored | {"sheet": part.sheet})
         for part in parts
     }
-    return _finish(batches, sources, starts, options, aside), _headers(batches)
+    return _normalised(batches, sources, starts, options, aside), _headers(batches)
 
 
 def _park(batches: Sequence[Batch]) -> None:
@@ -154,8 +155,11 @@ def _park(batches: Sequence[Batch]) -> None:
         roles[name] = next(parked)
 
 
-def _together(parts: Sequence[Part], starts: col.Ints, each: Each) -> list[Any]:
-    raws, rows, end = [], [], 0
+def _read_as_one(parts: Sequence[Part], starts: col.Ints, on_batch: OnBatch) -> list[Any]:
+    """Hand on the preloaded batches of several parts as one, and fill in `starts`."""
+    raws = []
+    rows = []
+    end = 0
     for index, part in enumerate(parts):
         starts[index] = end
         for raw in part.rows:
@@ -163,7 +167,9 @@ def _together(parts: Sequence[Part], starts: col.Ints, each: Each) -> list[Any]:
                 raws.append(raw)
                 rows.append(raw[ROW].to_numpy() + int(starts[index]))
                 end = int(rows[-1][-1])
-    return [each(col.put(pa.concat_tables(raws), ROW, np.concatenate(rows)))] if raws else []
+    if not raws:
+        return []
+    return [on_batch(col.put(pa.concat_tables(raws), ROW, np.concatenate(rows)))]
 
 
 def _with_partitions(raw: pa.Table, partitions: Sequence[tuple[str, str]]) -> pa.Table:
@@ -178,13 +184,14 @@ def _headers(batches: Sequence[Batch]) -> list[str]:
     return list(dict.fromkeys(header for batch in batches for header in batch.headers))
 
 
-def _finish(
+def _normalised(
     batches: Sequence[Batch],
     sources: dict[str, Source],
     starts: col.Ints,
     options: ReadOptions,
     aside: Sequence[Aside] = (),
 ) -> Tables:
+    """Return the tables of some batches, with each row traced to its source."""
     names = list(sources)
 
     def locate(rows: pa.ChunkedArray) -> tuple[Any, Any]:
@@ -202,8 +209,9 @@ def _finish(
 
 def read_memory(source: Any, options: ReadOptions) -> tuple[Tables | list[Aside], list[str]]:
     """Read a DataFrame, an Arrow table or a list of dicts. Also returns its headers."""
-    name = f"{'rows' if isinstance(source, list) else type(source).__name__} {uuid.uuid4().hex[:8]}"
-    with placed(Part(File(name.rpartition(" ")[0], ""), MEMORY), options):
+    kind = "rows" if isinstance(source, list) else type(source).__name__
+    name = f"{kind} {uuid.uuid4().hex[:8]}"
+    with naming_faults(Part(File(kind, ""), MEMORY), options):
         raws = frames.raw_batches(source)
         if not raws:
             return [Aside(name, "left out", "it has no rows")], []
@@ -212,39 +220,40 @@ def read_memory(source: Any, options: ReadOptions) -> tuple[Tables | list[Aside]
         if any(batch.has_texts for batch in batches):
             text = pa.concat_tables(texts(raw, options) for raw in raws).drop_columns(ROW)
         sources = {name: Source(MEMORY, text=text)}
-        return _finish(batches, sources, np.zeros(1, int), options), _headers(batches)
+        return _normalised(batches, sources, np.zeros(1, int), options), _headers(batches)
 
 
 def read_plain(part: Part, options: ReadOptions) -> pa.Table:
     """Read a table without scores. One in memory is the part's `rows`."""
-    each = partial(shrink, options=options, scored=False)
-    with placed(part, options):
+    on_batch = partial(shrink, options=options, scored=False)
+    with naming_faults(part, options):
         if part.format == MEMORY:
-            results = list(map(each, frames.raw_batches(part.rows)))
+            results = list(map(on_batch, frames.raw_batches(part.rows)))
         else:
-            results = FORMATS[part.format](part.file, part.options(options), each)
-        if not (batches := [result for result in results if isinstance(result, Batch)]):
+            results = FORMATS[part.format](part.file, part.options(options), on_batch)
+        batches = [result for result in results if isinstance(result, Batch)]
+        if not batches:
             raise Fault("it has no rows.")
         return plain_table(batches, options)
 
 
 def fetch(source: Source, file: File, rows: Sequence[int]) -> list[dict[str, Any]]:
-    """Read the id and the text of some rows again, in one pass."""
-    found: dict[int, dict[str, Any]] = {}
+    """Return the id and the text of some rows, reading the source again in one pass."""
+    by_row: dict[int, dict[str, Any]] = {}
     wanted = pa.array(sorted(set(map(int, rows))), pa.int32())
     if source.format == MEMORY:
         if source.text is not None:
             inside = [row for row in wanted.to_pylist() if 0 < row <= len(source.text)]
             picked = col.take(source.text, np.array(inside, int) - 1)
-            found = dict(zip(inside, picked.to_pylist(), strict=True))
+            by_row = dict(zip(inside, picked.to_pylist(), strict=True))
     else:
         options = ReadOptions(**source.options)
 
-        def each(raw: pa.Table) -> list[dict[str, Any]]:
+        def on_batch(raw: pa.Table) -> list[dict[str, Any]]:
             mask = pc.is_in(raw[ROW], wanted)
             return texts(raw, options).filter(mask).to_pylist() if pc.any(mask).as_py() else []
 
-        with placed(Part(file, source.format), options):
-            results = FORMATS[source.format](file, options, each)
-        found = {row[ROW]: row for part in results if isinstance(part, list) for row in part}
-    return [{name: found.get(int(row), {}).get(name) for name in FETCHED} for row in rows]
+        with naming_faults(Part(file, source.format), options):
+            results = FORMATS[source.format](file, options, on_batch)
+        by_row = {row[ROW]: row for part in results if isinstance(part, list) for row in part}
+    return [{name: by_row.get(int(row), {}).get(name) for name in FETCHED} for row in rows]
