@@ -63,10 +63,10 @@ def _check(arguments: argparse.Namespace) -> int:
     return _report(canary(sources.history(arguments), **options), arguments.chart)
 
 
-def _report(found: Canary, chart: Path | None) -> int:
-    print(found)
+def _report(result: Canary, chart: Path | None) -> int:
+    print(result)
     if chart:
         from digline_lab import charts
 
-        records.replace_file(records.as_path(chart), charts.png(found))
-    return _STATUS.get(found.status, 0)
+        records.replace_file(records.as_path(chart), charts.png(result))
+    return _STATUS.get(result.status, 0)

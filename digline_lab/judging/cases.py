@@ -7,6 +7,8 @@ from typing import Any
 
 import msgspec
 
+Row = dict[str, Any]  # a scored row, as `load` reads it
+
 
 class Sample(msgspec.Struct, frozen=True):
     """One recorded answer, with the prompt and the tool calls that led to it."""

@@ -17,10 +17,12 @@ import httpx
 import msgspec
 
 from digline_lab.judging import prompts, providers
-from digline_lab.judging.budget import Budget, Prices
+from digline_lab.judging.budget import Budget
 from digline_lab.judging.cases import Reply
+from digline_lab.judging.endpoint import Endpoint
 from digline_lab.judging.failures import Abandoned, Rejected, StoppedError, Unanswered
 from digline_lab.judging.judge import Judge
+from digline_lab.judging.prices import Prices
 
 FIRST_WAIT, LONGEST_BACKOFF, LONGEST_WAIT = 0.5, 8.0, 120.0  # seconds
 _NOT_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
@@ -37,7 +39,7 @@ class Caller:
 
     def __init__(self, judge: Judge, budget: Budget, ending: threading.Event) -> None:
         self._judge, self._budget, self._ending = judge, budget, ending
-        self._api, self._endpoint = providers.APIS[judge.api], providers.Endpoint.of(judge)
+        self._api, self._endpoint = providers.APIS[judge.api], Endpoint.of(judge)
         self._key, self._prices = self._endpoint.key(), Prices.of(judge.prices)
         self._system, self._schema = prompts.system(judge), prompts.schema(judge)
         self._ssl = httpx.create_ssl_context()
@@ -81,7 +83,7 @@ class Caller:
         return self._own.client
 
     def _attempt(self, content: bytes, user: str) -> Reply:
-        limit = providers.reply_limit(self._judge)
+        limit = self._judge.reply_limit
         most = self._prices.at_most(len(content), limit) if self._prices else 0.0
         reserved = self._budget.reserve(most)
         cost: float | None = 0.0

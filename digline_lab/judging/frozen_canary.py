@@ -22,11 +22,13 @@ from digline_lab.history.panel import Panel
 from digline_lab.history.strata import By
 from digline_lab.judging import judge_identity, store
 from digline_lab.judging.budget import Budget
-from digline_lab.judging.cases import Case
+from digline_lab.judging.cases import Case, Row
 from digline_lab.judging.failures import StoppedError
 from digline_lab.judging.judge import Judge
+from digline_lab.judging.questions import lacking
 from digline_lab.judging.text_sample import readable, texts_of, with_quotas
-from digline_lab.judging.workers import Run, checked_workers, lacking, row_start
+from digline_lab.judging.verdict_rows import row_start
+from digline_lab.judging.workers import Run, checked_workers
 from digline_lab.results import Result, count
 from digline_lab.schema import DEFAULT_CRITERION
 
@@ -172,47 +174,56 @@ def run_canary(
                 f"{judge.label} reads {listing(missing)}, which {case.fields['item_id']!r} lacks."
             )
     nights = records.as_path(folder) / _NIGHTS
-    stamp = judge_identity.Identity(judge).stamp | {"purpose": "canary"}
-    theirs = frozen.random and frozen.fingerprint == judge.fingerprint
-    with store.opened(nights) as held:
-        known = False
-        for _, row in held.rows():
-            judge_identity.check_stored(judge, row, folder)
-            known |= row.get("judge") == judge.fingerprint
-        if theirs and not known:
-            then = dict.fromkeys(("night", "scored_at"), frozen.frozen.isoformat())
-            for case, verdict in zip(frozen.cases, frozen.verdicts, strict=True):
-                given = {"score": verdict, "resolved_model": frozen.resolved_model}
-                held.append(row_start(stamp, case) | then | given)
-        stopped = _score_night(judge, frozen.cases, held, workers, max_cost)
-    found = canary(load(nights), criterion=frozen.criterion, since=since)
-    notes = [stopped] if stopped else []
+    with store.opened(nights) as night_store:
+        _start_with_frozen_verdicts(judge, frozen, night_store)
+        why_stopped = _score_night(judge, frozen.cases, night_store, workers=workers, cap=max_cost)
+    result = canary(load(nights), criterion=frozen.criterion, since=since)
+    notes = [why_stopped] if why_stopped else []
     if frozen.fingerprint != judge.fingerprint:
         notes.append(
             f"The frozen verdicts are those of {frozen.fingerprint}, so {judge.label}'s own first "
             "nights are its reference. If it is that judge, give it same_as."
         )
-    return replace(found, notes=(*notes, *found.notes))
+    return replace(result, notes=(*notes, *result.notes))
+
+
+def _start_with_frozen_verdicts(judge: Judge, frozen: _Frozen, nights: store.Store) -> None:
+    """Store the frozen verdicts as the first night, if they are this judge's and it has none."""
+    has_a_night = False
+    for _, row in nights.rows():
+        judge_identity.check_stored(judge, row, nights.folder.parent)
+        has_a_night |= row.get("judge") == judge.fingerprint
+    if has_a_night or not frozen.random or frozen.fingerprint != judge.fingerprint:
+        return
+    stamp = judge_identity.Identity(judge).stamp | {"purpose": "canary"}
+    when = frozen.frozen.isoformat()
+    night = {"night": when, "scored_at": when, "resolved_model": frozen.resolved_model}
+    for case, verdict in zip(frozen.cases, frozen.verdicts, strict=True):
+        nights.append(row_start(stamp, case) | night | {"score": verdict})
 
 
 def _score_night(
-    judge: Judge, frozen: list[Case], folder: store.Store, workers: int, cap: float | None
+    judge: Judge, items: list[Case], nights: store.Store, *, workers: int, cap: float | None
 ) -> str | None:
     """Append a row for every item, answered or not. Returns why the run stopped, if it did."""
     night = {"purpose": "canary", "night": datetime.now(UTC).isoformat()}
-    cases = [msgspec.structs.replace(case, fields=case.fields | night) for case in frozen]
-    identity, whys, stopped = judge_identity.Identity(judge), dict[int, str | None](), None
+    cases = [msgspec.structs.replace(case, fields=case.fields | night) for case in items]
+    identity = judge_identity.Identity(judge)
+    why_unanswered = {id(case): "not asked" for case in cases}
+
+    def answered(case: Case, row: Row, place: store.Place) -> None:
+        del why_unanswered[id(case)]
+
+    def unanswered(case: Case, why: str) -> None:
+        why_unanswered[id(case)] = why
+
+    run = Run(identity, nights, Budget(cap), answered=answered, unanswered=unanswered)
+    why_stopped = None
     try:
-        Run(
-            identity,
-            folder,
-            Budget(cap),
-            lambda case, row, place: whys.update({id(case): None}),
-            lambda case, why: whys.update({id(case): why}),
-        ).over(cases, len(cases), workers, progress=False)
-    except StoppedError as error:
-        stopped = str(error)
+        run.over(cases, total=len(cases), workers=workers, progress=False)
+    except StoppedError as stop:
+        why_stopped = str(stop)
     for case in cases:
-        if why := whys.get(id(case), "not asked"):
-            folder.append(row_start(identity.stamp, case) | {"why": why})
-    return stopped
+        if id(case) in why_unanswered:
+            nights.append(row_start(identity.stamp, case) | {"why": why_unanswered[id(case)]})
+    return why_stopped

@@ -8,29 +8,27 @@ import sys
 import tempfile
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import msgspec
 import numpy as np
-import pyarrow as pa
 
-from digline_lab import columns
-from digline_lab.columns import Bools, Ints
-from digline_lab.history import History, additions, merge
+from digline_lab.columns import Ints
+from digline_lab.history import History
 from digline_lab.history.criteria import Criterion
-from digline_lab.history.identity import STRONG_KEYS
-from digline_lab.judging import judge_identity, prompts, store, workers
-from digline_lab.judging.budget import Budget, Prices
+from digline_lab.judging import history_update, judge_identity, prompts, store, workers
+from digline_lab.judging.budget import Budget
 from digline_lab.judging.case_texts import cases_of
-from digline_lab.judging.cases import Case
-from digline_lab.judging.providers import Endpoint, reply_limit
-from digline_lab.judging.requested_outputs import Request
+from digline_lab.judging.cases import Case, Row
+from digline_lab.judging.endpoint import Endpoint
+from digline_lab.judging.prices import Prices
+from digline_lab.judging.questions import questions
+from digline_lab.judging.requested_outputs import Request, told_apart_by_text
 from digline_lab.judging.store import Place, Store
-from digline_lab.judging.workers import Row
-from digline_lab.schema import DEFAULT_CRITERION, Tables
+from digline_lab.judging.verdict_rows import row_start, subject, verdict_key
+from digline_lab.schema import DEFAULT_CRITERION
 
 _CHARACTERS_PER_TOKEN = 4
 _REPLY_TOKENS = 150
@@ -105,7 +103,7 @@ class Job:
     ) -> None:
         """Fetch and check every text, and set aside the cases that the folder has no verdict on."""
         judge, held, name = self.judge, self._held(folder), self.criterion.name
-        self.outputs, twins = wanted.outputs, _told_apart_by_text(self.history)
+        self.outputs, twins = wanted.outputs, told_apart_by_text(self.history)
         criterion = {} if name == DEFAULT_CRITERION else {"criterion": name}
         # A case is skipped only where the iterator is going to refuse the whole request.
         cases = cases_of(self.history, wanted.outputs, judge, ref_root=ref_root)
@@ -134,7 +132,7 @@ class Job:
             if ours and row.get("purpose") in ("rescore", "calibration"):
                 why = None if row.get("score") is not None else sys.intern(str(row.get("why")))
                 facts = row.get("text_sha", ""), why, row.get("judge_samples") or 1
-                held[workers.subject(row)].append(_Held(place, *facts, self._cost(row)))
+                held[subject(row)].append(_Held(place, *facts, self._cost(row)))
         return held
 
     def _cost(self, row: Row) -> float | None:
@@ -146,7 +144,7 @@ class Job:
     def _prompts(self, case: Case) -> list[str]:
         """Return all that each call of a case sends; nothing for a call to a function."""
         judge = self.judge
-        asked = [values for orders in workers.questions(judge, case) for values in orders]
+        asked = questions(judge, case).values()
         sent = [
             "" if judge.function else self._instructions + prompts.user(judge, v) for v in asked
         ]
@@ -155,7 +153,7 @@ class Job:
     def _charge(self, case: Case, cost: float | None) -> None:
         """Count a reused verdict against the cap: at its highest, if no tokens were reported."""
         if self._prices:
-            sent, limit = self._prompts(case), reply_limit(self.judge)
+            sent, limit = self._prompts(case), self.judge.reply_limit
             if cost is None:
                 cost = sum(self._prices.at_most(len(text.encode()), limit) for text in sent)
             self._paid_before += cost
@@ -175,7 +173,7 @@ class Job:
         self._places[place[0]].append(place[1])
         self.whys[why] += 1
         if self.samples > 1 or self.judge.pairwise or len(case.samples) > 1:
-            self._settled.add(workers.verdict_key(self.judge, case))
+            self._settled.add(verdict_key(self.judge, case))
 
     def run(
         self, folder: Store, spool: IO[bytes], threads: int, cap: float | None, progress: bool
@@ -223,60 +221,23 @@ class Job:
 
     def _unanswered(self, case: Case, why: str) -> None:
         self.whys[why] += 1
-        self.failed.append(workers.row_start(self.identity.stamp, case) | {"why": why})
+        self.failed.append(row_start(self.identity.stamp, case) | {"why": why})
 
     def extended(self) -> History:
         """Add the requested outputs' rows, read as `load` would read them, and no others."""
-        history, calendar = self.history, self.history.settings.calendar
-        parts = []
-        for part in additions.read(list(self._places), calendar, {}) if self._places else ():
-            parts.append(merge.select(part, _read_from(part.outputs, part, self._places)))
-        parts += additions.read(self.failed, calendar, {}) if self.failed else []
-        if not parts:
-            return history
-        merged = merge.merge(
-            [self._without_outdated(), *parts], calendar, adding=True, preferred=self.outputs
+        return history_update.with_verdicts(
+            self.history,
+            self.identity,
+            requested=self.outputs,
+            stored=self._places,
+            unanswered=self.failed,
+            outdated=self.outdated,
         )
-        return self.identity.joined(History(merged.tables, history.settings))
-
-    def _without_outdated(self) -> Tables:
-        """Exclude the replaced verdicts from the history too, if it was made from the folder."""
-        tables, places = self.history.tables, defaultdict(list)
-        if not self.outdated:
-            return tables
-        for path, row in self.outdated:
-            places[path].append(row)
-        scores = {
-            name: columns.relabel(
-                block, "purpose", np.flatnonzero(_read_from(block, tables, places)), "excluded"
-            )
-            for name, block in tables.scores.items()
-        }
-        return replace(tables, scores=scores)
 
 
 def _about(held: Mapping[str, list[_Held]], fields: Row) -> list[_Held]:
     """Find an output's verdicts, also from before later rows told its run or its reference."""
     for unknown in ((), ("run",), ("output_ref",), ("run", "output_ref")) if held else ():
-        if found := held.get(workers.subject(fields | dict.fromkeys(unknown))):
-            return found
+        if verdicts := held.get(subject(fields | dict.fromkeys(unknown))):
+            return verdicts
     return []
-
-
-def _read_from(table: pa.Table, tables: Tables, places: Mapping[Path, Sequence[int]]) -> Bools:
-    """Mark the outputs or scores that were read from the given rows of files."""
-    source, names = columns.codes(table, "source")
-    row, marked = columns.floats(table, "row"), np.zeros(len(table), bool)
-    for code, name in enumerate(names):
-        if rows := places.get(Path(tables.sources[name].location or "")):
-            at = np.flatnonzero(source == code)
-            marked[at] = np.isin(row[at], rows)
-    return marked
-
-
-def _told_apart_by_text(history: History) -> Bools:
-    """Mark the outputs whose item recurs with nothing but the text to tell its outputs apart."""
-    outputs = history.tables.outputs
-    item = columns.encode(outputs["item_id"])[0]
-    stated = np.logical_or.reduce([columns.present(outputs, key) for key in STRONG_KEYS])
-    return ~stated & (np.bincount(item)[item] > 1)

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import copy
-import math
 import tomllib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
@@ -13,23 +12,22 @@ from typing import Any
 
 from digline_lab import fingerprints
 from digline_lab.errors import ArgumentError, ReadError, listing
-from digline_lab.history.settings import EVERY, read_scales
-from digline_lab.judging import function_judge, judgements, prompts, providers
-from digline_lab.judging.budget import Prices
+from digline_lab.judging import function_digest, function_judge, judgements, prompts, providers
+from digline_lab.judging.configuration import Configuration
+from digline_lab.judging.endpoint import Endpoint
+from digline_lab.judging.prices import Prices
 from digline_lab.models import pinning
 from digline_lab.readers.files import File
-from digline_lab.schema import Scale
 
 _FILES = {
     "rubric_file": "rubric_text",
     "system_prompt_file": "system_prompt",
     "user_template_file": "user_template",
 }
-_TEXTS = ("name", "base_url", "model", "system_prompt", "rubric_text", "user_template", "effort")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class Judge:
+class Judge(Configuration):
     """A model behind an API, or a Python function, that scores outputs.
 
     Parameters
@@ -80,36 +78,10 @@ class Judge:
     ('pinned', 12)
     """
 
-    name: str | None = None
-    api: str = "openai"
-    base_url: str | None = None
-    model: str | None = None
-    api_key_env: str | None = None
-    system_prompt: str | None = None
-    rubric_text: str | None = None
-    scale: Scale | None = None
-    user_template: str | None = None
-    output_schema: Mapping[str, Any] | None = None
-    criteria: Sequence[str] | Mapping[str, str] | None = None
-    aggregation: str | Mapping[str, float] | None = None
-    protocol: str = "pointwise"
-    anchor: str | None = None
-    anchor_texts: Mapping[str, str] | None = None
-    tie_policy: str | None = None
-    effort: str | None = None
-    temperature: float | None = None
-    max_tokens: int | None = None
-    extra_body: Mapping[str, Any] | None = None
-    function: Callable[..., Any] | None = None
-    stand_in: bool = False
-    same_as: str | None = None
-    prices: Any = None
-    timeout: float = 120.0
-    max_retries: int = 2
     parts: Mapping[str, Any] = field(init=False)
 
     def __post_init__(self) -> None:
-        self._check_types()
+        self.check_types()
         # Copies, so that editing a dict afterwards cannot change a judge behind its fingerprint.
         for name in ("output_schema", "criteria", "aggregation", "extra_body"):
             object.__setattr__(self, name, copy.deepcopy(getattr(self, name)))
@@ -120,45 +92,20 @@ class Judge:
         judgements.check(self)
         if self.function is None:
             providers.check(self)
+            Endpoint.of(self)
             prompts.check(self)
-        object.__setattr__(self, "parts", fingerprints.material(self._configuration()))
+        object.__setattr__(self, "parts", fingerprints.material(self._fingerprinted()))
         _ = self.digest, self.bounds, self.needs  # each refuses what it cannot be computed from
 
-    def _check_types(self) -> None:
-        def expect(name: str, kind: Any, what: str, least: float | None = None) -> None:
-            value = getattr(self, name)
-            unset = value is None and name not in ("timeout", "max_retries")
-            if not unset and not (
-                isinstance(value, kind) and (least is None or least <= value < math.inf)
-            ):
-                raise ArgumentError(f"A judge's {name} is {what}.")
-
-        for name in (*_TEXTS, "api", "api_key_env", "same_as", "anchor", "tie_policy"):
-            expect(name, str, "text")
-        for name in ("output_schema", "extra_body"):
-            expect(name, dict, "a dict")
-        expect("criteria", list | tuple | dict, "a list of names, or descriptions by name")
-        expect("aggregation", str | dict, "a word, or weights by criterion")
-        expect("temperature", int | float, "a number from 0", 0)
-        expect("timeout", int | float, "a number of seconds", 1e-3)
-        expect("max_tokens", int, "a whole number from 1", 1)
-        expect("max_retries", int, "a whole number from 0", 0)
-        expect("function", Callable, "something to call")
-        if self.anchor_texts is not None and not hasattr(self.anchor_texts, "items"):
-            raise ArgumentError("anchor_texts maps each item_id to the text to compare with.")
-        if self.name is not None and (not self.name or self.name != self.name.strip()):
-            raise ArgumentError("A judge's name is not empty and has no space at either end.")
-        if self.function is not None and self.base_url:
-            raise ArgumentError("A judge has a function or a base_url, not both.")
-
-    def _configuration(self) -> dict[str, Any]:
-        named = (*fingerprints.CORE_FIELDS, *fingerprints.FURTHER_FIELDS)
-        texts = self.anchor_texts and fingerprints.digest(self.anchor_texts)
-        return {key: getattr(self, key) for key in named} | {
+    def _fingerprinted(self) -> dict[str, Any]:
+        """Return the settings that can change a verdict, with texts and code as digests."""
+        names = (*fingerprints.CORE_FIELDS, *fingerprints.FURTHER_FIELDS)
+        anchor_digest = self.anchor_texts and fingerprints.digest(self.anchor_texts)
+        return {name: getattr(self, name) for name in names} | {
             "scale": self.scale and self.bounds,
-            "anchor": self.anchor or texts,
-            "anchor_texts": texts,
-            "function": self.function and function_judge.describe(self.function),
+            "anchor": self.anchor or anchor_digest,
+            "anchor_texts": anchor_digest,
+            "function": self.function and function_digest.describe(self.function),
         }
 
     @classmethod
@@ -203,36 +150,13 @@ class Judge:
 
     @property
     def label(self) -> str:
+        """Its name, or else its fingerprint."""
         return self.name or self.fingerprint
 
     @property
     def pinning(self) -> str:
         """Whether the model id is ``pinned``, an ``alias``, or ``unknown``."""
         return pinning(self.model or "")
-
-    @property
-    def pairwise(self) -> bool:
-        return self.protocol == "pairwise"
-
-    @property
-    def answered_by(self) -> str:
-        return "stand-in" if self.stand_in else "function" if self.function else "provider"
-
-    @cached_property
-    def bounds(self) -> Scale:
-        """The scale: as given, or as the protocol, the aggregation or the schema implies it."""
-        if self.scale is not None:
-            return read_scales({EVERY: self.scale})[EVERY]
-        if self.pairwise or judgements.aggregates(self):
-            return 0.0, 1.0
-        try:
-            score = (self.output_schema or {})["properties"]["score"]
-            levels = score.get("enum") or (score["minimum"], score["maximum"])
-            return read_scales((min(levels), max(levels)))[EVERY]
-        except (KeyError, TypeError, AttributeError, ArgumentError):
-            raise ArgumentError(
-                "Give the judge's lowest and highest score: scale=(1, 5)."
-            ) from None
 
     @cached_property
     def needs(self) -> frozenset[str]:
@@ -246,10 +170,10 @@ class Judge:
     def __repr__(self) -> str:
         what = "a function" if self.function else f"{self.model} ({self.pinning}) over {self.api}"
         low, high = self.bounds
-        return (
-            f"Judge {self.label} [{self.fingerprint}]: {what}, {self.protocol}, {low:g} to {high:g}"
-            + ", a stand-in" * self.stand_in
-        )
+        facts = [what, self.protocol, f"{low:g} to {high:g}"]
+        if self.stand_in:
+            facts.append("a stand-in")
+        return f"Judge {self.label} [{self.fingerprint}]: {', '.join(facts)}"
 
 
 def _text_of(path: Path) -> str:

@@ -52,10 +52,9 @@ class Identity:
         """The columns that say which judge gave a score."""
         judge = self.judge
         # The parts are what the fingerprint was made from, which a declaration does not tell.
-        parts = {_core_digest(judge): _core(judge), judge.digest: judge.parts}.get(
-            judge.fingerprint
-        )
-        found = {
+        parts_by_digest = {_core_digest(judge): _core(judge), judge.digest: judge.parts}
+        parts = parts_by_digest.get(judge.fingerprint)
+        stamp = {
             "judge": judge.fingerprint,
             "judge_name": judge.name,
             "judge_parts": parts,
@@ -65,10 +64,10 @@ class Identity:
             "answered_by": judge.answered_by,
         }
         if judge.same_as:
-            found["same_as"] = CHECKED if parts else DECLARED
+            stamp["same_as"] = CHECKED if parts else DECLARED
         if judge.pairwise:
-            found["anchor"] = judge.parts["anchor"]
-        return found
+            stamp["anchor"] = judge.parts["anchor"]
+        return stamp
 
     def stamp_for(self, model: str | None) -> dict[str, Any]:
         """Return the stamp of a verdict by a resolved model."""
@@ -78,6 +77,7 @@ class Identity:
         return self.stamp | {"judge": other, "judge_name": f"{self.label} ({model})"}
 
     def stamped(self, row: Mapping[str, Any]) -> bool:
+        """Whether a stored row is this judge's."""
         return bool(row.get("judge") == self.stamp_for(row.get("resolved_model"))["judge"])
 
     def joined(self, history: History) -> History:
@@ -88,6 +88,7 @@ class Identity:
 
 
 def _core(judge: Judge) -> dict[str, Any]:
+    """Return the eight parts that a pipeline's fingerprint covers."""
     return {name: judge.parts[name] for name in CORE_FIELDS.values()}
 
 
@@ -97,34 +98,56 @@ def _core_digest(judge: Judge) -> str | None:
 
 
 def settle(history: History, judge: Judge, criterion: Criterion) -> Identity:
-    """Fit a judge to those of a history, or refuse it."""
-    versions, settings = history.versions(), history.settings
-    plain = judge.parts.keys() - _core(judge).keys() <= {"scale"}
-    wanted = [judge.fingerprint, _core_digest(judge) if plain and not judge.same_as else None]
-    wanted = [settings.same.get(key, key) for key in wanted if key]
-    known = next((v for key in wanted for v in versions if key in (v.fingerprint, v.name)), None)
+    """Return the identity under which a judge's rows join a history, or refuse the judge."""
+    known = _known_version(history, judge)
     fingerprint = known.fingerprint if known else judge.fingerprint
-    if fingerprint != judge.digest and judge.digest not in settings.same:
+    already_joined = judge.digest in history.settings.same
+    if fingerprint != judge.digest and not already_joined:
         _check_same(judge, known or JudgeVersion(fingerprint), criterion)
-    taken = [(name, v.fingerprint) for v in versions for name in (v.name, v.fingerprint)]
-    for name, other in [*taken, *((name, other) for other, name in settings.names.items())]:
-        if name and name == judge.name and settings.same.get(other, other) != fingerprint:
-            raise ArgumentError(
-                f"{name!r} already names the judge {other} in this history, and this one is "
-                f"{fingerprint}. A changed judge takes a new name. If it is the judge that gave "
-                f"those scores, say same_as={other!r}."
-            )
+    _check_name(history, judge, fingerprint)
     if known is None:
-        return Identity(replace(judge, name=settings.names.get(fingerprint, judge.name)))
+        return Identity(replace(judge, name=history.settings.names.get(fingerprint, judge.name)))
     _check_earlier(judge, known, criterion)
-    on_rows = fingerprint in history.tables.judges and fingerprint != UNNAMED_JUDGE
-    if not on_rows or judge.digest in settings.same:
-        return Identity(replace(judge, same_as=None, name=None), known)
+    is_on_rows = fingerprint in history.tables.judges and fingerprint != UNNAMED_JUDGE
+    if already_joined or not is_on_rows:
+        return Identity(replace(judge, same_as=None, name=None), version=known)
     same_as = fingerprint if judge.same_as or fingerprint != judge.digest else None
     return Identity(
         replace(judge, same_as=same_as, name=known.name or judge.name),
         model=history.tables.judges[fingerprint].parts.get("resolved_model"),
     )
+
+
+def _known_version(history: History, judge: Judge) -> JudgeVersion | None:
+    """Find the version that has the judge's fingerprint, or the digest of its eight fields."""
+    keys = [judge.fingerprint]
+    further_parts = judge.parts.keys() - _core(judge).keys() - {"scale"}
+    core_digest = _core_digest(judge)
+    if core_digest and not further_parts and not judge.same_as:
+        keys.append(core_digest)
+    versions = history.versions()
+    for key in keys:
+        joined_key = history.settings.same.get(key, key)
+        for version in versions:
+            if joined_key in (version.fingerprint, version.name):
+                return version
+    return None
+
+
+def _check_name(history: History, judge: Judge, fingerprint: str) -> None:
+    """Refuse a name that the history gives to another judge."""
+    if judge.name is None:
+        return
+    settings = history.settings
+    holders = [v.fingerprint for v in history.versions() if judge.name in (v.name, v.fingerprint)]
+    holders += [holder for holder, name in settings.names.items() if name == judge.name]
+    for holder in holders:
+        if settings.same.get(holder, holder) != fingerprint:
+            raise ArgumentError(
+                f"{judge.name!r} already names the judge {holder} in this history, and this one is "
+                f"{fingerprint}. A changed judge takes a new name. If it is the judge that gave "
+                f"those scores, say same_as={holder!r}."
+            )
 
 
 def _check_same(judge: Judge, known: JudgeVersion, criterion: Criterion) -> None:
@@ -142,26 +165,29 @@ def _check_same(judge: Judge, known: JudgeVersion, criterion: Criterion) -> None
             f"{listing(sorted(differing))}. Match those, or make it a judge of its own, with a "
             "new name and no same_as."
         )
-    ours = _core_digest(judge) if judge.output_schema is not None else None
-    unexplained = known.parts.keys() <= {"resolved_model", "anchor"}
-    digested = re.fullmatch("[0-9a-f]{12}", known.fingerprint)
-    if ours and unexplained and digested and known.fingerprint != ours:
+    core_digest = _core_digest(judge) if judge.output_schema is not None else None
+    parts_unknown = known.parts.keys() <= {"resolved_model", "anchor"}
+    is_digest = re.fullmatch("[0-9a-f]{12}", known.fingerprint)
+    if core_digest and parts_unknown and is_digest and known.fingerprint != core_digest:
         raise ArgumentError(
             f"This judge is not the same as {known.fingerprint}: the digest of its eight fields "
-            f"is {ours}. Check {listing(CORE_FIELDS)}. If the pipeline makes its fingerprints "
-            "another way, leave out same_as and join the two with with_same_judge()."
+            f"is {core_digest}. Check {listing(CORE_FIELDS)}. If the pipeline makes its "
+            "fingerprints another way, leave out same_as and join the two with with_same_judge()."
         )
 
 
 def rows_by(criterion: Criterion, fingerprint: str) -> Bools:
     """Mark a judge's scores that enter analyses."""
-    theirs = np.array([j.fingerprint == fingerprint for j in criterion.judges])[criterion.judge]
-    return theirs & ~columns.among(criterion.block, "purpose", "canary", "excluded")
+    is_this_judge = np.array([judge.fingerprint == fingerprint for judge in criterion.judges])
+    return is_this_judge[criterion.judge] & ~columns.among(
+        criterion.block, "purpose", "canary", "excluded"
+    )
 
 
 def _check_earlier(judge: Judge, known: JudgeVersion, criterion: Criterion) -> None:
     """Refuse to blend a judge's scores with those that another gave in its place."""
-    block, theirs = criterion.block, rows_by(criterion, known.fingerprint)
+    block = criterion.block
+    theirs = rows_by(criterion, known.fingerprint)
     if not judge.stand_in and (theirs & columns.among(block, "answered_by", "stand-in")).any():
         raise ArgumentError(
             f"The history holds scores that a stand-in gave as {known.label}, and real ones must "

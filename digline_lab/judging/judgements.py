@@ -5,18 +5,17 @@ from __future__ import annotations
 import json
 import math
 import re
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from digline_lab.errors import ArgumentError, listing
 from digline_lab.judging.cases import Reply
+from digline_lab.judging.configuration import Configuration
 from digline_lab.readers.tables.score_values import MEANING, Form
 from digline_lab.schema import DEFAULT_CRITERION, OFF_SCALE
-
-if TYPE_CHECKING:
-    from digline_lab.judging.judge import Judge
 
 UNUSABLE = "unusable reply"
 _AGGREGATIONS: dict[str, Callable[[list[bool]], float]] = {"mean": fmean, "all": all, "any": any}
@@ -37,12 +36,7 @@ class Judgement:
     reply: str | None = None
 
 
-def aggregates(judge: Judge) -> bool:
-    """Whether the score is computed from the criteria. Without any, `aggregation` is a label."""
-    return bool(judge.criteria) and judge.aggregation not in (None, "holistic")
-
-
-def check(judge: Judge) -> None:
+def check(judge: Configuration) -> None:
     """Refuse a protocol, criteria or an aggregation that cannot be carried out."""
     if judge.protocol not in ("pointwise", "pairwise"):
         raise ArgumentError(f"protocol is 'pointwise' or 'pairwise'; got {judge.protocol!r}.")
@@ -62,40 +56,41 @@ def check(judge: Judge) -> None:
             raise ArgumentError(f"tie_policy is one of {listing(TIES)}.")
     elif judge.anchor or judge.anchor_texts:
         raise ArgumentError("Only a pairwise judge has an anchor. Add protocol='pairwise'.")
-    if isinstance(weights := judge.aggregation, Mapping) and names:
+    weights = judge.aggregation
+    if isinstance(weights, Mapping) and names:
         if weights.keys() != set(names) or not all(
             isinstance(weight, int | float) and 0 < weight < math.inf for weight in weights.values()
         ):
             raise ArgumentError(
                 f"aggregation needs a positive weight for each of {listing(names)}."
             )
-    elif aggregates(judge) and judge.aggregation not in _AGGREGATIONS:
+    elif judge.aggregates and judge.aggregation not in _AGGREGATIONS:
         raise ArgumentError(
             f"aggregation is one of {listing(['holistic', *_AGGREGATIONS])}, or weights by name."
         )
 
 
-def read(judge: Judge, reply: Reply) -> Judgement:
+def read(judge: Configuration, reply: Reply) -> Judgement:
     """Read one reply. A pairwise score is the share of the win that goes to the first answer."""
     unusable = Judgement(None, why=reply.unusable or UNUSABLE, reply=reply.text)
     if reply.unusable:
         return unusable
-    found = _parse(reply.text)
-    if not isinstance(found, dict):
-        found = {"winner" if judge.pairwise else "score": found}
-    reason = found.get("reason") if isinstance(found.get("reason"), str) else None
-    given = found["criteria"] if isinstance(found.get("criteria"), dict) else {}
+    fields = _parse(reply.text)
+    if not isinstance(fields, dict):
+        fields = {"winner" if judge.pairwise else "score": fields}
+    reason = fields.get("reason") if isinstance(fields.get("reason"), str) else None
+    given = fields["criteria"] if isinstance(fields.get("criteria"), dict) else {}
     passes = {name: _verdict(given.get(name)) for name in judge.criteria or given}
     criteria = {name: bool(passed) for name, passed in passes.items() if passed is not None}
     if judge.criteria and len(criteria) < len(passes):
         return unusable
     low, high = judge.bounds
     if judge.pairwise:
-        score = _FIRST_WINS.get(str(found.get("winner")).strip().lower())
-    elif aggregates(judge):
+        score = _FIRST_WINS.get(str(fields.get("winner")).strip().lower())
+    elif judge.aggregates:
         score = low + (high - low) * _share(judge.aggregation, criteria)
     else:
-        score = _number(found.get("score"), low, high)
+        score = _number(fields.get("score"), low, high)
     if score is None:
         return unusable
     if not low <= score <= high:
@@ -107,9 +102,10 @@ def _parse(text: str) -> Any:
     """The reply as JSON, or its one fenced object, or else the text itself."""
 
     def unrepeated(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        if len(found := dict(pairs)) < len(pairs):
+        fields = dict(pairs)
+        if len(fields) < len(pairs):
             raise ValueError
-        return found
+        return fields
 
     text = text.strip()
     if text.startswith("<think>"):
@@ -147,7 +143,7 @@ def _share(aggregation: Any, criteria: dict[str, bool]) -> float:
     return float(_AGGREGATIONS[aggregation](list(criteria.values())))
 
 
-def both_orders(judge: Judge, first: Judgement, second: Judgement) -> Judgement:
+def both_orders(judge: Configuration, first: Judgement, second: Judgement) -> Judgement:
     """Settle a contest from the judgements with the output shown first and shown second."""
     if first.score is None or second.score is None:
         return first if first.score is None else second
@@ -160,35 +156,48 @@ def both_orders(judge: Judge, first: Judgement, second: Judgement) -> Judgement:
 def combine(answers: Sequence[Sequence[Judgement]]) -> dict[str, Any]:
     """Return the verdict's columns, from every judgement of each recorded answer.
 
-    An answer counts with its first scored judgement, and answers are averaged. The range is that
-    of the one answer whose judgements spread widest.
+    An answer counts with its first scored judgement, and answers are averaged.
     """
     scored = [[j for j in answer if j.score is not None] for answer in answers]
-    scores = [[j.score for j in answer if j.score is not None] for answer in answers]
-    counted = [answer[0] for answer in scored if answer]
+    counted = [judgements[0] for judgements in scored if judgements]
     failed = [j for answer in answers for j in answer if j.score is None]
     row: dict[str, Any] = {
-        "score": fmean(answer[0] for answer in scores if answer) if counted else None,
+        "score": fmean(_scores(counted)) if counted else None,
         "why": None if counted else failed[0].why,
         "reason": counted[0].reason if counted else failed[0].reason,
         "reply": failed[0].reply if failed else None,
     }
-    if names := dict.fromkeys(name for j in counted for name in j.criteria):
-        shares = {n: fmean(j.criteria[n] for j in counted if n in j.criteria) for n in names}
-        row["criteria"] = {
-            name: "pass" if share > 0.5 else "fail" for name, share in shares.items()
-        }
-    if len(answers) > 1 or len(answers[0]) > 1:
+    if criteria := _majorities(counted):
+        row["criteria"] = criteria
+    repeats = len(answers[0])
+    if len(answers) > 1 or repeats > 1:
         row["judge_errored"] = len(failed)
-    if len(answers[0]) > 1:
-        # One scored judgement has no range, which is not the same as a range of zero.
-        spreads = [round(max(s) - min(s), 9) if len(s) > 1 else -1 for s in scores]
-        widest = spreads.index(max(spreads))
-        measured = spreads[widest] >= 0
-        row |= {
-            "judge_samples": len(answers[0]),
-            "judge_min": min(scores[widest]) if measured else None,
-            "judge_max": max(scores[widest]) if measured else None,
-            "judge_answer": widest + 1 if measured else None,
-        }
+    if repeats > 1:
+        row |= {"judge_samples": repeats} | _widest_range(answers)
     return row
+
+
+def _scores(judgements: Sequence[Judgement]) -> list[float]:
+    return [judgement.score for judgement in judgements if judgement.score is not None]
+
+
+def _majorities(judgements: Sequence[Judgement]) -> dict[str, str]:
+    """Pass each criterion that passes in most of the judgements that have it."""
+    passes = defaultdict(list)
+    for judgement in judgements:
+        for name, passed in judgement.criteria.items():
+            passes[name].append(passed)
+    return {name: "pass" if fmean(given) > 0.5 else "fail" for name, given in passes.items()}
+
+
+def _widest_range(answers: Sequence[Sequence[Judgement]]) -> dict[str, float | None]:
+    """Return the range of the one answer whose judgements spread widest."""
+    # One scored judgement has no range, which is not the same as a range of zero.
+    ranges = [
+        {"judge_min": min(scores), "judge_max": max(scores), "judge_answer": number}
+        for number, scores in enumerate(map(_scores, answers), 1)
+        if len(scores) > 1
+    ]
+    if not ranges:
+        return dict.fromkeys(("judge_min", "judge_max", "judge_answer"))
+    return dict(max(ranges, key=lambda each: round(each["judge_max"] - each["judge_min"], 9)))

@@ -9,15 +9,13 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from digline_lab.errors import ArgumentError
-from digline_lab.judging import judgements
-
-if TYPE_CHECKING:
-    from digline_lab.judging.judge import Judge
+from digline_lab.judging.configuration import Configuration
 
 _PLACEHOLDER = re.compile(r"\{\{ *(\w[\w .-]*?) *\}\}|\{([^\W\d][\w .-]*)\}")
+_TAGS = {"input": "input", "output": "output", "a": "answer_A", "b": "answer_B"}
 _MOST_LEVELS = 21  # a whole-number scale up to this long is offered as a list of scores
 
 
@@ -27,10 +25,11 @@ def judged(pairwise: bool) -> tuple[str, ...]:
 
 
 def placeholders(template: str) -> set[str]:
+    """Return the names that a template has in braces."""
     return {double or single for double, single in _PLACEHOLDER.findall(template)}
 
 
-def check(judge: Judge) -> None:
+def check(judge: Configuration) -> None:
     """Refuse a prompt that gives no instructions, or never shows the output."""
     if not (judge.system_prompt or judge.rubric_text or judge.user_template or judge.criteria):
         raise ArgumentError("A judge needs instructions: give system_prompt or rubric_text.")
@@ -39,7 +38,7 @@ def check(judge: Judge) -> None:
             raise ArgumentError(f"user_template has no {{{name}}}, so the judge would not see it.")
 
 
-def schema(judge: Judge) -> Mapping[str, Any]:
+def schema(judge: Configuration) -> Mapping[str, Any]:
     """Return the reply's schema, within what both providers' strict modes accept."""
     if judge.output_schema is not None:
         return judge.output_schema
@@ -49,12 +48,15 @@ def schema(judge: Judge) -> Mapping[str, Any]:
         fields["criteria"] = _closed(dict.fromkeys(judge.criteria, verdict))
     if judge.pairwise:
         fields["winner"] = {"type": "string", "enum": ["A", "B", "tie"]}
-    elif not judgements.aggregates(judge):
-        low, high = judge.bounds
-        stepped = low.is_integer() and high.is_integer() and 1 < high - low < _MOST_LEVELS
-        levels = list(range(int(low), int(high) + 1)) if stepped else []
-        fields["score"] = {"type": "integer", "enum": levels} if stepped else {"type": "number"}
+    elif not judge.aggregates:
+        fields["score"] = _score_schema(*judge.bounds)
     return _closed(fields)
+
+
+def _score_schema(low: float, high: float) -> dict[str, Any]:
+    if low.is_integer() and high.is_integer() and 1 < high - low < _MOST_LEVELS:
+        return {"type": "integer", "enum": list(range(int(low), int(high) + 1))}
+    return {"type": "number"}
 
 
 def _closed(fields: dict[str, Any]) -> dict[str, Any]:
@@ -66,7 +68,7 @@ def _closed(fields: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def system(judge: Judge) -> str:
+def system(judge: Configuration) -> str:
     """Return the system message. A judge with a schema of its own gets no word of ours."""
     placed = "rubric" in placeholders(judge.user_template or "")
     parts = [judge.system_prompt, None if placed else judge.rubric_text]
@@ -85,22 +87,22 @@ def system(judge: Judge) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def instructions(judge: Judge) -> str:
+def instructions(judge: Configuration) -> str:
     """Return what every call sends beside its message, to measure it by."""
     return system(judge) + json.dumps(schema(judge))
 
 
-def user(judge: Judge, values: Mapping[str, Any]) -> str:
+def user(judge: Configuration, values: Mapping[str, Any]) -> str:
     """Return the message for one call. Braces or tags in the values stay plain text."""
     if judge.user_template is not None:
         known = {"rubric": judge.rubric_text or "", **values}
         return _PLACEHOLDER.sub(lambda m: _as_text(known[m[1] or m[2]]), judge.user_template)
-    tags = {"input": "input", "output": "output", "a": "answer_A", "b": "answer_B"}
     shown = [name for name in ("input", *judged(judge.pairwise)) if values[name] is not None]
-    mark = ""
-    while any(f"</{tags[tag]}{mark}>" in values[name] for name in shown for tag in shown):
-        mark += "_"
-    return "\n\n".join(f"<{tags[n]}{mark}>\n{values[n]}\n</{tags[n]}{mark}>" for n in shown)
+    texts = {_TAGS[name]: values[name] for name in shown}
+    suffix = ""  # grows until no text holds a closing tag
+    while any(f"</{tag}{suffix}>" in text for tag in texts for text in texts.values()):
+        suffix += "_"
+    return "\n\n".join(f"<{tag}{suffix}>\n{text}\n</{tag}{suffix}>" for tag, text in texts.items())
 
 
 def _as_text(value: Any) -> str:

@@ -2,22 +2,16 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
+from typing import Any
 
 from digline_lab.errors import ArgumentError, listing
+from digline_lab.judging.configuration import Configuration
 
-if TYPE_CHECKING:
-    from digline_lab.judging.judge import Judge
-
-MAX_TOKENS = 4096  # a limit is always sent, since without one no call has a highest price
 ANTHROPIC_VERSION = "2026-10-21"
 CUT_SHORT, REFUSED = "reply cut short", "the judge refused"
-_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 _NOT_EXTRA = {"model", "messages", "system", "stream", "n", "api_key"}
 Json = dict[str, Any]
 
@@ -40,21 +34,17 @@ class Api:
     variables: str  # the prefix of its environment variables
     path: str
     headers: Mapping[str, str]
-    body: Callable[[Judge, str, Mapping[str, Any], str], Json]
+    body: Callable[[Configuration, str, Mapping[str, Any], str], Json]
     read: Callable[[Json], tuple[str, str | None, Usage | None]]
 
 
-def reply_limit(judge: Judge) -> int:
-    return judge.max_tokens or MAX_TOKENS
-
-
-def _openai_body(judge: Judge, system: str, schema: Mapping[str, Any], user: str) -> Json:
+def _openai_body(judge: Configuration, system: str, schema: Mapping[str, Any], user: str) -> Json:
     messages = [{"role": "system", "content": system}] if system else []
     wanted = {"name": "verdict", "strict": _is_strict(schema), "schema": schema}
     return {
         "model": judge.model,
         "messages": [*messages, {"role": "user", "content": user}],
-        "max_completion_tokens": reply_limit(judge),
+        "max_completion_tokens": judge.reply_limit,
         "response_format": {"type": "json_schema", "json_schema": wanted},
         "reasoning_effort": judge.effort,
         "temperature": judge.temperature,
@@ -89,11 +79,13 @@ def _openai_read(body: Json) -> tuple[str, str | None, Usage | None]:
     return _text(refusal or content or ""), unusable, counted
 
 
-def _anthropic_body(judge: Judge, system: str, schema: Mapping[str, Any], user: str) -> Json:
+def _anthropic_body(
+    judge: Configuration, system: str, schema: Mapping[str, Any], user: str
+) -> Json:
     config = {"format": {"type": "json_schema", "schema": schema}}
     return {
         "model": judge.model,
-        "max_tokens": reply_limit(judge),
+        "max_tokens": judge.reply_limit,
         "system": system or None,
         "messages": [{"role": "user", "content": user}],
         "output_config": config | ({"effort": judge.effort} if judge.effort else {}),
@@ -133,7 +125,7 @@ APIS = {
 }
 
 
-def check(judge: Judge) -> None:
+def check(judge: Configuration) -> None:
     """Refuse settings that the provider would."""
     if judge.api not in APIS:
         raise ArgumentError(f"api is one of {listing(APIS)}; got {judge.api!r}.")
@@ -144,13 +136,12 @@ def check(judge: Judge) -> None:
     if reserved := _NOT_EXTRA.intersection(judge.extra_body or ()):
         raise ArgumentError(f"extra_body cannot set {listing(sorted(reserved))}.")
     limits = [(judge.extra_body or {}).get(f"max_{kind}tokens") for kind in ("", "completion_")]
-    if any(limit not in (None, reply_limit(judge)) for limit in limits):
+    if any(limit not in (None, judge.reply_limit) for limit in limits):
         raise ArgumentError("A token limit in extra_body must equal the judge's max_tokens.")
     if judge.api_key_env is not None and not re.fullmatch(r"[A-Z_][A-Z\d_]*", judge.api_key_env):
         raise ArgumentError(
             "api_key_env is the name of an environment variable in capitals, never the key itself."
         )
-    Endpoint.of(judge)
 
 
 def out_of_money(status: int, error: Json) -> bool:
@@ -160,46 +151,3 @@ def out_of_money(status: int, error: Json) -> bool:
     told = re.search(r"insufficient_quota|credit_balance|billing_(not|error)|spend_limit", codes)
     own_limit = re.search(r"(usage|spend) limit|credit balance", str(error.get("message")), re.I)
     return status == 402 or bool(told or (status == 400 and own_limit))
-
-
-@dataclass(frozen=True, repr=False)
-class Endpoint:
-    """Where a judge's calls go, and the variable with the key that may go there."""
-
-    url: str
-    host: str
-    local: bool
-    variable: str | None
-
-    @classmethod
-    def of(cls, judge: Judge) -> Endpoint:
-        api = APIS[judge.api]
-        base = judge.base_url or os.environ.get(f"{api.variables}_BASE_URL") or api.url
-        try:
-            parts = urlsplit(base.strip())
-            sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        except ValueError:
-            sound = False
-        if not sound or "@" in parts.netloc:
-            raise ArgumentError(
-                f"base_url is an address such as {api.url}, without a password. "
-                "A key comes from api_key_env."
-            )
-        own = parts[:2] == urlsplit(api.url)[:2]
-        variable = judge.api_key_env or (f"{api.variables}_API_KEY" if own else None)
-        local = parts.hostname in _THIS_MACHINE
-        if variable and parts.scheme == "http" and not local:
-            raise ArgumentError(f"A key is not sent over plain http. Use https for {parts.netloc}.")
-        path = parts.path.rstrip("/").removesuffix(api.path)
-        path = path.removesuffix("/v1") if api.path.startswith("/v1") else path
-        return cls(parts._replace(path=path + api.path).geturl(), parts.netloc, local, variable)
-
-    def key(self) -> str:
-        """Return the key, or nothing where none is to be sent."""
-        if self.variable is None:
-            return ""
-        key = os.environ.get(self.variable, "").strip()
-        if not re.fullmatch(r"[!-~]+", key):
-            fault = "holds characters that no key has" if key else "is not set"
-            raise ArgumentError(f"{self.variable} {fault}. Set it to the key for {self.host}.")
-        return key

@@ -18,20 +18,29 @@ from digline_lab.columns import Bools, Ints
 from digline_lab.errors import ArgumentError, listing
 from digline_lab.history import History, lookup
 from digline_lab.history.criteria import Criterion
-from digline_lab.history.identity import KEYS
+from digline_lab.history.identity import KEYS, STRONG_KEYS
 from digline_lab.readers import digline
 from digline_lab.schema import DEFAULT_CRITERION
 
 
 @dataclass(frozen=True)
 class Request:
-    """Outputs in ascending order, and for some the further columns of their rows."""
+    """The outputs to score, in ascending order.
+
+    Attributes
+    ----------
+    designs
+        By output: how it was drawn.
+    bands
+        By output: where a calibration case must score.
+    """
 
     outputs: Ints
     designs: dict[int, str]
     bands: dict[int, tuple[float, float]]
 
     def fields(self, output: int) -> dict[str, Any]:
+        """Return the columns of an output's row that say why it was scored."""
         if output in self.bands:
             low, high = self.bands[output]
             return {"purpose": "calibration", "band_low": low, "band_high": high}
@@ -40,46 +49,67 @@ class Request:
 
 
 def criterion_of(history: History, name: str | None) -> Criterion:
-    """The criterion to score: as named, ``score``, or the only one that a model judges."""
+    """Return the criterion to score: as named, ``score``, or the only one that a model judges."""
     if name is None and DEFAULT_CRITERION not in history.criteria:
-        judged = [
-            c
-            for c in history.criteria
-            if any(j.kind == "model" for j in history.criterion(c).judges)
+        model_judged = [
+            criterion
+            for criterion in history.criteria
+            if any(judge.kind == "model" for judge in history.criterion(criterion).judges)
         ]
-        name = judged[0] if len(judged) == 1 else None
+        name = model_judged[0] if len(model_judged) == 1 else None
     return history.criterion(name)
 
 
 def request(history: History, criterion: Criterion, on: Any, *, calibrating: bool) -> Request:
     """Resolve ``on=``. With `calibrating`, calibration cases that have text come along."""
-    block, outputs = criterion.block, history.tables.outputs
-    watching = columns.among(block, "purpose", "canary", "calibration", "excluded")
-    wanted = _marked(len(outputs), criterion.output[~watching])
+    outputs = history.tables.outputs
+    not_traffic = columns.among(criterion.block, "purpose", "canary", "calibration", "excluded")
+    wanted = _marked(len(outputs), criterion.output[~not_traffic])
     designs: dict[int, str] = {}
     if isinstance(on, History):
-        held = on.tables.outputs
-        keys = held.select([name for name in ("item_id", *KEYS) if name in held.column_names])
-        if "period" not in keys.column_names and "produced_at" not in keys.column_names:
-            keys = columns.put(keys, "period", columns.labels(on.dating[0], on.periods))
-        wanted &= _marked(len(outputs), lookup.locate(history.tables, keys, on.settings.calendar))
-    elif (
-        hasattr(on, "keys_table")
-        or isinstance(on, pd.DataFrame | pa.Table | Mapping | os.PathLike)
-        or (isinstance(on, str) and os.path.isfile(on))
-    ):
-        named, designs = _listed(history, on)
-        wanted = _marked(len(outputs), named)
+        wanted &= _marked(len(outputs), _shared_with(history, on))
+    elif _is_table(on):
+        listed, designs = _listed(history, on)
+        wanted = _marked(len(outputs), listed)
     elif on is not None:
         wanted &= _with_ids(outputs["item_id"], on)
-    bands = {}
-    if calibrating:
-        low, high = (columns.floats(block, name) for name in ("band_low", "band_high"))
-        text = columns.among(outputs, "has_text", True) | columns.present(outputs, "output_ref")
-        for row in np.flatnonzero(~np.isnan(low) & text[criterion.output]):
-            bands[int(criterion.output[row])] = float(low[row]), float(high[row])
-        wanted[list(bands)] = True
-    return Request(np.flatnonzero(wanted), designs, bands)
+    bands = _calibration_bands(outputs, criterion) if calibrating else {}
+    wanted[list(bands)] = True
+    return Request(outputs=np.flatnonzero(wanted), designs=designs, bands=bands)
+
+
+def _is_table(on: Any) -> bool:
+    """Whether `on` is a drawn set, a table or a file, and not item ids."""
+    if isinstance(on, str):
+        return os.path.isfile(on)
+    return hasattr(on, "keys_table") or isinstance(
+        on, pd.DataFrame | pa.Table | Mapping | os.PathLike
+    )
+
+
+def _shared_with(history: History, part: History) -> Ints:
+    """Find the outputs of a filtered history in the whole one."""
+    outputs = part.tables.outputs
+    keys = outputs.select([name for name in ("item_id", *KEYS) if name in outputs.column_names])
+    if "period" not in keys.column_names and "produced_at" not in keys.column_names:
+        keys = columns.put(keys, "period", columns.labels(part.dating[0], part.periods))
+    return lookup.locate(history.tables, keys, part.settings.calendar)
+
+
+def _calibration_bands(outputs: pa.Table, criterion: Criterion) -> dict[int, tuple[float, float]]:
+    low = columns.floats(criterion.block, "band_low")
+    high = columns.floats(criterion.block, "band_high")
+    has_text = columns.among(outputs, "has_text", True) | columns.present(outputs, "output_ref")
+    rows = np.flatnonzero(~np.isnan(low) & has_text[criterion.output])
+    return {int(criterion.output[row]): (float(low[row]), float(high[row])) for row in rows}
+
+
+def told_apart_by_text(history: History) -> Bools:
+    """Mark the outputs whose item recurs with nothing but the text to tell its outputs apart."""
+    outputs = history.tables.outputs
+    item = columns.encode(outputs["item_id"])[0]
+    has_key = np.logical_or.reduce([columns.present(outputs, key) for key in STRONG_KEYS])
+    return ~has_key & (np.bincount(item)[item] > 1)
 
 
 def _marked(size: int, positions: Ints) -> Bools:
@@ -89,6 +119,7 @@ def _marked(size: int, positions: Ints) -> Bools:
 
 
 def _listed(history: History, on: Any) -> tuple[Ints, dict[int, str]]:
+    """Return the outputs that a table lists, and the design of those that state one."""
     if not isinstance(on, str | os.PathLike) and not len(on):
         return np.zeros(0, int), {}
     keys = lookup.keys_table(on, history.settings.calendar.tz)
@@ -115,7 +146,8 @@ def not_a_judge(history: History, judge: Any, wanted: Request) -> ArgumentError:
     """Refuse what is no `Judge`. One that lives in a digline suite is run by digline."""
     outputs = columns.take(history.tables.outputs, wanted.outputs)
     stores = [name for name, s in history.tables.sources.items() if s.format == digline.FORMAT]
-    runs = columns.distinct(columns.keep(outputs, columns.among(outputs, "source", *stores)), "run")
+    from_digline = columns.keep(outputs, columns.among(outputs, "source", *stores))
+    runs = columns.distinct(from_digline, "run")
     if not runs or not isinstance(judge, str | os.PathLike):
         return ArgumentError(
             "The judge to score with is a dl.Judge(...) or dl.Judge.from_toml(path); "

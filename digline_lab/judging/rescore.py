@@ -18,11 +18,11 @@ from digline_lab.analyses.repeatability import judge_range
 from digline_lab.errors import ArgumentError, Error
 from digline_lab.history import History
 from digline_lab.judging import judge_identity, requested_outputs, store, workers
-from digline_lab.judging.budget import dollars
+from digline_lab.judging.endpoint import Endpoint
 from digline_lab.judging.failures import StoppedError
 from digline_lab.judging.job import Job
 from digline_lab.judging.judge import Judge
-from digline_lab.judging.providers import Endpoint
+from digline_lab.judging.prices import dollars
 from digline_lab.models import ALIAS
 from digline_lab.results import Result, count, joined
 

@@ -12,7 +12,7 @@ from digline_lab.errors import ArgumentError
 from digline_lab.history import History
 from digline_lab.history.panel import Panel
 from digline_lab.history.strata import Strata
-from digline_lab.judging.case_texts import cases_of
+from digline_lab.judging.case_texts import MissingTexts, cases_of
 from digline_lab.judging.cases import Case
 from digline_lab.stats.allocation import quotas
 
@@ -40,13 +40,8 @@ def with_quotas(strata: Strata, positions: Ints, n: int) -> list[tuple[Ints, int
 
 def texts_of(history: History, outputs: Ints, ref_root: str | Path | None) -> list[Case]:
     """Fetch the outputs' cases. Their numbers of samples may differ, as no mean is taken."""
-    cases: list[Case] = []
     try:
-        for case in cases_of(history, outputs, ref_root=ref_root):
-            cases.append(case)
-    except ArgumentError as error:
-        if len(cases) < len(outputs):
-            faults = [line for line in str(error).splitlines() if line.startswith("- ")]
-            opening = "Some drawn outputs cannot be read. Supply them, or narrow with filter()."
-            raise ArgumentError("\n".join([opening, *faults])) from None
-    return cases
+        return list(cases_of(history, outputs, ref_root=ref_root))
+    except MissingTexts as error:
+        opening = "Some drawn outputs cannot be read. Supply them, or narrow with filter()."
+        raise ArgumentError("\n".join([opening, *error.faults])) from None

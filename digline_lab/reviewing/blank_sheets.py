@@ -27,6 +27,7 @@ _LINE, _TALLEST = 15, 409  # points
 def write(
     table: pd.DataFrame,
     key: Key,
+    *,
     instructions: str,
     path: Any,
     raters: Sequence[str],
@@ -34,42 +35,48 @@ def write(
 ) -> list[Path]:
     """Write the sheets that do not exist yet. One that does may already hold labels."""
     path = records.as_path(path)
-    if path.suffix.lower() not in (".xlsx", ".csv"):
+    suffix = path.suffix.lower()
+    if suffix not in (".xlsx", ".csv"):
         raise ArgumentError(f"A sheet is an .xlsx or a .csv file, not {path.suffix!r}.")
     key_path = path.with_suffix(".key.json") if key_path is None else records.as_path(key_path)
     names = map(key.rater, raters if isinstance(raters, list | tuple) else [raters])
-    paths = {path.with_stem(f"{path.stem}-{file_name(name)}"): name for name in names} or {path: ""}
-    if key_path.resolve() in map(Path.resolve, paths):
-        raise ArgumentError("The key goes in a file of its own, which the raters do not see.")
-    with records.writing(key_path):
-        if key_path.exists():
-            held = Key.read(key_path)
-            if msgspec.structs.replace(held, drawn=key.drawn, judges=key.judges) != key:
-                raise ArgumentError(f"{key_path} is the key of another sample. Use a new name.")
-        elif taken := [sheet for sheet in paths if sheet.exists()]:
-            raise ArgumentError(f"{taken[0]} exists, and may hold labels. Use a new name.")
-        else:
-            key.write(key_path)
-    for sheet, rater in paths.items():
+    sheets = {path.with_stem(f"{path.stem}-{file_name(name)}"): name for name in names}
+    sheets = sheets or {path: ""}
+    _write_key(key, key_path, sheets=list(sheets))
+    for sheet, rater in sheets.items():
         cells = _spilled(table).assign(label="", note="", rater=rater)
         with records.writing(sheet):
             if not sheet.exists():
-                as_csv = sheet.suffix.lower() == ".csv"
-                records.replace_file(
-                    sheet, _csv(cells) if as_csv else _xlsx(cells, key, instructions)
-                )
-    return list(paths)
+                content = _csv(cells) if suffix == ".csv" else _xlsx(cells, key, instructions)
+                records.replace_file(sheet, content)
+    return list(sheets)
+
+
+def _write_key(key: Key, path: Path, *, sheets: list[Path]) -> None:
+    """Write the key, unless it is there. Refuse to part existing sheets from their own."""
+    if path.resolve() in map(Path.resolve, sheets):
+        raise ArgumentError("The key goes in a file of its own, which the raters do not see.")
+    with records.writing(path):
+        if path.exists():
+            stored = Key.read(path)
+            if msgspec.structs.replace(stored, drawn=key.drawn, judges=key.judges) != key:
+                raise ArgumentError(f"{path} is the key of another sample. Use a new name.")
+            return
+        for sheet in sheets:
+            if sheet.exists():
+                raise ArgumentError(f"{sheet} exists, and may hold labels. Use a new name.")
+        key.write(path)
 
 
 def _spilled(table: pd.DataFrame) -> pd.DataFrame:
     """Continue a text that is too long for a cell in further columns."""
-    return pd.DataFrame(
-        {
-            f"{name} (continued {at // _CELL})" if at else name: texts.str[at : at + _CELL]
-            for name, texts in table.items()
-            for at in range(0, max(texts.str.len().max(), 1), _CELL)
-        }
-    )
+    cells = {}
+    for name, texts in table.items():
+        longest = max(texts.str.len().max(), 1)
+        for part, start in enumerate(range(0, longest, _CELL)):
+            header = f"{name} (continued {part})" if part else name
+            cells[header] = texts.str[start : start + _CELL]
+    return pd.DataFrame(cells)
 
 
 def _csv(cells: pd.DataFrame) -> bytes:
@@ -82,33 +89,50 @@ def _xlsx(cells: pd.DataFrame, key: Key, instructions: str) -> bytes:
 
     content = io.BytesIO()
     with xlsxwriter.Workbook(content, {"in_memory": True}) as book:
-        sheet, guide = book.add_worksheet("Review"), book.add_worksheet("Instructions")
-        wrapped = {"text_wrap": True, "valign": "top", "bottom": 1, "bottom_color": "#d0d4d9"}
-        text, head = book.add_format(wrapped), book.add_format({"bold": True, "bottom": 1})
-        # As text, since Excel would turn the label 4/5 into a date.
-        blank = book.add_format(wrapped | {"bg_color": "#fff6dd", "num_format": "@"})
-        widths = [_WIDTHS.get(name.partition(" (")[0], 14) for name in cells.columns]
-        for column, name in enumerate(cells.columns):
-            sheet.set_column(column, column, widths[column])
-            sheet.write_string(0, column, _literal(name), head)
-            for row, cell in enumerate(cells[name], 1):
-                if cell:
-                    sheet.write_string(row, column, _literal(cell), text)
-                else:
-                    sheet.write_blank(row, column, None, blank if name in FILLED else text)
-        for row, values in enumerate(cells.to_numpy(), 1):
-            sheet.set_row(row, min(max(map(_lines, values, widths)) * _LINE + 6, _TALLEST))
-        label = list(cells.columns).index("label")
-        rule = {"validate": "list", "source": list(key.choices)} if key.choices else {}
-        rule = {"validate": "any", "error_type": "warning", "input_message": key.expected} | rule
-        sheet.data_validation(1, label, len(cells), label, rule)
-        sheet.freeze_panes(1, 0)
-        sheet.autofilter(0, 0, len(cells), cells.shape[1] - 1)
-        guide.set_column(0, 0, 110)
-        advice = "Fill in label and rater. You may sort whole rows. Leave review_id as it is."
-        for row, line in enumerate([*instructions.splitlines(), advice]):
-            guide.write_string(row, 0, _literal(line), book.add_format({"text_wrap": True}))
+        _add_review(book, cells, key)
+        _add_instructions(book, instructions)
     return content.getvalue()
+
+
+def _add_review(book: Any, cells: pd.DataFrame, key: Key) -> None:
+    sheet = book.add_worksheet("Review")
+    wrapped = {"text_wrap": True, "valign": "top", "bottom": 1, "bottom_color": "#d0d4d9"}
+    text = book.add_format(wrapped)
+    header = book.add_format({"bold": True, "bottom": 1})
+    # As text, since Excel would turn the label 4/5 into a date.
+    to_fill = book.add_format(wrapped | {"bg_color": "#fff6dd", "num_format": "@"})
+    widths = [_WIDTHS.get(name.partition(" (")[0], 14) for name in cells.columns]
+    for column, name in enumerate(cells.columns):
+        sheet.set_column(column, column, widths[column])
+        sheet.write_string(0, column, _literal(name), header)
+        for row, cell in enumerate(cells[name], 1):
+            if cell:
+                sheet.write_string(row, column, _literal(cell), text)
+            else:
+                sheet.write_blank(row, column, None, to_fill if name in FILLED else text)
+    for row, values in enumerate(cells.to_numpy(), 1):
+        lines = max(map(_lines, values, widths))
+        sheet.set_row(row, min(lines * _LINE + 6, _TALLEST))
+    rule: dict[str, Any] = {
+        "validate": "any",
+        "error_type": "warning",
+        "input_message": key.expected,
+    }
+    if key.choices:
+        rule |= {"validate": "list", "source": list(key.choices)}
+    label_column = list(cells.columns).index("label")
+    sheet.data_validation(1, label_column, len(cells), label_column, rule)
+    sheet.freeze_panes(1, 0)
+    sheet.autofilter(0, 0, len(cells), cells.shape[1] - 1)
+
+
+def _add_instructions(book: Any, instructions: str) -> None:
+    sheet = book.add_worksheet("Instructions")
+    sheet.set_column(0, 0, 110)
+    wrapped = book.add_format({"text_wrap": True})
+    advice = "Fill in label and rater. You may sort whole rows. Leave review_id as it is."
+    for row, line in enumerate([*instructions.splitlines(), advice]):
+        sheet.write_string(row, 0, _literal(line), wrapped)
 
 
 def _literal(text: str) -> str:
@@ -117,4 +141,5 @@ def _literal(text: str) -> str:
 
 
 def _lines(text: str, width: int) -> int:
+    """Estimate the lines that a text takes in a column of this width."""
     return sum(len(line) // (width - 2) + 1 for line in text.split("\n"))

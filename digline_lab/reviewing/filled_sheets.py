@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from digline_lab import columns, records
 from digline_lab.columns import Ints
 from digline_lab.errors import ArgumentError, ReadError, listing
 from digline_lab.history import History, lookup
+from digline_lab.judging.cases import Row
 from digline_lab.readers import header_key
 from digline_lab.readers.files import File, raise_together
 from digline_lab.readers.tables import cell_text, excel, table_reader
@@ -23,10 +24,21 @@ from digline_lab.readers.tables.raw_batches import ROW, Fault
 from digline_lab.readers.tables.score_values import MEANING, Form, read_scores
 from digline_lab.results import Result, count, joined
 from digline_lab.reviewing.key import Key, text_mark
-from digline_lab.reviewing.saved_labels import Row, saved_in
+from digline_lab.reviewing.saved_labels import saved_in
 from digline_lab.schema import DEFAULT_CRITERION, ReadOptions
 
 _HEADERS = {"item_id": "review_id", "score": "label", "judge": "rater", "reason": "note"}
+_FORMATS = {".xlsx": "xlsx", ".xlsm": "xlsx", ".csv": "csv", ".tsv": "csv"}
+
+
+class _Label(NamedTuple):
+    """One filled row of a sheet. A score of None is a skip."""
+
+    review_id: str
+    rater: str
+    score: float | None
+    note: str | None
+    row: int
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -76,107 +88,148 @@ def read_review(
     if not isinstance(history, History):
         raise ArgumentError(f"Expected a History, as from load(); got {type(history).__name__}.")
     if key is None:
-        return _labels(history, saved_in(sheets), None, [])
-    held = Key.read(records.as_path(key))
-    rater = None if rater is None else held.rater(rater)
-    options = ReadOptions(columns=_HEADERS, encoding=encoding)
-    found: dict[tuple[str, str], dict[str, Any]] = {}
+        return _result(history, saved_in(sheets), drawn=None, notes=[])
+    review_key = Key.read(records.as_path(key))
+    paths = sheets if isinstance(sheets, list | tuple) else [sheets]
+    rows, notes = _read_sheets(
+        [records.as_path(path) for path in paths],
+        review_key,
+        rater=None if rater is None else review_key.rater(rater),
+        options=ReadOptions(columns=_HEADERS, encoding=encoding),
+    )
+    return _result(history, rows, drawn=len(review_key.entries), notes=notes)
+
+
+def _read_sheets(
+    paths: list[Path], key: Key, *, rater: str | None, options: ReadOptions
+) -> tuple[list[Row], list[str]]:
+    """Return a scored row for each rater and output, and notes on the sheets."""
+    rows: dict[tuple[str, str], Row] = {}
     spellings: dict[str, str] = {}
     faults, notes = [], []
-    for path in map(records.as_path, sheets if isinstance(sheets, list | tuple) else [sheets]):
+    for path in paths:
         try:
-            labels = list(_read(path, held, rater, options))
+            labels = list(_read_sheet(path, key, rater=rater, options=options))
         except ReadError as error:
             faults.append(str(error))
             continue
-        notes += [] if labels else [f"{path.name} has no label."]
-        for code, name, score, note, place in labels:
-            name = spellings.setdefault(name.casefold(), name)
-            row = held.row(code, name, score, note, held.drawn)
-            if found.setdefault((name, code), row)["score"] != row["score"]:
-                faults.append(f"{path.name}, row {place}: {name} gave {code} two labels. Keep one.")
+        if not labels:
+            notes.append(f"{path.name} has no label.")
+        for label in labels:
+            name = spellings.setdefault(label.rater.casefold(), label.rater)
+            row = key.row(label.review_id, name, score=label.score, note=label.note, when=key.drawn)
+            first = rows.setdefault((name, label.review_id), row)
+            if first["score"] != row["score"]:
+                faults.append(
+                    f"{path.name}, row {label.row}: {name} gave {label.review_id} two labels. "
+                    "Keep one."
+                )
     raise_together(faults)
-    if not found:
+    if not rows:
         raise ReadError("The sheets hold no label. Fill in the column 'label', and save the file.")
-    return _labels(history, [found[pair] for pair in sorted(found)], len(held.entries), notes)
+    return [rows[rater_and_id] for rater_and_id in sorted(rows)], notes
 
 
-def _labels(history: History, rows: list[Row], drawn: int | None, notes: list[str]) -> Labels:
-    """`drawn` is the size of the sample, which only its key tells."""
+def _result(history: History, rows: list[Row], *, drawn: int | None, notes: list[str]) -> Labels:
+    """Add the labels to the history. `drawn` is the sample's size, which only its key tells."""
     names = dict.fromkeys(name for row in rows for name in row)
     table = pa.table({name: [row.get(name) for row in rows] for name in names})
     frame = table.to_pandas(integer_object_nulls=True)
     raters = frame.groupby("judge")["score"].agg(labelled="count", skipped=lambda s: s.isna().sum())
-    raters = raters.assign(blank=drawn - raters.sum(axis=1)) if drawn else raters
+    if drawn:
+        raters["blank"] = drawn - raters.sum(axis=1)
     if raters.drop(columns="labelled").to_numpy().any():
         notes.append(
             "An output without a label counts as neither pass nor fail. If raters left out the "
             "hard ones, the rest are no fair sample."
         )
-    output = lookup.locate(history.tables, lookup.keys_table(table), history.settings.calendar)
-    seen = len(set(output))
+    outputs = lookup.locate(history.tables, lookup.keys_table(table), history.settings.calendar)
+    seen = len(set(outputs))
     share = f"{seen:,} of {count(drawn, 'output')}" if drawn else count(seen, "output")
     finding = (
         f"{count(raters['labelled'].sum(), 'label')} by {joined(raters.index.tolist())} on "
         f"{share}, for the round {listing(frame['round'].unique().tolist())}."
     )
-    added = _without(history, rows, output).add(table)
-    return Labels(finding, frame, tuple(notes), added, raters.rename_axis("rater").reset_index())
+    return Labels(
+        finding=finding,
+        table=frame,
+        notes=tuple(notes),
+        history=_without_replaced(history, rows, outputs).add(table),
+        raters=raters.rename_axis("rater").reset_index(),
+    )
 
 
-def _without(history: History, rows: list[Row], output: Ints) -> History:
+def _without_replaced(history: History, rows: list[Row], outputs: Ints) -> History:
     """Drop the labels that `rows` replace, which would be averaged with their corrections."""
-    given, scores = defaultdict(list), dict(history.tables.scores)
-    for row, at in zip(rows, output, strict=True):
-        given[row.get("criterion", DEFAULT_CRITERION), row["round"], row["judge"]].append(at)
-    for (criterion, round, rater), outputs in given.items():
+    labelled = defaultdict(list)
+    for row, output in zip(rows, outputs, strict=True):
+        labelled[row.get("criterion", DEFAULT_CRITERION), row["round"], row["judge"]].append(output)
+    scores = dict(history.tables.scores)
+    for (criterion, round, rater), output_ids in labelled.items():
         block = scores[history.criterion(criterion).name]
-        theirs = columns.among(block, "judge", rater) & columns.among(block, "round", round)
-        replaced = theirs & np.isin(block["output_id"].to_numpy(), outputs)
+        by_rater = columns.among(block, "judge", rater) & columns.among(block, "round", round)
+        replaced = by_rater & np.isin(block["output_id"].to_numpy(), output_ids)
         scores[criterion] = columns.keep(block, ~replaced)
     return History(replace(history.tables, scores=scores), history.settings)
 
 
-def _read(
-    path: Path, key: Key, rater: str | None, options: ReadOptions
-) -> Iterator[tuple[str, str, float | None, str | None, int]]:
-    """Yield each label's review id, rater, score, note and row."""
-    kind = {".xlsx": "xlsx", ".xlsm": "xlsx", ".csv": "csv", ".tsv": "csv"}.get(path.suffix.lower())
-    if kind is None:
+def _read_sheet(
+    path: Path, key: Key, *, rater: str | None, options: ReadOptions
+) -> Iterator[_Label]:
+    file_format = _FORMATS.get(path.suffix.lower())
+    if file_format is None:
         raise ReadError(f"{path.name}: a sheet is read from .xlsx or .csv. Save it as one.")
     file = File(path.name, str(path.absolute()))
-    with table_reader.naming_faults(table_reader.Part(file, kind), options):
-        if kind == "xlsx":
+    with table_reader.naming_faults(table_reader.Part(file, file_format), options):
+        if file_format == "xlsx":
             options = replace(options, sheet=excel.choose(file, options)[0])
-        batches = table_reader.FORMATS[kind](file, options, lambda raw: raw)
+        batches = table_reader.FORMATS[file_format](file, options, lambda raw: raw)
         table = _named([batch for batch in batches if isinstance(batch, pa.Table)])
-        rows, scores = table.to_pylist(), read_scores(table["label"], "label", table[ROW])
-        named = [row["rater"] for row in rows if row.get("rater")]
-        sole = named[0] if len({name.casefold() for name in named}) == 1 else None
-        marks = {entry.text for entry in key.entries.values()}
-        for row, value, form in zip(
-            rows, scores.each(scores.values), scores.each(scores.forms), strict=True
-        ):
-            if form == Form.BLANK:
-                continue
-            code, place = (row["reviewid"] or "").lower(), row[ROW]
-            if code not in key.entries:
-                raise Fault(
-                    f"the key of {key.round!r} has no review_id {listing([code[:16]])}. Use this "
-                    "sheet's own key, or restore the id.",
-                    row=place,
-                )
-            mark = text_mark(row.get("output") or "")
-            if row.get("output") and mark != key.entries[code].text and mark in marks:
-                raise Fault(
-                    "this id stands beside another output's text, as when only some columns are "
-                    "sorted. Undo the sort.",
-                    row=place,
-                )
-            name = rater or row.get("rater") or sole
-            if name is None:
-                raise Fault("no rater is named. Fill in the column, or say rater=.", row=place)
-            yield code, key.rater(name), _score(key, row, value, form), row.get("note"), place
+        yield from _labels_in(table, key, rater=rater)
+
+
+def _labels_in(table: pa.Table, key: Key, *, rater: str | None) -> Iterator[_Label]:
+    """Yield the filled rows. A sheet that names a single rater is all theirs."""
+    rows = table.to_pylist()
+    scores = read_scores(table["label"], "label", table[ROW])
+    named = [row["rater"] for row in rows if row.get("rater")]
+    only_rater = named[0] if len({name.casefold() for name in named}) == 1 else None
+    marks = {entry.text for entry in key.entries.values()}
+    for row, value, form in zip(
+        rows, scores.each(scores.values), scores.each(scores.forms), strict=True
+    ):
+        if form == Form.BLANK:
+            continue
+        review_id = _checked_id(row, key, marks)
+        name = rater or row.get("rater") or only_rater
+        if name is None:
+            raise Fault("no rater is named. Fill in the column, or say rater=.", row=row[ROW])
+        yield _Label(
+            review_id=review_id,
+            rater=key.rater(name),
+            score=_score(key, row, value, form),
+            note=row.get("note"),
+            row=row[ROW],
+        )
+
+
+def _checked_id(row: Row, key: Key, marks: set[str]) -> str:
+    """Return a row's review id, if the key has it and it stands beside its own text."""
+    review_id = (row["reviewid"] or "").lower()
+    if review_id not in key.entries:
+        raise Fault(
+            f"the key of {key.round!r} has no review_id {listing([review_id[:16]])}. Use this "
+            "sheet's own key, or restore the id.",
+            row=row[ROW],
+        )
+    mark = text_mark(row.get("output") or "")
+    if row.get("output") and mark != key.entries[review_id].text and mark in marks:
+        raise Fault(
+            "this id stands beside another output's text, as when only some columns are "
+            "sorted. Undo the sort.",
+            row=row[ROW],
+        )
+    return review_id
 
 
 def _named(batches: list[pa.Table]) -> pa.Table:
@@ -186,11 +239,12 @@ def _named(batches: list[pa.Table]) -> pa.Table:
     if any(names.count(name) != 1 for name in ("reviewid", "label")):
         raise Fault("it needs rows, under one column 'review_id' and one column 'label'.")
     kept = [name for name in ("reviewid", "label", "rater", "note", "output") if name in names]
-    found = {name: cell_text.tidy(table[names.index(name)].combine_chunks()) for name in kept}
-    return pa.table(found | {ROW: table[ROW]})
+    trimmed = {name: cell_text.tidy(table[names.index(name)].combine_chunks()) for name in kept}
+    return pa.table(trimmed | {ROW: table[ROW]})
 
 
-def _score(key: Key, row: dict[str, Any], value: float, form: int) -> float | None:
+def _score(key: Key, row: Row, value: float, form: int) -> float | None:
+    """Return a label as a number, or None for a skip. Refuse one that the key does not offer."""
     if form == Form.MISSING:
         return None
     if key.tie_policy:

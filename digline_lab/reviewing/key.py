@@ -20,23 +20,32 @@ _MOST_CHOICES = 11
 class Entry(msgspec.Struct):
     """One drawn output. `fields` are the columns of its scored rows; `text` is a `text_mark`.
 
-    `second` is whether it is answer B of its contest.
+    In a contest the output is shown as answer A or as answer B.
     """
 
     fields: dict[str, Any]
     relabel: bool
     text: str
-    second: bool = False
+    is_answer_b: bool = msgspec.field(default=False, name="second")  # as stored keys spell it
 
     def turned(self, score: float | None) -> float | None:
         """Turn answer A's share of a win into the output's, or back."""
-        return 1 - score if self.second and score is not None else score
+        return 1 - score if self.is_answer_b and score is not None else score
 
 
 class Key(records.Record):
-    """`entries` are by review id, in the order in which raters see them.
+    """What turns a review's labels back into scored rows.
 
-    Only a contest has a `tie_policy`, which is the judge's.
+    Attributes
+    ----------
+    verdicts
+        Whether the labels are pass or fail.
+    judges
+        Names that no rater may take.
+    entries
+        By review id, in the order in which raters see them.
+    tie_policy
+        The judge's, for a contest between two answers; otherwise None.
     """
 
     what = "review key"
@@ -64,13 +73,14 @@ class Key(records.Record):
 
     @property
     def expected(self) -> str:
+        """What a label is, in words."""
         low, high = self.scale
         if self.tie_policy:
             return "A or B for the better answer, or tie"
         return "pass or fail" if self.verdicts else f"a number from {low:g} to {high:g}"
 
     def rater(self, name: Any) -> str:
-        """Check a rater's name."""
+        """Return a rater's name trimmed, or refuse it."""
         if not isinstance(name, str) or not name.strip() or not name.isprintable():
             raise ArgumentError(f"A rater is a name, as 'rater-1'; got {name!r:.40}.")
         if name.strip() in self.judges:
@@ -78,7 +88,7 @@ class Key(records.Record):
         return name.strip()
 
     def row(
-        self, code: str, rater: str, score: float | None, note: str | None, when: datetime
+        self, code: str, rater: str, *, score: float | None, note: str | None, when: datetime
     ) -> dict[str, Any]:
         """Return a label as a scored row."""
         entry = self.entries[code]

@@ -72,7 +72,14 @@ class Review(Result):
         -------
         The sheets.
         """
-        return blank_sheets.write(self.table, self.key, self.instructions, path, raters, key)
+        return blank_sheets.write(
+            self.table,
+            self.key,
+            instructions=self.instructions,
+            path=path,
+            raters=raters,
+            key_path=key,
+        )
 
     def widget(self, rater: str, *, into: str | Path) -> Any:
         """Label in the notebook. Each label is saved as it is given, and the same call resumes.

@@ -10,13 +10,14 @@ import msgspec
 
 from digline_lab import records
 from digline_lab.errors import ArgumentError, ReadError
-from digline_lab.judging.workers import subject
+from digline_lab.judging.cases import Row
+from digline_lab.judging.verdict_rows import subject
 from digline_lab.reviewing.key import Key, file_name
-
-Row = dict[str, Any]
 
 
 class _Label(msgspec.Struct):
+    """The fields that every saved row must have."""
+
     item_id: str
     score: float | None
     judge: str
@@ -37,7 +38,8 @@ def _read(path: Path) -> list[Row]:
 def saved_in(folder: Any) -> list[Row]:
     """Return the labels of every round and rater in a folder."""
     paths = [] if isinstance(folder, list | tuple) else records.as_path(folder).glob("*.jsonl")
-    if rows := [row for path in sorted(paths) for row in _read(path)]:
+    rows = [row for path in sorted(paths) for row in _read(path)]
+    if rows:
         return rows
     raise ArgumentError(
         "Give a folder in which a widget has saved labels, or sheets with the key that was written "
@@ -49,11 +51,13 @@ class SavedLabels:
     """The file of a round and a rater. Rows on outputs outside this sample are left alone."""
 
     def __init__(self, key: Key, rater: str, into: str | Path) -> None:
-        self.key, self.rater = key, key.rater(rater)
+        self.key = key
+        self.rater = key.rater(rater)
         name = file_name(key.round, self.rater, key.criterion)
         self.path = records.as_path(into).absolute() / f"{name}.jsonl"
         self._codes = {
-            subject(key.row(code, self.rater, None, None, key.drawn)): code for code in key.entries
+            subject(key.row(code, self.rater, score=None, note=None, when=key.drawn)): code
+            for code in key.entries
         }
 
     def _rows(self) -> dict[str, Row]:
@@ -67,7 +71,7 @@ class SavedLabels:
 
     def save(self, code: str, score: float | None, note: str) -> None:
         """Save a label in place of any earlier one. A score of None records a skip."""
-        row = self.key.row(code, self.rater, score, note.strip(), datetime.now(UTC))
+        row = self.key.row(code, self.rater, score=score, note=note.strip(), when=datetime.now(UTC))
         with records.writing(self.path):
             rows = self._rows() | {subject(row): row}
             records.replace_file(self.path, msgspec.json.Encoder().encode_lines(rows.values()))

@@ -8,7 +8,7 @@ import pytest
 
 import digline_lab as dl
 from digline_lab.judging import client
-from digline_lab.judging.providers import Endpoint
+from digline_lab.judging.endpoint import Endpoint
 from tests.judging.loopback import completion, deserved, fair, history, scores, serving, stored
 
 KEY = "sk-test-0123456789abcdef"

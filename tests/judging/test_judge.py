@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import digline_lab as dl
-from digline_lab.judging import function_judge, prompts
+from digline_lab.judging import function_digest, function_judge, prompts
 from digline_lab.models import pinning
 
 BASE = {"name": "v5", "model": "m-2026-05-20", "rubric_text": "1 to 5.", "scale": (1, 5)}
@@ -140,8 +140,8 @@ def test_a_function_is_known_by_its_code_and_its_constants():
 
     used = Rule(1)
     used("text")
-    assert function_judge.describe(used) == function_judge.describe(Rule(1))
-    assert function_judge.describe(at(1)) == function_judge.describe(at(1))
+    assert function_digest.describe(used) == function_digest.describe(Rule(1))
+    assert function_digest.describe(at(1)) == function_digest.describe(at(1))
     different = [at(1), at(2), longer, functools.partial(longer, limit=4), Rule(1), Rule(2)]
     different += [
         lambda output: 1,
@@ -149,7 +149,7 @@ def test_a_function_is_known_by_its_code_and_its_constants():
         functools.cache(at(3)),
         functools.cache(at(4)),
     ]
-    assert len(set(map(function_judge.describe, different))) == len(different)
+    assert len(set(map(function_digest.describe, different))) == len(different)
 
 
 @pytest.mark.parametrize(
