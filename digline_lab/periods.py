@@ -20,11 +20,6 @@ DAY = 86_400_000_000  # in microseconds
 UNDATED = "undated"
 _LENGTHS = {"day": "D", "week": "W", "month": "M", "quarter": "Q", "year": "Y"}
 _MONTHS = [name[:3].upper() for name in months.month_abbr[1:]]
-_MONTH_NAMES = {
-    name.upper(): number
-    for names in (months.month_abbr, months.month_name)
-    for number, name in enumerate(names)
-}
 _YEAR = r"(?P<year>(?:19|20|21)\d\d)"
 _SPELLINGS = [
     re.compile(pattern)
@@ -242,5 +237,4 @@ def natural(label: str) -> list[tuple[int, str]]:
 
 
 def _order(period: Period) -> tuple[bool, int, list[tuple[int, str]]]:
-    month = _MONTH_NAMES.get(period.label.upper(), 0)  # a month without its year
-    return period.start is None, period.start or month, natural(period.label)
+    return period.start is None, period.start or 0, natural(period.label)

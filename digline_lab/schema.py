@@ -22,12 +22,14 @@ OUTPUT_COLUMNS = {
     "item_id": pa.string(),  # never null
     "tenant": LABEL,
     "suite": LABEL,
+    "variant": LABEL,  # which of several products that answer the same items
     "run": LABEL,
     "period": LABEL,  # only where the source states one
     "produced_at": TIME,
     "output_ref": pa.string(),
     "output_digest": pa.int64(),  # a stable hash of the output's text, where the source has text
     "scored_at": TIME,  # of its earliest score
+    "weight": pa.float64(),  # how many outputs of the traffic it stands for
     "has_text": pa.bool_(),  # whether `source` holds the output's text at `row`
     "source": LABEL,  # a key of `Tables.sources`
     "row": pa.int32(),  # the place in that source, from 1
@@ -69,6 +71,11 @@ KINDS = ("model", "code", "human")
 OFF_SCALE = "off scale"
 
 Scale = tuple[float, float]
+
+
+def stratum_columns(outputs: pa.Table) -> list[str]:
+    """Return the further columns of a table of outputs."""
+    return [name for name in outputs.column_names if name not in (*OUTPUT_COLUMNS, ITEM)]
 
 
 @dataclass(frozen=True)
@@ -140,6 +147,8 @@ class Tables:
     notes: tuple[str, ...] = ()  # for the receipt
     verdict_criteria: frozenset[str] = frozenset()  # given in words (pass, win): scale 0 to 1
     duplicates: tuple[pa.Table, ...] = ()  # scores that merging found twice, with their criterion
+    lower_is_better: Mapping[str, bool] = field(default_factory=dict)  # as a tool recorded it
+    period_orders: tuple[tuple[str, ...], ...] = ()  # the categories of ordered period columns
 
 
 @dataclass(frozen=True)

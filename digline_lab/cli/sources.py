@@ -24,9 +24,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--dayfirst", action=argparse.BooleanOptionalAction, help="read 03/04/2026 as 3 April")
     add("--sheet", action="append", help="a sheet of a workbook")
     add("--strata", metavar="FILE", help="a table of item_id and further columns")
+    add("--weight", metavar="COLUMN", help="how many outputs of the traffic a row stands for")
+    add("--cluster", metavar="COLUMN", help="outputs that vary together; or day, or week")
+    add("--variant", metavar="COLUMN", action="append", help="which product answered")
+    add(
+        "--lower-is-better",
+        metavar="CRITERION",
+        action="append",
+        help="may be repeated; 'all' for every criterion, 'none' for none",
+    )
+    add(
+        "--order",
+        metavar="FIRST,SECOND",
+        type=lambda text: text.split(","),
+        help="named periods from first to last",
+    )
     for flag, form, purpose in (
         ("--name", "FINGERPRINT=NAME", "name a judge"),
-        ("--column", "FIELD=HEADER", "read a field, such as item_id, from another column"),
+        ("--column", "FIELD=HEADER", "read a field, such as item_id, from a column, or from none"),
+        ("--label", "CRITERION=WORDS", "say what to call a criterion"),
         ("--boundary", "DATE=NAME", "declare a change of judge that the rows do not show"),
         ("--filter", "COLUMN=VALUE", "keep some outputs, as suite=support"),
     ):
@@ -43,15 +59,22 @@ def pair(text: str) -> tuple[str, str]:
 
 def history(arguments: argparse.Namespace) -> History:
     """Load what `add_arguments` described."""
-    options = given(arguments, "scale", "period", "tz", "judge", "encoding", "dayfirst", "sheet")
+    options = given(
+        arguments, "scale", "period", "tz", "judge", "encoding", "dayfirst", "sheet", "order"
+    )
     for option, pairs in (
         ("names", arguments.name),
-        ("columns", arguments.column),
+        ("labels", arguments.label),
         ("boundaries", arguments.boundary),
     ):
         if pairs:
             options[option] = dict(pairs)
-    loaded = load(arguments.sources, **options)
+    columns: dict[str, Any] = {field: header or None for field, header in arguments.column or ()}
+    columns |= given(arguments, "weight", "cluster", "variant")
+    if criteria := arguments.lower_is_better:
+        named = [name for name in criteria if name != "none"]
+        options["lower_is_better"] = True if "all" in criteria else named
+    loaded = load(arguments.sources, columns=columns, **options)
     if arguments.strata:
         loaded = loaded.with_strata(arguments.strata)
     wanted: dict[str, list[str]] = {}
@@ -72,6 +95,20 @@ def as_flags(message: str) -> str:
         pairs = re.findall(r"(\w+)='([^']*)'", call[0])
         return " ".join(f"--filter {shlex.quote('='.join(each))}" for each in pairs)
 
+    def columns(call: re.Match[str]) -> str:
+        pairs = re.findall(r'"([^"]+)": (?:"([^"]*)"|None)', call[0])
+        return " ".join(f"--column {shlex.quote('='.join(each))}" for each in pairs)
+
+    def directions(call: re.Match[str]) -> str:
+        names = re.findall(r"""['"]([^'"]*)['"]""", call[0]) or ["none"]
+        return " ".join(f"--lower-is-better {shlex.quote(name)}" for name in names)
+
+    def order(call: re.Match[str]) -> str:
+        return "--order " + shlex.quote(",".join(re.findall(r"""['"]([^'"]*)['"]""", call[0])))
+
+    message = re.sub(r'\bcolumns=\{(?:"[^"]+": (?:"[^"]*"|None)(?:, )?)+\}', columns, message)
+    message = re.sub(r"\blower_is_better=\[[^\]]*\]", directions, message)
+    message = re.sub(r"\border=\[[^\]]+\]", order, message)
     message = re.sub(r"\bfilter\((?:\w+='[^']*'(?:, )?)+\)", filters, message)
     message = re.sub(r"\bscale=\((\w+), (\w+)\)", r"--scale \1 \2", message)
     keyword = r"(?<= )(criterion|period|tz|encoding)='([^']*)'"

@@ -3,55 +3,55 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from digline_lab import columns, readers
+from digline_lab.columns import Ints
 from digline_lab.errors import AmbiguousError, ArgumentError, listing
-from digline_lab.history import merge, storage
+from digline_lab.history import merge, storage, weights
+from digline_lab.history.contents import Contents
+from digline_lab.history.declarations import ColumnRoles
 from digline_lab.history.lookup import NAMES, keys_table, locate
-from digline_lab.history.settings import EVERY, Settings, read_names, read_scales
+from digline_lab.history.settings import EVERY
+from digline_lab.history.variants import with_variants
 from digline_lab.periods import Calendar
 from digline_lab.results import count
 from digline_lab.schema import (
+    DEFAULT_CRITERION,
     OUTPUT_COLUMNS,
-    UNNAMED_JUDGE,
     ReadOptions,
+    Scale,
     Tables,
 )
 from digline_lab.spreadsheets import unguard
 
-if TYPE_CHECKING:
-    from digline_lab.history.core import History
 
-
-def open_saved(sources: Sequence[Any]) -> tuple[list[tuple[Tables, Settings]], list[Any]]:
+def gather(source: Any) -> tuple[list[Contents], list[Any]]:
     """Open the sources that are histories, saved or not, and return the others beside them."""
-    held, fresh = [], []
-    for source in sources:
-        if isinstance(getattr(source, "settings", None), Settings):
-            held.append((source.tables, source.settings))
-        elif storage.is_saved(source):
-            held.append(storage.reopen(Path(source)))
+    histories, others = [], []
+    for each in source if isinstance(source, list | tuple) else [source]:
+        if isinstance(each, Contents):
+            histories.append(each)
+        elif storage.is_saved(each):
+            histories.append(storage.reopen(Path(each)))
         else:
-            fresh.append(source)
-    return held, fresh
+            others.append(each)
+    return histories, others
 
 
-def read(sources: Sequence[Any], calendar: Calendar, options: Mapping[str, Any]) -> list[Tables]:
-    known = [field.name for field in fields(ReadOptions) if field.name != "tz"]
-    if unknown := options.keys() - set(known):
-        raise ArgumentError(
-            f"There is no option {listing(unknown)}. For reading: {listing(known)}."
-        )
-    given = {name: value for name, value in options.items() if value is not None}
-    parts = readers.read(sources, ReadOptions(tz=calendar.tz, **given))
-    drawn = [any("design" in block.column_names for block in p.scores.values()) for p in parts]
-    return [_unguarded(part) if ours else part for part, ours in zip(parts, drawn, strict=True)]
+def read(sources: Sequence[Any], options: ReadOptions) -> list[Tables]:
+    """Read sources that are no histories."""
+    return [
+        _unguarded(part)
+        if any("design" in block.column_names for block in part.scores.values())
+        else part
+        for part in readers.read(sources, options)
+    ]
 
 
 def _unguarded(part: Tables) -> Tables:
@@ -63,44 +63,67 @@ def _unguarded(part: Tables) -> Tables:
 
 
 def extend(
-    history: History, source: Any, drawn: Any, scale: Any, options: dict[str, Any]
-) -> tuple[Tables, Settings]:
-    """Add scores to a history."""
-    settings, names = history.settings, read_names(options.pop("names", None))
-    if UNNAMED_JUDGE in history.tables.judges:
-        options.setdefault("judge", UNNAMED_JUDGE)
-    saved, fresh = open_saved(source if isinstance(source, list | tuple) else [source])
-    parts = [tables for tables, _ in saved] + (
-        read(fresh, settings.calendar, options) if fresh else []
-    )
+    history: Contents,
+    source: Any,
+    options: ReadOptions,
+    roles: ColumnRoles,
+    *,
+    unfiltered: Tables | None,
+    drawn: Any,
+    scales: Mapping[str, Scale],
+    names: Mapping[str, str],
+) -> Contents:
+    """Return a history's contents with further scores."""
+    settings = history.settings
+    calendar = settings.calendar
+    saved, others = gather(source)
+    parts = [contents.tables for contents in saved]
+    if others:
+        parts += read(others, options)
     parts = [_by_fingerprint(part, history) for part in parts]
-    if history.unfiltered is not None:
-        parts = [_marked(part, history.unfiltered, settings.calendar) for part in parts]
     chosen = None
     if drawn is not None:
-        keys = keys_table(drawn, settings.calendar.tz)
-        chosen = locate(history.tables, keys, settings.calendar)
-        designs = columns.distinct(keys, "design")
-        parts = [_as_rescore(_unguarded(part), designs[0] if designs else None) for part in parts]
-    merged = merge.merge([history.tables, *parts], settings.calendar, adding=True, preferred=chosen)
+        keys = keys_table(drawn, calendar.tz)
+        chosen = locate(history.tables, keys, calendar)
+        design = next(iter(columns.distinct(keys, "design")), None)
+        parts = [_as_rescore(_unguarded(part), design) for part in parts]
+    variant_columns = settings.variant_columns if roles.variant is None else roles.variant
+    (held, *parts), variant_columns = with_variants(
+        [history.tables, *parts], variant_columns, calendar
+    )
+    if unfiltered is not None:
+        parts = [_marked(part, unfiltered, calendar) for part in parts]
+    merged = merge.merge([held, *parts], calendar, adding=True, preferred=chosen)
+    held_outputs, added_outputs = np.split(merged.output, [len(held.outputs)])
     if chosen is not None:
-        held = len(history.tables.outputs)
-        if len(strays := np.setdiff1d(merged.output[held:], merged.output[chosen])):
-            ids = columns.take(merged.tables.outputs.select(["item_id"]), strays)[0].to_pylist()
-            raise ArgumentError(
-                f"The scores cover {count(len(ids), 'output')} outside the drawn set: "
-                f"{listing(sorted(ids), 5)}. Check that the ids came back unchanged, or add "
-                "those scores without drawn=."
-            )
-    scales = read_scales(scale)
+        _refuse_strays(merged.tables, np.setdiff1d(added_outputs, held_outputs[chosen]))
+
+    scales = dict(scales)
     if whole := scales.pop(EVERY, None):
         scales |= {fingerprint: whole for part in parts for fingerprint in part.judges}
-    return merged.tables, replace(
-        settings, scales={**settings.scales, **scales}, names={**settings.names, **names}
+    had_score = DEFAULT_CRITERION in history.tables.scores
+    settings = replace(
+        settings,
+        scales={**settings.scales, **scales},
+        names={**settings.names, **names},
+        variant_columns=variant_columns,
+        score_column=settings.score_column if had_score else roles.score,
     )
+    tables = weights.moved_to_outputs(Contents(merged.tables, settings), settled=held_outputs)
+    return Contents(tables, settings)
 
 
-def _by_fingerprint(part: Tables, history: History) -> Tables:
+def _refuse_strays(tables: Tables, strays: Ints) -> None:
+    if len(strays):
+        ids = columns.take(tables.outputs.select(["item_id"]), strays)[0].to_pylist()
+        raise ArgumentError(
+            f"The scores cover {count(len(ids), 'output')} outside the drawn set: "
+            f"{listing(sorted(ids), 5)}. Check that the ids came back unchanged, or add "
+            "those scores without drawn=."
+        )
+
+
+def _by_fingerprint(part: Tables, history: Contents) -> Tables:
     """Added rows may call a judge of the history by its name."""
     if part.judges.keys() <= history.tables.judges.keys():
         return part
@@ -133,7 +156,7 @@ def _marked(part: Tables, unfiltered: Tables, calendar: Calendar) -> Tables:
         for judge in columns.distinct(block, "judge"):
             theirs = old[columns.among(was, "judge", judge)]
             again &= ~(columns.among(block, "judge", judge) & np.isin(new, theirs))
-        again &= ~merge.second_looks(block, part.judges)
+        again &= ~merge.secondary_scores(block, part.judges)
         scores[name] = columns.relabel(block, "purpose", np.flatnonzero(again), "rescore")
     return replace(part, scores=scores)
 

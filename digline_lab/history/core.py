@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
@@ -20,27 +19,29 @@ from digline_lab import columns, engine
 from digline_lab.columns import Ints
 from digline_lab.errors import AmbiguousError, ArgumentError, listing
 from digline_lab.history import additions, filters, layout, merge, reducing, storage
-from digline_lab.history.criteria import Criterion, find_judge
+from digline_lab.history.contents import Contents
+from digline_lab.history.criteria import find_judge
+from digline_lab.history.declarations import ColumnRoles, declared, refuse_shared_names
 from digline_lab.history.panel import Panel
 from digline_lab.history.receipt import Receipt, account
-from digline_lab.history.settings import Boundary, Settings, read_names
-from digline_lab.history.strata import By, Strata, names_of, stratify, stratum_columns
+from digline_lab.history.settings import Boundary, LowerIsBetter, Settings, read_names, read_scales
+from digline_lab.history.strata import By, Strata, names_of, stratify
 from digline_lab.history.texts import fetch_texts
-from digline_lab.periods import Calendar, Period, dates, mark_partial
+from digline_lab.periods import Calendar
 from digline_lab.results import count, joined
-from digline_lab.schema import DEFAULT_CRITERION, JudgeVersion, ReadOptions, Tables
+from digline_lab.schema import UNNAMED_JUDGE, ReadOptions, Scale, Tables
 
 _MEASURES = ("mean", "pass_rate", "win_rate")
 
 
-class History:
+class History(Contents):
     """Outputs, their scores and the judges that gave them. Made by `load`; it never changes."""
 
     def __init__(
         self, tables: Tables, settings: Settings, unfiltered: Tables | None = None
     ) -> None:
-        self.tables, self.settings, self.unfiltered = tables, settings, unfiltered
-        self._criteria: dict[str, Criterion] = {}
+        super().__init__(tables, settings)
+        self.unfiltered = unfiltered
         self._panels: dict[tuple[str, str, float | None], Panel] = {}
         self._calendars: dict[Calendar, History] = {}
 
@@ -63,18 +64,6 @@ class History:
     def receipt(self) -> Receipt:
         """What was read, and what became of every score."""
         return account(self.tables, [self.criterion(c) for c in self.criteria], self.dating[1])
-
-    @property
-    def criteria(self) -> list[str]:
-        return sorted(self.tables.scores, key=lambda name: (name != DEFAULT_CRITERION, name))
-
-    @property
-    def periods(self) -> list[str]:
-        return [period.label for period in self.dating[1]]
-
-    @property
-    def stratum_columns(self) -> list[str]:
-        return stratum_columns(self.tables.outputs)
 
     def sql(self, query: str, parameters: Any = None) -> pd.DataFrame:
         """Query ``outputs``, ``scores`` and ``judges`` with DuckDB. Bind values as ``?``.
@@ -117,27 +106,78 @@ class History:
     ) -> History:
         """Add strata from a table or file with ``item_id`` (or ``case_id``) and further columns.
 
-        Columns named ``tenant``, ``suite``, ``run`` or ``period`` narrow the match. Outputs that
-        the table does not list keep the values that they have. `encoding` and `sheet` are as
-        in `load`.
+        Columns named ``tenant``, ``suite``, ``variant``, ``run`` or ``period`` narrow the match,
+        and one named ``weight`` sets the weights. Outputs that the table does not list keep the
+        values that they have. `encoding` and `sheet` are as in `load`.
         """
         options = ReadOptions(encoding=encoding, sheet=sheet)
         return History(filters.join_strata(self, table, options), self.settings, self.unfiltered)
 
-    def add(self, source: Any, *, drawn: Any = None, scale: Any = None, **options: Any) -> History:
+    def add(
+        self,
+        source: Any,
+        *,
+        drawn: Any = None,
+        scale: Scale | Mapping[str, Scale] | None = None,
+        names: Mapping[str, str] | None = None,
+        columns: Mapping[str, Any] | None = None,
+        judge: str | None = None,
+        lower_is_better: LowerIsBetter | None = None,
+        labels: Mapping[str, str] | None = None,
+        order: Sequence[str] | None = None,
+        encoding: str | None = None,
+        dayfirst: bool | None = None,
+        sheet: str | Sequence[str] | None = None,
+    ) -> History:
         """Add scores made elsewhere. One on an output that is already scored is a re-score.
 
         Parameters
         ----------
         source
-            Anything that `load` reads, with `load`'s options for reading it.
+            Anything that `load` reads. The keywords not described here are as in `load`.
         drawn
             The `rescore_set` that was scored, or the file it was exported to. It tells how the
             outputs were chosen, and is not needed if the rows kept its ``design`` column.
         scale
             The scale of the added scores, if it is not the history's.
         """
-        return History(*additions.extend(self, source, drawn, scale, options), self.unfiltered)
+        roles = ColumnRoles.read(columns)
+        if judge is None and UNNAMED_JUDGE in self.tables.judges:
+            judge = UNNAMED_JUDGE
+        options = ReadOptions(
+            columns=roles.for_readers,
+            judge=judge,
+            tz=self.settings.calendar.tz,
+            encoding=encoding or "utf-8",
+            dayfirst=dayfirst,
+            sheet=sheet,
+        )
+        contents = additions.extend(
+            self,
+            source,
+            options,
+            roles,
+            unfiltered=self.unfiltered,
+            drawn=drawn,
+            scales=read_scales(scale),
+            names=read_names(names),
+        )
+        settings = declared(
+            contents,
+            cluster=roles.cluster,
+            lower_is_better=lower_is_better,
+            labels=labels,
+            order=order,
+        )
+        return History(contents.tables, settings, self.unfiltered)
+
+    def with_order(self, order: Sequence[str]) -> History:
+        """Put named periods in order: ``["before", "after"]``. Some may be left out."""
+        return History(self.tables, declared(self, order=order), self.unfiltered)
+
+    def with_cluster(self, column: str) -> History:
+        """Say which outputs vary together: by a column, or by ``day`` or ``week``."""
+        return History(self.tables, declared(self, cluster=column), self.unfiltered)
 
     def with_period(self, period: str | None = None, *, tz: str | None = None) -> History:
         """Change the length of the periods (``Q``, ``M``, ``W``, ``D``, ``Y``, ``Q-JAN``) or
@@ -179,17 +219,7 @@ class History:
 
     def checked(self) -> History:
         """Refuse a name that two versions of one criterion's judge share."""
-        given = [self.settings.names.get(f, j.label) for f, j in self.tables.judges.items()]
-        given += [n for f, n in self.settings.names.items() if f not in self.tables.judges]
-        for name in self.criteria if len(set(given)) < len(given) else ():
-            seen: dict[str, str] = {}
-            for judge in self.criterion(name).judges:
-                if seen.setdefault(judge.label, judge.fingerprint) != judge.fingerprint:
-                    raise ArgumentError(
-                        f"{judge.label!r} would name two judges, {seen[judge.label]} and "
-                        f"{judge.fingerprint}. A changed judge takes a new name; if they are one "
-                        "judge, say so with with_same_judge()."
-                    )
+        refuse_shared_names(self)
         return self
 
     def save(self, folder: str | Path) -> Path:
@@ -203,34 +233,6 @@ class History:
         return fetch_texts(self.tables, np.asarray(output_ids, int))
 
     # What analyses build on.
-
-    @cached_property
-    def dating(self) -> tuple[Ints, list[Period]]:
-        """Each output's period (-1 if undated), and the periods in order."""
-        instants = dates(self.tables.outputs)
-        period, periods = self.settings.calendar.assign(self.tables.outputs, instants)
-        return period, mark_partial(periods, instants, time.time_ns() // 1000)
-
-    def versions(self) -> list[JudgeVersion]:
-        """Return the judge versions of all criteria."""
-        found = (judge for name in self.criteria for judge in self.criterion(name).judges)
-        return list({judge.fingerprint: judge for judge in reversed(list(found))}.values())[::-1]
-
-    def criterion(self, name: str | None = None) -> Criterion:
-        """Return a criterion's scores: by default ``score``, or the only one there is."""
-        if name is None and DEFAULT_CRITERION not in self.tables.scores and len(self.criteria) > 1:
-            raise AmbiguousError(
-                f"There are several criteria: {listing(self.criteria, 20)}. "
-                f"Choose one, as criterion={self.criteria[0]!r}."
-            )
-        name = self.criteria[0] if name is None else name
-        if not isinstance(name, str) or name not in self.tables.scores:
-            raise ArgumentError(
-                f"No criterion is called {name!r}. There are {listing(self.criteria, 20)}."
-            )
-        if name not in self._criteria:
-            self._criteria[name] = Criterion.of(self.tables, name, self.settings, *self.dating)
-        return self._criteria[name]
 
     @cached_property
     def suites(self) -> list[dict[str, str | None]]:

@@ -12,7 +12,7 @@ import pyarrow as pa
 from digline_lab import columns, parking
 from digline_lab.columns import NEVER, Bools, Floats, Ints
 from digline_lab.errors import ArgumentError, listing
-from digline_lab.history.merge import second_looks
+from digline_lab.history.merge import secondary_scores
 from digline_lab.history.scales import ROUNDING, scales
 from digline_lab.history.settings import Settings
 from digline_lab.history.versions import versions
@@ -66,9 +66,9 @@ class Criterion:
     ) -> Criterion:
         block = tables.scores[name]
         judge, judges = versions(tables, name, settings)
-        output, secondary = block["output_id"].to_numpy(), second_looks(block, tables.judges)
+        output, secondary = block["output_id"].to_numpy(), secondary_scores(block, tables.judges)
         if all(version.kind == "human" for version in judges):
-            secondary = second_looks(block, {})  # with no model to review, people are the judge
+            secondary = secondary_scores(block, {})  # with no model to review, people are the judge
         width = int(period.max(initial=0)) + 2
         cell: Ints = judge.astype(np.int16) if len(judges) * width < 2**15 else judge.astype(int)
         cell *= width

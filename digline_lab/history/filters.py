@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,22 +13,22 @@ import pyarrow.compute as pc
 from digline_lab import columns
 from digline_lab.errors import AmbiguousError, ArgumentError, listing
 from digline_lab.history import merge
+from digline_lab.history.contents import Contents
 from digline_lab.history.criteria import find_judge
 from digline_lab.history.lookup import NAMES, id_table
-from digline_lab.history.strata import spelled
+from digline_lab.history.names import spelled
 from digline_lab.history.versions import pinned
 from digline_lab.results import count
 from digline_lab.schema import ITEM, OUTPUT_COLUMNS, ReadOptions, Tables
 
-if TYPE_CHECKING:
-    from digline_lab.history.core import History
 
-
-def join_strata(history: History, source: Any, options: ReadOptions) -> Tables:
+def join_strata(history: Contents, source: Any, options: ReadOptions) -> Tables:
     """Give outputs the further columns of the rows that name them."""
     tables = history.tables
     table, outputs = id_table(source, options), tables.outputs
     keys = [name for name in (*NAMES, "period") if name in table.column_names]
+    if "variant" in keys and "variant" not in outputs.column_names:
+        keys.remove("variant")  # the table gives the outputs their variants
     ours = outputs
     if "period" in keys:
         stated, labels = columns.codes(table, "period")
@@ -36,10 +36,14 @@ def join_strata(history: History, source: Any, options: ReadOptions) -> Tables:
         table = columns.put(table, "period", columns.labels(stated, labels))
         ours = columns.put(outputs, "period", columns.labels(history.dating[0], history.periods))
     new = [name for name in table.column_names if name not in keys]
-    if reserved := [name for name in new if name in (*OUTPUT_COLUMNS, "output_id", ITEM)]:
+    ours_alone = {*OUTPUT_COLUMNS, "output_id", ITEM} - {"weight", "variant"}
+    if reserved := [name for name in new if name in ours_alone]:
         raise ArgumentError(f"{listing(reserved)} cannot be a stratum's name. Rename the column.")
     if missing := [name for name in keys if name not in ours.column_names]:
         raise ArgumentError(f"The outputs have no {listing(missing)} to match the table's.")
+    if "weight" in new and (negative := columns.floats(table, "weight") < 0).any():
+        ids = table["item_id"].filter(negative).to_pylist()
+        raise ArgumentError(f"The table gives a negative weight to {listing(ids, 5)}.")
     if not new:
         raise ArgumentError("The table has no column besides its ids.")
     codes = []
@@ -82,7 +86,7 @@ def join_strata(history: History, source: Any, options: ReadOptions) -> Tables:
     return replace(tables, outputs=outputs, notes=tuple(notes))
 
 
-def narrow(history: History, wanted: Mapping[str, list[Any]]) -> Tables:
+def narrow(history: Contents, wanted: Mapping[str, list[Any]]) -> Tables:
     """Keep the outputs and scores that have one of the wanted values in each named column."""
     tables, kept = history.tables, np.ones(len(history.tables.outputs), bool)
     scores = {history.criterion(c).name for c in wanted.get("criterion", history.criteria)}

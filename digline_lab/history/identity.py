@@ -18,7 +18,9 @@ from digline_lab.hashing import hashes
 from digline_lab.periods import DAY, Calendar
 
 STRONG_KEYS = ("run", "period", "produced_at", "output_ref")
-KEYS = ("tenant", "suite", *STRONG_KEYS, "output_digest")
+OCCASION_KEYS = (*STRONG_KEYS, "output_digest")  # tell one answer of a product from its next
+KEYS = ("tenant", "suite", "variant", *OCCASION_KEYS)
+_VARIANT = KEYS.index("variant")
 _PERIOD, _DIGEST, _BATCH = KEYS.index("period"), KEYS.index("output_digest"), len(KEYS)
 _STRONG = [KEYS.index(key) for key in STRONG_KEYS]
 _HASH_FIRST = 5_000  # below this many rows, every id is simply encoded
@@ -90,7 +92,7 @@ def unclear(mentions: Mentions, same: Ints, calendar: Calendar) -> Bools:
     That row may be a re-score of the earlier output, so it does not show that they are one.
     """
     table, outputs = mentions.table, int(same.max()) + 1
-    keyed = np.logical_or.reduce([columns.present(table, key) for key in KEYS[2:]])
+    keyed = np.logical_or.reduce([columns.present(table, key) for key in OCCASION_KEYS])
     bare, when = ~keyed & ~mentions.side, columns.times(table, "scored_at")
     if not (keyed.any() and (bare := bare & (when != NEVER)).any()):
         return np.zeros(outputs, bool)
@@ -131,7 +133,8 @@ def _keys(mentions: Mentions, calendar: Calendar) -> tuple[list[Ints], Ints, Int
     bare = np.logical_and.reduce([keys[i] < 0 for i in _STRONG]) & ~mentions.side
     fresh = bare & mentions.routine
     if (by_text := bare & (keys[_DIGEST] >= 0) & (scored >= 0)).any():
-        parts = mentions.item, keys[_DIGEST], mentions.judge, scored
+        answered, _ = columns.group(mentions.item, keys[_VARIANT])
+        parts = answered, keys[_DIGEST], mentions.judge, scored
         fresh[by_text] |= _in_fresh_run(*(part[by_text] for part in parts))
     keys[_DIGEST] = np.where(bare, keys[_DIGEST], -1)
     return [*keys, np.where(fresh, scored, -1)], scored, earliest
@@ -186,6 +189,8 @@ class _Matcher:
         self.dated = self.hints.copy()
         undated = self.keys[:, _PERIOD] < 0
         self.dated[undated, _PERIOD] = scored[example][undated]
+        variant, names = columns.codes(mentions.table, "variant")
+        self.variant_names = np.argsort(np.argsort([*names, ""]))[variant[example]]
         self.owner = np.full(len(example), -1)
 
     def place(self, rows: Ints) -> None:
@@ -196,6 +201,11 @@ class _Matcher:
             if len(among) and (tied := fits > 1).any():
                 again, owner[tied] = self._match(rows[tied], self.hints, among, self.dated)
                 fits[tied] = np.where((again == 0) & self.side[rows[tied]], 2, again)
+        if (tied := (fits > 1) & self.side[rows] & (self.hints[rows, _DIGEST] >= 0)).any():
+            # Variants that gave the very same answer: a score of that text suits the first.
+            again, first = self._match(rows[tied], self.hints, self._first_twins(known), self.dated)
+            fits[tied] = np.where(again == 1, 1, fits[tied])
+            owner[tied] = first
         unrelated = ((self.keys[rows] < 0) | (self.keys[owner] < 0))[:, _STRONG].all(axis=1)
         scored_before_it_existed = (self.earliest[rows] - DAY > self.scored_at[owner]) | (
             self.earliest[owner] - DAY > self.scored_at[rows]
@@ -207,13 +217,20 @@ class _Matcher:
             ids = self.ids.take(self.example[rows[unclear]]).unique().to_pylist()
             raise AmbiguousError(
                 f"Several outputs have the item_id {listing(sorted(ids), 3)}, and some rows do "
-                "not say which they score. Give those rows the run, period, produced_at or "
-                "output_ref of their output; an exported re-score set has the columns to keep."
+                "not say which they score. Give those rows the variant, run, period, produced_at "
+                "or output_ref of their output; an exported re-score set has the columns to keep."
             )
         self.owner[rows] = np.where(joining, owner, rows)
         for filled in (self.keys, self.hints):
             held = filled[owner[joining]]
             filled[owner[joining]] = np.where(held < 0, filled[rows[joining]], held)
+
+    def _first_twins(self, known: Ints) -> Ints:
+        """Keep one of the outputs that have the same text, and differ only in their variant."""
+        known = known[self.hints[known, _DIGEST] >= 0]
+        known = known[np.argsort(self.variant_names[known], kind="stable")]
+        others = np.delete(self.dated[known], _VARIANT, axis=1)
+        return known[columns.group(self.item[known], *others.T)[1]]
 
     def _match(self, rows: Ints, asked: Ints, known: Ints, held: Ints) -> tuple[Ints, Ints]:
         """Count the known outputs that each row agrees with on the keys both state; name one."""

@@ -2,28 +2,46 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 from digline_lab import parking
 from digline_lab.errors import ArgumentError, listing
-from digline_lab.history import additions, merge
+from digline_lab.history import additions, merge, weights
+from digline_lab.history.contents import Contents
 from digline_lab.history.core import History
-from digline_lab.history.settings import EVERY, Boundary, Settings, read_names, read_scales
+from digline_lab.history.declarations import ColumnRoles, declared
+from digline_lab.history.settings import (
+    EVERY,
+    Boundary,
+    LowerIsBetter,
+    Settings,
+    read_names,
+    read_scales,
+)
+from digline_lab.history.variants import with_variants
 from digline_lab.periods import Calendar
-from digline_lab.schema import UNNAMED_JUDGE, Scale
+from digline_lab.schema import UNNAMED_JUDGE, ReadOptions, Scale
 
 
 def load(
     source: Any,
     *,
     scale: Scale | Mapping[str, Scale] | None = None,
+    columns: Mapping[str, Any] | None = None,
+    judge: str | None = None,
     names: Mapping[str, str] | None = None,
     period: str | None = None,
     tz: str | None = None,
     boundaries: Any = None,
-    **options: Any,
+    lower_is_better: LowerIsBetter | None = None,
+    labels: Mapping[str, str] | None = None,
+    order: Sequence[str] | None = None,
+    encoding: str | None = None,
+    dayfirst: bool | None = None,
+    sheet: str | Sequence[str] | None = None,
 ) -> History:
     """Load evaluation results.
 
@@ -34,6 +52,11 @@ def load(
     scale
         The lowest and highest score, as ``(1, 5)``, or such pairs by criterion or judge. Scores
         outside it count as unscored. If left out it is inferred, and results say so.
+    columns
+        Our names for your columns, as ``{"item_id": "id", "weight": "w", "variant": "model",
+        "cluster": "conversation_id"}``. None, as in ``{"weight": None}``, keeps a stratum.
+    judge
+        The judge of rows that name none.
     names
         Names for judges, as ``{"5be0c1d27a94": "v4"}``.
     period
@@ -44,9 +67,19 @@ def load(
     boundaries
         Dates on which the judge changed although the rows do not show it, as
         ``{"2026-10-01": "v5"}``, a list of dates, or one date.
-    **options
-        How to read tables: ``columns={"item_id": "id"}``, ``judge="v4"`` for rows that name
-        none, ``encoding``, ``dayfirst`` and ``sheet``.
+    lower_is_better
+        The criteria on which a lower score is better: a list, one name, or True for all. An empty
+        list says that higher is better even where a name suggests harm.
+    labels
+        What sentences and charts call a criterion, as ``{"toxicity": "Toxic answers"}``.
+    order
+        Named periods from first to last, as ``["prod", "candidate"]``.
+    encoding
+        Of text files. UTF-8 by default.
+    dayfirst
+        Whether ``03/08/2026`` is in August, where no other date in its column shows it.
+    sheet
+        The sheet of a workbook, or a list of sheets.
 
     Examples
     --------
@@ -55,56 +88,79 @@ def load(
     >>> load(pd.DataFrame(rows), scale=(1, 5)).receipt.finding
     'Read 2 scores of 2 outputs from 1 source: 2 used.'
     """
-    Calendar(period, tz or "UTC")
+    Calendar(period, tz or "UTC")  # refuses a bad one before any file is read
     scales = read_scales(scale)
-    sources = source if isinstance(source, list | tuple) else [source]
-    held, fresh = additions.open_saved(sources)
-    earlier = _combined([settings for _, settings in held])
+    roles = ColumnRoles.read(columns)
+    saved, others = additions.gather(source)
+    earlier = reduce(Settings.joined, [contents.settings for contents in saved] or [Settings()])
     calendar = Calendar(period or earlier.calendar.length, tz or earlier.calendar.tz)
-    if not isinstance(boundaries, Mapping):
-        dates = boundaries if isinstance(boundaries, list | tuple) else [boundaries]
-        boundaries = {} if boundaries is None else dict.fromkeys(dates)
-    declared = [Boundary.on(date, name, None, calendar.tz) for date, name in boundaries.items()]
-    if declared:
-        options["judge"] = options.get("judge") or UNNAMED_JUDGE
-    parts = [tables for tables, _ in held]
-    if fresh or not held:
-        parts += additions.read(fresh, calendar, options)
-    tables = merge.merge(parts, calendar).tables if fresh or len(held) > 1 else parts[0]
-    if fresh or calendar != earlier.calendar:
-        merge.refuse_unclear_recurrence(tables, calendar)
-    del parts
-    if len(tables.outputs) > parking.ROWS_IN_MEMORY:
-        parking.settle()
-    if not any(map(len, tables.scores.values())):
-        raise ArgumentError("The sources hold no scores.")
+    new_boundaries = _boundaries(boundaries, calendar)
     settings = replace(
         earlier,
         calendar=calendar,
         scales={**earlier.scales, **scales},
         names={**earlier.names, **read_names(names)},
-        boundaries=(*earlier.boundaries, *declared),
+        boundaries=(*earlier.boundaries, *new_boundaries),
+        variant_columns=earlier.variant_columns if roles.variant is None else roles.variant,
+        score_column=earlier.score_column or roles.score,
+        lower_is_better=earlier.lower_is_better if lower_is_better is None else None,
     )
-    history = History(tables, settings).checked()
-    if unknown := scales.keys() - {EVERY, *tables.scores, *tables.judges}:
-        known = [*history.criteria, *(judge.label for judge in history.versions())]
-        if unknown := unknown - set(known):
-            raise ArgumentError(
-                f"scale= names {listing(sorted(unknown))}, but the criteria and judges are "
-                f"{listing(known, 20)}."
-            )
+    if len(saved) == 1 and not others and not roles.variant:
+        contents = Contents(saved[0].tables, settings)
+    else:
+        options = ReadOptions(
+            columns=roles.for_readers,
+            judge=UNNAMED_JUDGE if judge is None and new_boundaries else judge,
+            tz=calendar.tz,
+            encoding=encoding or "utf-8",
+            dayfirst=dayfirst,
+            sheet=sheet,
+        )
+        contents = _merged(saved, others, options, settings)
+    if others or calendar != earlier.calendar:
+        merge.refuse_unclear_recurrence(contents.tables, calendar)
+    if len(contents.tables.outputs) > parking.ROWS_IN_MEMORY:
+        parking.settle()
+    settings = declared(
+        contents, cluster=roles.cluster, lower_is_better=lower_is_better, labels=labels, order=order
+    )
+    history = History(contents.tables, settings).checked()
+    _refuse_unknown_scales(history, scales)
     return history
 
 
-def _combined(saved: list[Settings]) -> Settings:
-    """Keep what was declared of every saved history; where they disagree, the first wins."""
-    combined = saved[0] if saved else Settings()
-    for other in saved[1:]:
-        combined = Settings(
-            combined.calendar,
-            {**other.scales, **combined.scales},
-            {**other.names, **combined.names},
-            tuple(dict.fromkeys(combined.boundaries + other.boundaries)),
-            {**other.same, **combined.same},
+def _merged(
+    saved: list[Contents], others: list[Any], options: ReadOptions, settings: Settings
+) -> Contents:
+    parts = [contents.tables for contents in saved]
+    if others or not saved:
+        parts += additions.read(others, options)
+    parts, variant_columns = with_variants(parts, settings.variant_columns, settings.calendar)
+    settings = replace(settings, variant_columns=variant_columns)
+    tables = merge.merge(parts, settings.calendar).tables
+    if not any(map(len, tables.scores.values())):
+        raise ArgumentError("The sources hold no scores.")
+    return Contents(weights.moved_to_outputs(Contents(tables, settings)), settings)
+
+
+def _boundaries(given: Any, calendar: Calendar) -> list[Boundary]:
+    """Read a ``boundaries=`` argument: names by date, a list of dates, or one date."""
+    if given is None:
+        return []
+    if not isinstance(given, Mapping):
+        given = dict.fromkeys(given if isinstance(given, list | tuple) else [given])
+    return [
+        Boundary.on(date, name=name, criterion=None, tz=calendar.tz) for date, name in given.items()
+    ]
+
+
+def _refuse_unknown_scales(history: History, scales: Mapping[str, Scale]) -> None:
+    unknown = scales.keys() - {EVERY, *history.tables.scores, *history.tables.judges}
+    if not unknown:
+        return
+    known = [*history.criteria, *(judge.label for judge in history.versions())]
+    if unknown := unknown - set(known):
+        raise ArgumentError(
+            f"scale= names {listing(sorted(unknown))}, but the criteria and judges are "
+            f"{listing(known, 20)}."
         )
-    return combined

@@ -20,7 +20,7 @@ from digline_lab.periods import Calendar
 from digline_lab.schema import OUTPUT_COLUMNS, JudgeVersion, ReadOptions, Tables
 from digline_lab.spreadsheets import unguard
 
-NAMES = ("item_id", "tenant", "suite", "run")
+NAMES = ("item_id", "tenant", "suite", "variant", "run")
 
 
 def keys_table(source: Any, tz: str = "UTC") -> pa.Table:

@@ -36,7 +36,7 @@ def merge(
     preferred: Ints | None = None,
 ) -> Merged:
     """Merge tables. With `adding`, the first is a history that the others cannot contradict."""
-    tables = _stack(parts, calendar)
+    tables = stack(parts, calendar)
     if len(parts) > 1:
         tables = runs.rejoined(tables)
     outputs = tables.outputs
@@ -75,7 +75,8 @@ def merge(
     return Merged(replace(tables, outputs=outputs, notes=(*tables.notes, *notes)), renumber)
 
 
-def _stack(parts: Sequence[Tables], calendar: Calendar) -> Tables:
+def stack(parts: Sequence[Tables], calendar: Calendar) -> Tables:
+    """Put tables end to end, with one spelling of each period."""
     blocks: dict[str, list[pa.Table]] = {}
     judges: dict[str, JudgeVersion] = {}
     duplicates: list[pa.Table] = []
@@ -103,6 +104,14 @@ def _stack(parts: Sequence[Tables], calendar: Calendar) -> Tables:
         tuple(dict.fromkeys(note for part in parts for note in part.notes)),
         frozenset().union(*(part.verdict_criteria for part in parts)),
         tuple(duplicates),
+        lower_is_better={
+            name: lower for part in reversed(parts) for name, lower in part.lower_is_better.items()
+        },
+        period_orders=tuple(
+            dict.fromkeys(
+                tuple(map(calendar.spell, order)) for part in parts for order in part.period_orders
+            )
+        ),
     )
 
 
@@ -184,7 +193,7 @@ def _mentions(
         wanted = [c for c in ("output_id", "judge", "purpose", "design") if c in block.column_names]
         block = columns.take(block.select(wanted), touched[name])
         at = columns.pick(place, block["output_id"].to_numpy())
-        side[at[~second_looks(block, tables.judges)]] = False
+        side[at[~secondary_scores(block, tables.judges)]] = False
         routine[at[columns.among(block, "purpose", "routine")]] = True
         drawn[at[~columns.present(block, "design")]] = False
         codes, fingerprints = columns.codes(block, "judge")
@@ -194,7 +203,7 @@ def _mentions(
     return identity.Mentions(table, item, judge, side, routine, favoured), drawn
 
 
-def second_looks(block: pa.Table, judges: Mapping[str, JudgeVersion]) -> Bools:
+def secondary_scores(block: pa.Table, judges: Mapping[str, JudgeVersion]) -> Bools:
     """Mark the scores that are known not to be an output's routine score."""
     marked = columns.among(block, "purpose", *SIDE_PURPOSES)
     unstated = columns.present(block, "design")
@@ -233,7 +242,7 @@ def _coalesce(
     with_text = first(columns.among(table, "has_text", True), leader)
     for name in table.column_names:
         stated = columns.present(table, name)
-        if name in identity.KEYS:  # left without keys, an unclear output is refused
+        if name in identity.OCCASION_KEYS:  # left without keys, an unclear output is refused
             stated &= ~unclear[same]
         if name in ("has_text", "source", "row"):
             donor = with_text
@@ -241,6 +250,8 @@ def _coalesce(
             donor = first(trusted & (scored_at == earliest[same]), leader)
         elif name in ("period", "produced_at"):
             donor = first(stated & (trusted | ~dated), leader)
+        elif name == "variant":
+            donor = first(stated & trusted, leader)
         elif name in OUTPUT_COLUMNS:
             donor = first(stated, leader)
         else:
@@ -341,7 +352,9 @@ def refuse_unclear_recurrence(tables: Tables, calendar: Calendar) -> None:
         block = columns.take(block, rows)
         period, periods = calendar.place(columns.times(block, "scored_at"))
         open_ = (
-            ~second_looks(block, tables.judges) & columns.present(block, "value") & (period >= 0)
+            ~secondary_scores(block, tables.judges)
+            & columns.present(block, "value")
+            & (period >= 0)
         )
         output, period = output[rows][open_], period[open_]
         seen = columns.group(output, period)[1] if len(output) else rows[:0]

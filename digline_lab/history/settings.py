@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,7 +13,8 @@ from digline_lab.errors import ArgumentError
 from digline_lab.periods import Calendar
 from digline_lab.schema import Scale
 
-EVERY = "*"  # the key of a scale that was given for no criterion or judge in particular
+EVERY = "*"  # the key of what was declared for no criterion or judge in particular
+LowerIsBetter = bool | str | Sequence[str] | Mapping[str, bool]
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Boundary:
 
 @dataclass(frozen=True)
 class Settings:
-    """The calendar, scales, names and boundaries of a history.
+    """How to read the tables of a history.
 
     Attributes
     ----------
@@ -49,6 +50,18 @@ class Settings:
         By fingerprint.
     same
         Fingerprints that were declared to be another one, which they map to.
+    cluster
+        The column whose outputs vary together, or ``day`` or ``week`` if none has that name.
+    variant_columns
+        The columns that ``variant`` is made from. Empty where it was declared that none is.
+    score_column
+        The analyst's name for the column that ``score`` was read from.
+    lower_is_better
+        By criterion, or for EVERY one. None until the analyst has said anything.
+    labels
+        What to call each criterion.
+    order
+        Periods from first to last. It may name only some.
     """
 
     calendar: Calendar = field(default_factory=Calendar)
@@ -56,6 +69,29 @@ class Settings:
     names: Mapping[str, str] = field(default_factory=dict)
     boundaries: tuple[Boundary, ...] = ()
     same: Mapping[str, str] = field(default_factory=dict)
+    cluster: str | None = None
+    variant_columns: tuple[str, ...] | None = None
+    score_column: str | None = None
+    lower_is_better: Mapping[str, bool] | None = None
+    labels: Mapping[str, str] = field(default_factory=dict)
+    order: tuple[str, ...] = ()
+
+    def joined(self, other: Settings) -> Settings:
+        """Keep what was declared of two histories. Where they disagree, this one wins."""
+        directions = [s.lower_is_better for s in (other, self) if s.lower_is_better is not None]
+        return Settings(
+            calendar=self.calendar,
+            scales={**other.scales, **self.scales},
+            names={**other.names, **self.names},
+            boundaries=tuple(dict.fromkeys(self.boundaries + other.boundaries)),
+            same={**other.same, **self.same},
+            cluster=self.cluster or other.cluster,
+            variant_columns=(other if self.variant_columns is None else self).variant_columns,
+            score_column=self.score_column or other.score_column,
+            lower_is_better={**directions[0], **directions[-1]} if directions else None,
+            labels={**other.labels, **self.labels},
+            order=self.order or other.order,
+        )
 
 
 def read_names(names: Any) -> dict[str, str]:

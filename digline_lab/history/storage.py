@@ -11,7 +11,6 @@ import re
 import shutil
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -20,11 +19,13 @@ import pyarrow.parquet as pq
 
 from digline_lab import columns
 from digline_lab.errors import ArgumentError, Error, ReadError
+from digline_lab.history import migrations
+from digline_lab.history.contents import Contents
 from digline_lab.history.settings import Settings
 from digline_lab.schema import Aside, JudgeVersion, Source, Tables
 
 MANIFEST = "digline_lab.json"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _LOCK = ".lock"
 _DATA = re.compile(r"data-[0-9a-f]{32}")
 
@@ -56,6 +57,8 @@ class _Manifest(_Version):
     notes: tuple[str, ...]
     verdict_criteria: list[str]
     settings: Settings
+    lower_is_better: dict[str, bool] = {}
+    period_orders: tuple[tuple[str, ...], ...] = ()
 
 
 def is_saved(source: object) -> bool:
@@ -115,6 +118,8 @@ def _write(tables: Tables, settings: Settings, data: Path) -> None:
         tables.notes,
         sorted(tables.verdict_criteria),
         settings,
+        dict(tables.lower_is_better),
+        tables.period_orders,
     )
     data.mkdir()
     for name, table in files.items():
@@ -139,7 +144,7 @@ def _check_version(folder: Path, text: bytes) -> None:
         )
 
 
-def reopen(folder: Path) -> tuple[Tables, Settings]:
+def reopen(folder: Path) -> Contents:
     """Read a saved history."""
     try:
         text = (folder / MANIFEST).read_bytes()
@@ -167,5 +172,10 @@ def reopen(folder: Path) -> tuple[Tables, Settings]:
         manifest.aside,
         manifest.notes,
         frozenset(manifest.verdict_criteria),
+        duplicates=tuple(blocks[len(scores) :]),
+        lower_is_better=manifest.lower_is_better,
+        period_orders=manifest.period_orders,
     )
-    return replace(tables, duplicates=tuple(blocks[len(scores) :])), manifest.settings
+    if manifest.format_version == 1:
+        tables = migrations.from_version_1(tables)
+    return Contents(tables, manifest.settings)

@@ -9,15 +9,14 @@ from typing import Any, SupportsIndex
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from digline_lab import columns
 from digline_lab.columns import Ints
 from digline_lab.errors import ArgumentError, listing
+from digline_lab.history.names import spelled
 from digline_lab.history.panel import Panel
 from digline_lab.periods import natural
-from digline_lab.readers import header_key
-from digline_lab.schema import ITEM, OUTPUT_COLUMNS
+from digline_lab.schema import stratum_columns
 
 By = str | Sequence[str] | None
 NONE = "(none)"
@@ -74,23 +73,15 @@ def within_periods(by: By) -> tuple[str, ...]:
     return tuple(name for name in names_of(by) if name != "period")
 
 
-def stratum_columns(outputs: pa.Table) -> list[str]:
-    return [name for name in outputs.column_names if name not in (*OUTPUT_COLUMNS, ITEM)]
-
-
-def spelled(known: Sequence[str], name: str) -> str:
-    """Find a column whatever its case or spacing: ``topic`` finds ``Topic``."""
-    alike = (other for other in known if header_key(other) == header_key(name))
-    return name if name in known else next(alike, name)
-
-
 def stratify(
     panel: Panel, names: tuple[str, ...], criteria: Mapping[str, Callable[[], Panel]]
 ) -> Strata:
     """Group a panel by columns of its outputs, or by the routine verdicts on other criteria."""
     codes: list[Ints] = [np.zeros(len(panel.output), np.int8)]
     values = []
-    offered = stratum_columns(panel.outputs)
+    offered = stratum_columns(panel.outputs) + ["variant"] * (
+        "variant" in panel.outputs.column_names
+    )
     for name in map(partial(spelled, [*offered, *criteria, "run", "item_id", "period"]), names):
         if name in offered or (name in ("run", "item_id") and name in panel.outputs.column_names):
             code, found = columns.codes(panel.outputs, name)

@@ -16,7 +16,7 @@ from digline_lab.history import History, additions, merge
 from digline_lab.judging.cases import Row
 from digline_lab.judging.judge_identity import Identity
 from digline_lab.judging.store import Place
-from digline_lab.schema import Tables
+from digline_lab.schema import ReadOptions, Tables
 
 
 def with_verdicts(
@@ -42,10 +42,10 @@ def with_verdicts(
     calendar = history.settings.calendar
     parts = []
     if stored:
-        for part in additions.read(list(stored), calendar, {}):
+        for part in additions.read(list(stored), ReadOptions(tz=calendar.tz)):
             parts.append(merge.select(part, _read_from(part.outputs, part, stored)))
     if unanswered:
-        parts += additions.read(unanswered, calendar, {})
+        parts += additions.read(unanswered, ReadOptions(tz=calendar.tz))
     if not parts:
         return history
     current = _excluding(history.tables, outdated)

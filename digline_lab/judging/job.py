@@ -111,6 +111,9 @@ class Job:
             of = "/".join(filter(None, (case.fields.get("run"), case.fields["item_id"])))
             case.fields.update({"rescore_of": of} | wanted.fields(output) | criterion)
             sha, earlier = case.text_sha, _about(held, case.fields)
+            if not earlier and "variant" in case.fields:  # judged before variants were known
+                nameless = _about(held, case.fields | {"variant": None})
+                earlier = [verdict for verdict in nameless if verdict.text_sha == sha]
             same = [verdict for verdict in earlier if verdict.text_sha == sha]
             fit = [v for v in same if v.judge_samples >= self.samples and not (retry and v.why)]
             replaced = same if twins[output] else earlier

@@ -17,11 +17,26 @@ from digline_lab.readers.files import File, untagged, without_secrets
 from digline_lab.readers.formats import TOOLS, identify
 from digline_lab.readers.local_copies import LocalCopies
 from digline_lab.readers.tables import column_roles, frames, table_reader
-from digline_lab.readers.tables.column_roles import PROVENANCE, header_key
+from digline_lab.readers.tables.column_roles import (
+    PROVENANCE,
+    WEIGHT_KEYS,
+    check_mapping,
+    header_key,
+)
 from digline_lab.readers.tables.table_reader import Part
 from digline_lab.schema import ReadOptions, Source, Tables
 
-__all__ = ["PROVENANCE", "fetch", "header_key", "read", "read_table"]
+__all__ = [
+    "PROVENANCE",
+    "WEIGHT_KEYS",
+    "check_mapping",
+    "fetch",
+    "header_key",
+    "is_from_tool",
+    "read",
+    "read_table",
+    "untagged",
+]
 
 
 def read(sources: Sequence[Any], options: ReadOptions) -> list[Tables]:
@@ -31,6 +46,11 @@ def read(sources: Sequence[Any], options: ReadOptions) -> list[Tables]:
     """
     with LocalCopies() as copies:
         return Dispatcher(_checked(options), copies).read(sources)
+
+
+def is_from_tool(tables: Tables) -> bool:
+    """Whether every source is a tool's own store or log, whose reader says what an output is."""
+    return bool(tables.sources) and all(s.format in TOOLS for s in tables.sources.values())
 
 
 def fetch(source: Source, rows: Sequence[int]) -> list[dict[str, Any]]:

@@ -188,7 +188,7 @@ def test_saving_never_overwrites_other_files_or_a_newer_format(worked, tmp_path)
     with pytest.raises(dl.Error, match="other files"):
         worked.save(tmp_path)
     manifest = worked.save(tmp_path / "h") / "digline_lab.json"
-    manifest.write_text(json.dumps({"format_version": 2}))
+    manifest.write_text(json.dumps({"format_version": 99}))
     for attempt in (dl.load, worked.save):
         with pytest.raises(dl.ReadError, match="newer"):
             attempt(tmp_path / "h")

@@ -26,7 +26,7 @@ NUMBERS = (
         for name, kind in _TYPES.items()
         if cell_text.is_number(kind) and name in column_roles.ROLES
     ),
-    *("scale_low", "scale_high"),
+    *("scale_low", "scale_high", "sampling_probability"),
 )
 
 
@@ -43,6 +43,8 @@ class Batch:
     untyped: set[str] = field(default_factory=set)  # columns that may spell numbers or booleans
     long: set[str] = field(default_factory=set)  # columns that were dropped as text
     has_texts: bool = False
+    period_order: tuple[str, ...] = ()  # the categories of an ordered period column
+    weight_may_be_words: bool = False  # it is one only by the name `weight`
 
 
 def shrink(raw: pa.Table, options: ReadOptions, *, scored: bool = True) -> Batch:
@@ -70,6 +72,12 @@ def shrink(raw: pa.Table, options: ReadOptions, *, scored: bool = True) -> Batch
             batch.roles[role] = _for_role(role, array, untyped, options)
         if untyped:
             batch.untyped.add(role)
+        if role == "period" and pa.types.is_dictionary(array.type) and array.type.ordered:
+            categories = _for_role(role, array.dictionary, untyped, options)
+            batch.period_order = tuple(categories.drop_null().to_pylist())
+        if role == "weight" and "weight" not in options.columns:
+            header = batch.headers[positions[0]]
+            batch.weight_may_be_words = column_roles.header_key(header) == "weight"
         if role == "item_id":
             _refuse_rounded(batch.roles[role], array, untyped, rows)
     for placed, kept in ((layout.criteria, batch.criteria), (layout.judges, batch.judges)):

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-from digline_lab.errors import ArgumentError, listing
+from digline_lab.errors import AmbiguousError, ArgumentError, listing
 from digline_lab.readers.tables.raw_batches import Fault, NoScores
 from digline_lab.schema import OUTPUT_COLUMNS, SCORE_COLUMNS, ReadOptions
 
@@ -32,11 +32,13 @@ ABOUT_JUDGE = ("kind", "judge_name", "judge_parts", "scale_low", "scale_high")
 _INTERNAL = ("source", "row", "output_id", "has_text", "value")
 ROLES = (
     *(name for name in OUTPUT_COLUMNS | SCORE_COLUMNS if name not in _INTERNAL),
-    *("score", "criterion", "status"),
+    *("score", "criterion", "status", "sampling_probability"),
     *TEXT,
     *ABOUT_JUDGE,
     *PROVENANCE,
 )
+WEIGHT_KEYS = ("sampleweight", "samplingweight", "weight")  # the least ambiguous first
+_RATE_KEYS = ("samplerate", "samplingrate")
 _WIDE = ("criteria", "judges")
 _VERDICT_FIELDS = ("score", "value", "verdict", "result", "passed", "pass", "status")
 _CRITERION = re.compile(r"criteria\s*[.:/]\s*(.+)", re.I | re.S)
@@ -103,7 +105,8 @@ def unused(columns: Mapping[str, Any], headers: Sequence[str]) -> list[str]:
 
 def arrange_plain(names: Sequence[str]) -> Layout:
     """Lay out a table without scores: all but the columns that name an output are strata."""
-    others = dict.fromkeys(set(ROLES) - {*OUTPUT_COLUMNS, "design", *TEXT})
+    others = dict.fromkeys(set(ROLES) - {*OUTPUT_COLUMNS, "design", "sampling_probability", *TEXT})
+    others |= dict.fromkeys(name for name in names if header_key(name) in _RATE_KEYS)
     named = "itemid" in map(header_key, names)
     columns = others | ({} if named else {"item_id": "case_id"})
     layout = arrange(names, ReadOptions(columns=columns, judge="any"))
@@ -135,6 +138,9 @@ def arrange(names: Sequence[str], options: ReadOptions) -> Layout:
     """Give each column its part: first as `options.columns` says, then by its name."""
     layout = Layout()
     taken, closed = _apply(options.columns, names, layout)
+    if closed.isdisjoint(("weight", "sampling_probability")):
+        taken |= _place_weight(names, taken, options, layout)
+    closed.add("weight")
     spelling: dict[str, str] = {}
     for position, name in enumerate(names):
         role = _ROLE_BY_KEY.get(header_key(name))
@@ -148,8 +154,8 @@ def arrange(names: Sequence[str], options: ReadOptions) -> Layout:
             name = spelling.setdefault(header_key(name), name.strip() or f"column {position + 1}")
             layout.strata.setdefault(name, []).append(position)
     _pick_verdict_fields(layout.criteria)
-    if "design" in layout.roles and "weight" in spelling:
-        del layout.strata[spelling["weight"]]  # it follows from the design
+    if "design" in layout.roles and "weight" in layout.strata:
+        del layout.strata["weight"]  # it follows from the design
     if not ("score" in layout.roles or layout.judges or "judge" in layout.roles or options.judge):
         for name in list(layout.strata):
             if match := _VERSION.fullmatch(name):
@@ -160,6 +166,36 @@ def arrange(names: Sequence[str], options: ReadOptions) -> Layout:
     if not ("score" in layout.roles or layout.judges) and "passed" in layout.roles:
         layout.roles["score"] = layout.roles.pop("passed")
     return layout
+
+
+def _place_weight(
+    names: Sequence[str], taken: set[int], options: ReadOptions, layout: Layout
+) -> set[int]:
+    """Find the weight by its name, and return its positions. Ask what a sample rate means."""
+    # A trailing underscore marks a stratum whose own name was taken, as in an exported set.
+    free = {
+        position: header_key(name)
+        for position, name in enumerate(names)
+        if position not in taken and not name.endswith("_")
+    }
+    for wanted in WEIGHT_KEYS:
+        if positions := [position for position, key in free.items() if key == wanted]:
+            layout.roles["weight"] = positions
+            return set(positions)
+    kept = set(map(header_key, options.columns))
+    rates = [names[position] for position, key in free.items() if key in set(_RATE_KEYS) - kept]
+    if rates and "samplingprobability" not in free.values():
+        rate = rates[0]
+
+        def remedy(ours: str, theirs: str | None) -> str:
+            return f"columns={_literal({**options.columns, ours: theirs})}"
+
+        raise AmbiguousError(
+            f"The column {rate!r} can be read in two ways. If 0.1 means that one output in ten was "
+            f"kept, say {remedy('sampling_probability', rate)}. If 10 means that, say "
+            f"{remedy('weight', rate)}. If it means neither, say {remedy(rate, None)}."
+        )
+    return set()
 
 
 def _as_dict(theirs: Any) -> dict[str, str]:

@@ -138,6 +138,8 @@ def _periods_spelled(column: Any, metadata: Mapping[bytes, bytes] | None) -> Any
     """Return a column with pandas' periods as text. Arrow stores them as counts from 1970."""
     kind = column.type
     metadata = metadata or {}
+    if pa.types.is_dictionary(kind) and kind.ordered and pa.types.is_integer(kind.value_type):
+        return column
     if pa.types.is_dictionary(kind) and not cell_text.is_text(kind.value_type):
         return _periods_spelled(column.cast(kind.value_type), metadata)
     if getattr(kind, "extension_name", None) == "pandas.period":

@@ -74,9 +74,7 @@ def normalise(batches: Sequence[Batch], locate: Locate, options: ReadOptions) ->
     table = _stack(batches, options)
     table, aside = _with_ids(table, locate)
     roles = table.roles
-    for name in NUMBERS:
-        if name in roles:
-            roles[name] = _numbers(roles[name], name, table.rows)
+    _read_numbers(table, batches)
     if "digest" in roles:  # a digest that the rows state is of the text as it first was
         stated, computed = roles.get("output_digest"), roles.pop("digest")
         roles["output_digest"] = computed if stated is None else pc.coalesce(stated, computed)
@@ -102,7 +100,9 @@ def normalise(batches: Sequence[Batch], locate: Locate, options: ReadOptions) ->
         roles["judge"] = _judge_column(table, given, options)
     judges = {name: plain_judge(name) for name in given.by_judge} or take_judges(roles, table.rows)
     present = pa.table({n: c for n, c in roles.items() if c.null_count < len(c) or not len(c)})
-    outputs = present.select([name for name in OUTPUT_COLUMNS if name in present.column_names])
+    # The weight goes with the scores, until it is known which of them are routine.
+    of_outputs = [name for name in OUTPUT_COLUMNS if name != "weight"]
+    outputs = present.select([name for name in of_outputs if name in present.column_names])
     for name, column in table.strata.items():
         free = _free(name, outputs.column_names)
         if free != name:
@@ -110,7 +110,7 @@ def normalise(batches: Sequence[Batch], locate: Locate, options: ReadOptions) ->
                 f"the column {name!r} is the stratum {free!r}, as its name is taken."
             )
         outputs = outputs.append_column(free, column)
-    carried = (*SCORE_COLUMNS, *column_roles.PROVENANCE, "criterion")
+    carried = (*SCORE_COLUMNS, *column_roles.PROVENANCE, "criterion", "weight")
     shared = present.select([name for name in carried if name in present.column_names])
     if "model" in table.strata and col.among(shared, "purpose", "canary").any():
         shared = shared.append_column("model", table.strata["model"])  # it can differ by night
@@ -124,16 +124,41 @@ def normalise(batches: Sequence[Batch], locate: Locate, options: ReadOptions) ->
         aside=aside,
         notes=tuple(table.notes),
         verdict_criteria=found.verdict_criteria,
+        period_orders=tuple({b.period_order: None for b in batches if b.period_order}),
     )
 
 
 def plain_table(batches: Sequence[Batch], options: ReadOptions) -> pa.Table:
     """Stack the batches of a table without scores."""
     table = _stack(batches, options)
-    if "output_digest" in table.roles:
-        digests = table.roles["output_digest"]
-        table.roles["output_digest"] = _numbers(digests, "output_digest", table.rows)
+    _read_numbers(table, batches)
+    if "weight" in table.strata:
+        table.strata["weight_"] = table.strata.pop("weight")
     return pa.table(table.roles | table.strata)
+
+
+def _read_numbers(table: _Table, batches: Sequence[Batch]) -> None:
+    """Turn the columns that must be numbers into numbers, and a probability into a weight."""
+    roles = table.roles
+    if any(batch.weight_may_be_words for batch in batches):
+        forms = read_scores(roles["weight"], "weight", table.rows).forms
+        if Form.NUMBER not in forms and pa.types.is_dictionary(roles["weight"].type):
+            words = roles.pop("weight")
+            if words.null_count < len(words):
+                table.strata["weight"] = words
+    for name in NUMBERS:
+        if name in roles:
+            roles[name] = _numbers(roles[name], name, table.rows)
+    if "sampling_probability" in roles:
+        probability = roles.pop("sampling_probability")
+        impossible = pc.or_(pc.less_equal(probability, 0), pc.greater(probability, 1))
+        if (first := pc.index(impossible, True).as_py()) >= 0:
+            raise Fault(
+                "a sampling probability lies above 0 and at most at 1. If 10 means that one "
+                'output in ten was kept, name the column as the "weight" in columns=.',
+                row=table.rows[first].as_py(),
+            )
+        roles.setdefault("weight", pc.divide(1.0, probability))
 
 
 def _hints(table: _Table) -> Iterator[str]:
