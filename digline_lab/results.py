@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import html
 import math
+import pkgutil
 import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, SupportsFloat
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _ROWS_SHOWN = 40
+# Results know nothing of charts. As in pandas, plot() hands over to a backend, found by name.
+_PLOT_BACKEND = "digline_lab.charts.plot:draw"
 # Jupyter typesets text between dollar signs, except under these classes.
 WRAPPER = '<div class="digline-lab tex2jax_ignore mathjax_ignore">{}</div>'
 
@@ -154,6 +157,4 @@ class Pictured(Result):
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the result, on `ax` if given, and return the axes."""
-        from digline_lab import charts
-
-        return charts.draw(self, ax)
+        return pkgutil.resolve_name(_PLOT_BACKEND)(self, ax)

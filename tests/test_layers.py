@@ -24,8 +24,8 @@ LAYERS = [
     {"__init__", "__main__"},
 ]
 RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names}
-# A result draws itself, and a review opens its widget: both import on use.
-ON_USE = {("results", "charts"), ("reviewing", "widgets")}
+# A review opens its widget, which it imports on use.
+ON_USE = {("reviewing", "widgets")}
 
 
 def imported(path):

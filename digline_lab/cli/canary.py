@@ -66,7 +66,7 @@ def _check(arguments: argparse.Namespace) -> int:
 def _report(result: Canary, chart: Path | None) -> int:
     print(result)
     if chart:
-        from digline_lab import charts
+        from digline_lab.charts import plot
 
-        records.replace_file(records.as_path(chart), charts.png(result))
+        records.replace_file(records.as_path(chart), plot.png(result))
     return _STATUS.get(result.status, 0)

@@ -15,10 +15,13 @@ from pptx.enum.shapes import PP_PLACEHOLDER as Holder
 from pptx.enum.text import MSO_ANCHOR, MSO_AUTO_SIZE, PP_ALIGN
 from pptx.util import Pt
 
-from digline_lab.reports import drawingml as ml
-from digline_lab.reports import geometry, native
-from digline_lab.reports.page import Exhibit, Page, Table, Trend, Waterfall
-from digline_lab.reports.template import POINT, Box, Frame, frame, kind, title_of
+from digline_lab.charts import typography
+from digline_lab.charts.descriptions import Trend, Waterfall
+from digline_lab.charts.slides import bars, trend
+from digline_lab.charts.slides import drawingml as ml
+from digline_lab.charts.slides.box import POINT, Box
+from digline_lab.reports.page import Exhibit, Page, Table
+from digline_lab.reports.template import Frame, frame, kind, title_of
 
 _LEADING = 1.2
 _NO_STYLE = "{2D5ABB26-0587-4C30-8999-92F81FD0307C}"  # PowerPoint's "No Style, No Grid"
@@ -29,8 +32,8 @@ def render(pages: Sequence[Page], template: str | PathLike[str] | None) -> bytes
     for page in pages:
         _Slide(empty, page).draw()
     about = empty.deck.core_properties
-    about.title, about.modified = pages[0].title[:255], datetime.now(UTC)
-    about.created = about.modified
+    about.title = pages[0].title[:255]
+    about.created = about.modified = datetime.now(UTC)
     file = io.BytesIO()
     empty.deck.save(file)
     return file.getvalue()
@@ -38,7 +41,9 @@ def render(pages: Sequence[Page], template: str | PathLike[str] | None) -> bytes
 
 class _Slide:
     def __init__(self, empty: Frame, page: Page) -> None:
-        self.frame, self.page, self.unit = empty, page, empty.unit
+        self.frame = empty
+        self.page = page
+        self.unit = empty.unit
         self.slide = empty.deck.slides.add_slide(empty.layout)
         self.shapes = self.slide.shapes
         # A line may break after a hyphen, which would part a number from its sign.
@@ -49,7 +54,8 @@ class _Slide:
         self._title()
         size = _fitted([page.footnote], body.inset(top=body.height - 44 * unit), 9 * unit)
         height = _height([page.footnote], body.width, size)
-        footnote, body = body.inset(top=body.height - height), body.inset(bottom=height + 10 * unit)
+        footnote = body.inset(top=body.height - height)
+        body = body.inset(bottom=height + 10 * unit)
         if len(page.exhibits) == 1 and page.points:
             body, aside = body.columns([7, 3], 36 * unit)
             self._aside(aside)
@@ -111,8 +117,8 @@ class _Slide:
 
     def _heading(self, text: str, box: Box) -> Box:
         unit = self.unit
-        size = max(min(14 * unit, box.width / 1.12 / geometry.width(text)), 10 * unit)
-        text = geometry.shortened(text, box.width / 1.12 / size + 0.01)
+        size = max(min(14 * unit, box.width / 1.12 / typography.width(text)), 10 * unit)
+        text = typography.shortened(text, box.width / 1.12 / size + 0.01)
         room = Box(box.left, box.top, box.width, 21 * unit)
         shape = self._text("Heading", [text], room.inset(bottom=4 * unit), size, bold=True)
         shape.text_frame.vertical_anchor = MSO_ANCHOR.BOTTOM
@@ -130,11 +136,11 @@ class _Slide:
         if isinstance(exhibit, Table):
             shape = self._table(exhibit, box)
         elif isinstance(exhibit, Trend):
-            shape = native.trend(self.shapes, exhibit, box, self.unit)
+            shape = trend.draw(self.shapes, exhibit, box, self.unit)
         elif isinstance(exhibit, Waterfall):
-            shape = native.waterfall(self.shapes, exhibit, box, self.unit)
+            shape = bars.draw_waterfall(self.shapes, exhibit, box, self.unit)
         else:
-            shape = native.rows(self.shapes, exhibit, box, self.unit)
+            shape = bars.draw_rows(self.shapes, exhibit, box, self.unit)
         shape.name = exhibit.name
         shape.element.xpath(".//p:cNvPr")[0].set("descr", exhibit.heading)
 
@@ -147,24 +153,19 @@ class _Slide:
         shape.element.xpath(".//a:tableStyleId")[0].text = _NO_STYLE
         for column, width in zip(shape.table.columns, widths, strict=True):
             column.width = Pt(width)
-        for r, (row, cells) in enumerate(zip(shape.table.rows, rows, strict=True)):
-            row.height = Pt(pitch if r else head)
-            for c, (cell, text) in enumerate(zip(row.cells, cells, strict=True)):
-                depth = max(int((pitch - 4) / size / _LEADING), 1) if r else 1
-                room = (widths[c] / size - 1) * (1 if depth == 1 else 0.8 * depth)
-                look = ml.TEXT if r else ml.MUTED
-                bold = r - 1 in table.strong
-                paragraph = _write(
-                    cell.text_frame, geometry.shortened(text, room), size, look, bold
-                )
-                paragraph.alignment = PP_ALIGN.LEFT if c < table.words else PP_ALIGN.RIGHT
-                gap = 1 if table.prose and c < table.words else 0.25
-                cell.margin_left, cell.margin_right = Pt(size / 4), Pt(size * gap)
-                cell.margin_top = cell.margin_bottom = Pt(1)
-                cell.vertical_anchor = MSO_ANCHOR.MIDDLE
-                edges = [ml.stroke(None, 0, tag=f"ln{side}") for side in "LR"]
-                edges.append(ml.stroke(ml.GREY, 0.25, tag="lnB"))
-                cell._tc.get_or_add_tcPr().extend(map(ml.element, edges))
+        for number, (row, texts) in enumerate(zip(shape.table.rows, rows, strict=True)):
+            is_header = number == 0
+            row.height = Pt(head if is_header else pitch)
+            lines = 1 if is_header else max(int((pitch - 4) / size / _LEADING), 1)
+            colour = ml.MUTED if is_header else ml.TEXT
+            bold = number - 1 in table.strong
+            for column, (cell, text) in enumerate(zip(row.cells, texts, strict=True)):
+                room = (widths[column] / size - 1) * (1 if lines == 1 else 0.8 * lines)
+                text = typography.shortened(text, room)
+                paragraph = _write(cell.text_frame, text, size, colour, bold)
+                holds_text = column < table.text_columns
+                paragraph.alignment = PP_ALIGN.LEFT if holds_text else PP_ALIGN.RIGHT
+                _frame_cell(cell, size, gap=size if table.prose and holds_text else size / 4)
         return shape
 
     def _text(
@@ -196,10 +197,21 @@ def _write(frame: Any, text: str, size: float, colour: str, bold: bool) -> Any:
     return paragraph
 
 
+def _frame_cell(cell: Any, size: float, gap: float) -> None:
+    """Give a cell its margins, with `gap` at the right, and a thin rule underneath."""
+    cell.margin_left = Pt(size / 4)
+    cell.margin_right = Pt(gap)
+    cell.margin_top = cell.margin_bottom = Pt(1)
+    cell.vertical_anchor = MSO_ANCHOR.MIDDLE
+    edges = [ml.stroke(None, 0, tag="lnL"), ml.stroke(None, 0, tag="lnR")]
+    edges.append(ml.stroke(ml.GREY, 0.25, tag="lnB"))
+    cell._tc.get_or_add_tcPr().extend(map(ml.element, edges))
+
+
 def _columns(table: Table, room: float, size: float, unit: float) -> tuple[float, list[float]]:
     """Choose a size of type and the columns' widths. The widest columns give way first."""
     columns = zip(table.header, *table.rows, strict=True)
-    wanted = [1.06 * max(map(geometry.width, column)) + 1.01 for column in columns]
+    wanted = [1.06 * max(map(typography.width, column)) + 1.01 for column in columns]
     size = min(size, max(room / sum(wanted), (12 if table.prose else 10) * unit))
     cap = max(wanted)
     while sum(min(width, cap) for width in wanted) * size > room + 0.01:
@@ -209,7 +221,7 @@ def _columns(table: Table, room: float, size: float, unit: float) -> tuple[float
 
 
 def _height(paragraphs: Sequence[str], width: float, size: float) -> float:
-    lines = sum(geometry.lines(paragraph, width / size) for paragraph in paragraphs)
+    lines = sum(typography.line_count(paragraph, width / size) for paragraph in paragraphs)
     return (lines * _LEADING + len(paragraphs) - 1) * size
 
 

@@ -7,11 +7,12 @@ from itertools import combinations
 from digline_lab.analyses.bridging import ESTIMATED
 from digline_lab.analyses.common import moved
 from digline_lab.analyses.compare import Comparison
+from digline_lab.charts import differences
+from digline_lab.charts.descriptions import Bars
 from digline_lab.reports.evidence import Evidence
-from digline_lab.reports.page import Bar, Bars, Page, Table, Tone, Waterfall
-from digline_lab.reports.trends import history_chart
-from digline_lab.results import Units, count
-from digline_lab.stats.intervals import Estimate
+from digline_lab.reports.history_chart import history_chart
+from digline_lab.reports.page import Page, Table
+from digline_lab.results import count
 
 _SPLIT = (
     "The judge's part is the difference between two judges on the same outputs. The product's "
@@ -30,145 +31,139 @@ _INTERVALS = (
 )
 
 
-def bar(
-    name: str,
-    value: Estimate,
-    units: Units,
-    tone: Tone,
-    *,
-    written: float | None = None,
-    start: float = 0.0,
-) -> Bar:
-    """Describe a change; `written` is its figure where rounded parts must add up."""
-    figure = units.change(value.estimate if written is None else written)
-    interval = units.changes(value.low, value.high) if value.low < value.high else ""
-    return Bar(name, value, figure, interval, tone, start)
-
-
-def lead(e: Evidence) -> Page:
+def headline(evidence: Evidence) -> Page:
     """The finding, over the restated series and the waterfall."""
-    trend, key = history_chart(e, "Series")
-    restated, split = e.restated(), e.comparison
-    method = [_RESTATING] * any(line.restated for line in trend.lines)
-    if split is None:
-        answer, points = _refusal(e)
-        method = [str(e.outcome), *method, _INTERVALS, *restated.notes]
-        return Page("", answer, (trend,), points, f"{e.source} {key}", _once(method))
-    if e.one_scale:
-        start, *_, end = map(e.units.level, split.table["estimate"])
-        heading = f"Reported: {start} in {e.before}, {end} in {e.after}"
-    else:
-        heading = f"From {e.before} to {e.after}, under {e.under}"
-    within = [
+    trend, marks = history_chart(evidence, "Series")
+    restated, comparison = evidence.restated(), evidence.comparison
+    restating = [_RESTATING] if any(line.restated for line in trend.lines) else []
+    if comparison is None:
+        answer, points = _refusal(evidence)
+        return Page(
+            answer=answer,
+            exhibits=(trend,),
+            points=points,
+            footnote=f"{evidence.source} {marks}",
+            method=_once(str(evidence.outcome), *restating, _INTERVALS, *restated.notes),
+        )
+    changed_within = [
         f"The judge changed within {period}: the split uses the outputs that {judge} scored."
-        for at, period, judge in ((e.first, e.before, e.old), (e.last, e.after, e.new))
-        if (e.panel.coverage[at] > 0).sum() > 1
+        for period, judge in ((evidence.before, evidence.old), (evidence.after, evidence.new))
+        if len(evidence.routine_judges(period)) > 1
     ]
+    notes = (*comparison.notes, *restated.notes)
     return Page(
-        "",
-        split.headline,
-        (trend, Waterfall("Waterfall", heading, _parts(e, split, stacked=True))),
-        (),
-        " ".join([e.source, key, *within, *rounding(e, split)]),
-        _once([split.finding, _SPLIT, *method, _INTERVALS, *split.notes, *restated.notes]),
-        {"Restated": restated.table},
+        answer=comparison.headline,
+        exhibits=(trend, differences.of_comparison(comparison, with_mix=False)),
+        footnote=" ".join([evidence.source, marks, *changed_within, *rounding_note(comparison)]),
+        method=_once(comparison.finding, _SPLIT, *restating, _INTERVALS, *notes),
+        data={"Restated": restated.table},
     )
 
 
-def rounding(e: Evidence, split: Comparison) -> list[str]:
+def rounding_note(comparison: Comparison) -> list[str]:
     """Say so where the steps between the written levels are not the written changes."""
-    levels = [split.units.rounded(level) for level in split.table["estimate"]]
-    steps = {split.units.rounded(b - a) for a, b in combinations(levels, 2)}
-    off = e.one_scale and not steps <= set(split.rounded.values())
-    return ["Levels and changes are rounded separately."] * off
+    units = comparison.units
+    levels = [units.rounded(level) for level in comparison.table["estimate"]]
+    steps = {units.rounded(later - earlier) for earlier, later in combinations(levels, 2)}
+    if not comparison.comparable or steps <= set(comparison.rounded.values()):
+        return []
+    return ["Levels and changes are rounded separately."]
 
 
-def _refusal(e: Evidence) -> tuple[str, tuple[str, ...]]:
-    rows = e.restated().reported.table
-    rows = rows[rows["reported"] & rows["period"].isin([e.before, e.after])]
-    if empty := rows["period"][rows["n"] == 0].tolist():
-        return f"{e.before} and {e.after} cannot be compared: {empty[0]} has no scores", (
-            f"The judge gave no output of {empty[0]} a score.",
+def _refusal(evidence: Evidence) -> tuple[str, tuple[str, ...]]:
+    """Return the title and the points of a page that can state no change."""
+    before, after, new = evidence.before, evidence.after, evidence.new
+    rows = evidence.restated().reported.table
+    rows = rows[rows["reported"] & rows["period"].isin([before, after])]
+    unscored = rows["period"][rows["n"] == 0].tolist()
+    if unscored:
+        return f"{before} and {after} cannot be compared: {unscored[0]} has no scores", (
+            f"The judge gave no output of {unscored[0]} a score.",
             "Score those outputs again. An unscored output is never counted as zero.",
         )
-    return (
-        f"{e.before} and {e.after} cannot be compared yet: the judge changed",
-        (
-            f"{e.new} replaced {e.old}. A step between them could be the judge, the product or "
-            "both, so no change is stated.",
-            f"{e.before} cannot be restated: {e.restated().table['reason'].iloc[e.first]}.",
-            f"To settle it, re-score {e.before} with {e.new}: all {e.outputs(e.first)}, or a "
-            "random set of them.",
-        ),
+    reason = evidence.restated().table["reason"].iloc[evidence.first]
+    outputs = count(evidence.outputs(before), "output")
+    return f"{before} and {after} cannot be compared yet: the judge changed", (
+        f"{new} replaced {evidence.old}. A step between them could be the judge, the product or "
+        "both, so no change is stated.",
+        f"{before} cannot be restated: {reason}.",
+        f"To settle it, re-score {before} with {new}: all {outputs}, or a random set of them.",
     )
 
 
-def _parts(e: Evidence, split: Comparison, *, stacked: bool) -> tuple[Bar, ...]:
-    """The judge, the product and their sum. Across two scales only the product means anything."""
-    units, written = split.units, split.rounded
-    start = split.instrument.estimate if stacked and e.one_scale else 0.0
-    product = bar(
-        "Product", split.product, units, "product", written=written["product"], start=start
-    )
-    if not e.one_scale:
-        return (product,)
-    judge = "Same judge" if e.old == e.new else "New judge"
-    return (
-        bar(judge, split.instrument, units, "judge", written=written["instrument"]),
-        product,
-        bar("Reported change", split.reported, units, "total", written=written["reported"]),
+def is_it_real(evidence: Evidence, comparison: Comparison) -> Page:
+    """The parts of the change with their intervals, and the rows that they come from."""
+    parts = differences.parts_of(comparison)
+    bars = [parts[name] for name in ("reported", "instrument", "product") if name in parts]
+    if comparison.product_worst_case != comparison.product:
+        worst = differences.bar_of(
+            "Product, worst case",
+            comparison.product_worst_case,
+            comparison.units,
+            parts["product"].tone,
+            written=comparison.rounded["product"],
+        )
+        bars.append(worst)
+    heading = f"Change from {evidence.before} to {evidence.after}, with {evidence.level} intervals"
+    return Page(
+        question="Is it real?",
+        answer=_real_answer(comparison),
+        exhibits=(Bars("Changes", heading, tuple(bars)), _levels_table(evidence, comparison)),
+        points=_real_points(evidence, comparison),
+        footnote=" ".join([evidence.source, *rounding_note(comparison)]),
+        method=(_SPLIT, _INTERVALS, *comparison.notes),
     )
 
 
-def real(e: Evidence, split: Comparison) -> Page:
-    """Is it real?"""
-    units, product, worst, rows = split.units, split.product, split.product_worst_case, split.table
-    change = f"the {moved(product.estimate, 'rise', 'fall')} of "
-    change += units.change(abs(split.rounded["product"]), "")
+def _real_answer(comparison: Comparison) -> str:
+    units, product = comparison.units, comparison.product
     if not product.excludes_zero:
         span = f"{units.number(product.low, '+')} to {units.change(product.high)}"
-        answer = f"Cannot tell: the data allows any change from {span}"
-    elif worst.excludes_zero:
-        answer = f"Yes: {change} is more than chance would explain"
-    else:
-        answer = f"Not for certain: unscored outputs could overturn {change}"
-    bars = _parts(e, split, stacked=False)
-    bars = (bars[-1], *bars[:-1])
+        return f"Cannot tell: the data allows any change from {span}"
+    size = units.change(abs(comparison.rounded["product"]), "")
+    change = f"the {moved(product.estimate, 'rise', 'fall')} of {size}"
+    if comparison.product_worst_case.excludes_zero:
+        return f"Yes: {change} is more than chance would explain"
+    return f"Not for certain: unscored outputs could overturn {change}"
+
+
+def _real_points(evidence: Evidence, comparison: Comparison) -> tuple[str, ...]:
+    units, product, worst = comparison.units, comparison.product, comparison.product_worst_case
+    was, now = comparison.table[comparison.table["judge"] == evidence.under].itertuples()
+    levels = (
+        f"Under one judge, {evidence.under}, {evidence.subject} was {units.level(was.estimate)} "
+        f"in {evidence.before} and {units.level(now.estimate)} in {evidence.after}."
+    )
+    interval = f"The product's interval {'excludes' if product.excludes_zero else 'includes'} zero."
+    interval += " It allows for the sampling of traffic"
+    for row in (was, now):
+        if row.basis == ESTIMATED:
+            interval += f", and for {row.period} being estimated"
+    unscored = "Every output has a score, so none can change the result."
     if worst != product:
-        written = split.rounded["product"]
-        bars += (bar("Product, worst case", worst, units, "product", written=written),)
-    was, now = rows[rows["judge"] == e.under].itertuples()
-    sampled = [row for row in (was, now) if row.basis == ESTIMATED]
-    unscored = was.unscored + now.unscored
-    points = (
-        f"Under one judge, {e.under}, {e.subject} was {units.level(was.estimate)} in {e.before} "
-        f"and {units.level(now.estimate)} in {e.after}.",
-        f"The product's interval {'excludes' if product.excludes_zero else 'includes'} zero. It "
-        "allows for the sampling of traffic"
-        + "".join(f", and for {row.period} being estimated" for row in sampled)
-        + ".",
-        f"{count(unscored, 'output')} had no score. Allowing for any score there, the interval "
-        f"is {units.changes(worst.low, worst.high)}."
-        if worst != product
-        else "Every output has a score, so none can change the result.",
-    )
-    theirs = [e.panel.units(e.panel.find_judge(judge)) for judge in rows["judge"]]
-    table = Table(
-        "Three rows" if len(rows) == 3 else "Two rows",
-        "One thing changes from row to row",
-        ("Period", "Judge", "Basis", units.name.capitalize(), f"{e.level} interval"),
-        tuple(
-            (r.period, r.judge, r.basis, u.level(r.estimate), u.levels(r.low, r.high))
-            for r, u in zip(rows.itertuples(), theirs, strict=True)
-        ),
-        rows,
-        words=3,
-    )
-    chart = Bars("Changes", f"Change from {e.before} to {e.after}, with {e.level} intervals", bars)
-    method = (_SPLIT, _INTERVALS, *split.notes)
-    footnote = " ".join([e.source, *rounding(e, split)])
-    return Page("Is it real?", answer, (chart, table), points, footnote, method)
+        unscored = (
+            f"{count(was.unscored + now.unscored, 'output')} had no score. Allowing for any score "
+            f"there, the interval is {units.changes(worst.low, worst.high)}."
+        )
+    return levels, f"{interval}.", unscored
 
 
-def _once(notes: list[str]) -> tuple[str, ...]:
+def _levels_table(evidence: Evidence, comparison: Comparison) -> Table:
+    rows = []
+    for row in comparison.table.itertuples():
+        units = evidence.units_of(row.judge)
+        interval = units.levels(row.low, row.high)
+        rows.append((row.period, row.judge, row.basis, units.level(row.estimate), interval))
+    measure = comparison.units.name.capitalize()
+    return Table(
+        name="Three rows" if len(rows) == 3 else "Two rows",
+        heading="One thing changes from row to row",
+        header=("Period", "Judge", "Basis", measure, f"{evidence.level} interval"),
+        rows=tuple(rows),
+        values=comparison.table,
+        text_columns=3,
+    )
+
+
+def _once(*notes: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(notes))

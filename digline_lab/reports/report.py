@@ -7,16 +7,23 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
-from digline_lab.analyses.common import Options
+from digline_lab.charts.typography import plain
 from digline_lab.errors import ArgumentError, listing
 from digline_lab.history import History
 from digline_lab.history.strata import By
 from digline_lab.records import as_path, replace_file
-from digline_lab.reports import cost_page, headline_pages, judge_pages, segment_pages, target_page
+from digline_lab.reports import (
+    cost_page,
+    headline_pages,
+    judge_pages,
+    segment_page,
+    target_page,
+    traffic_page,
+)
 from digline_lab.reports.evidence import Evidence
-from digline_lab.reports.page import Page, plain, showable
+from digline_lab.reports.page import Page, showable
 from digline_lab.results import Result
 
 File = str | os.PathLike[str]
@@ -35,7 +42,7 @@ class Report(Result):
     """
 
     path: Path | None
-    _lead: Page
+    _headline: Page
     _backups: Callable[[], list[Page | None]]
     _evidence: Evidence
     _template: Path | None
@@ -44,7 +51,7 @@ class Report(Result):
     def pages(self) -> tuple[Page, ...]:
         """The finding, and then each backup that has data behind it."""
         names = self._evidence.judges
-        return (self._lead, *(showable(page, names) for page in self._backups() if page))
+        return (self._headline, *(showable(page, names) for page in self._backups() if page))
 
     def save(self, path: File) -> Path:
         """Write the report in the format that the extension names, whole or not at all."""
@@ -55,7 +62,7 @@ class Report(Result):
     def render(self, extension: str) -> bytes:
         """Return the content of a file with this extension, such as ``".pptx"``."""
         # Each format's libraries are slow to import, and a picture needs no backups.
-        from digline_lab.reports import markdown, pictures, webpage, workbook
+        from digline_lab.reports import markdown, picture, webpage, workbook
 
         match _format(extension):
             case ".pptx":
@@ -67,8 +74,8 @@ class Report(Result):
             case ".xlsx":
                 return workbook.render(self.pages)
             case ".md":
-                return markdown.render(self._lead, self._evidence)
-        return pictures.render(self._lead, extension[1:])
+                return markdown.render(self._headline, self._evidence)
+        return picture.render(self._headline, extension[1:])
 
     def __repr__(self) -> str:
         written = f"Written to {self.path.name}." if self.path else ""
@@ -94,7 +101,11 @@ def report(
     published: File | None = None,
     template: File | None = None,
     text: bool = False,
-    **options: Unpack[Options],
+    criterion: str | None = None,
+    measure: str = "mean",
+    pass_at: float | None = None,
+    period: str | None = None,
+    tz: str | None = None,
 ) -> Report:
     """Make the slide on the change between two periods, with backups for the questions after it.
 
@@ -121,8 +132,8 @@ def report(
         A company's ``.pptx`` or ``.potx``, whose size, layout, fonts and colours the deck takes.
     text
         Add examples with outputs' text and judges' reasons. Otherwise no format holds any.
-    **options
-        See `Options`.
+    criterion, measure, pass_at, period, tz
+        As for `compare`.
 
     Examples
     --------
@@ -130,42 +141,56 @@ def report(
     >>> dl.report(dl.example(), by="topic").finding
     'Quality rose 0.07 (95%: 0.03 to 0.10); the other 0.24 is the new judge'
     """
-    e = Evidence.of(history, before, after, by, confidence, options)
-    template, published = (
-        None if file is None else as_path(file) for file in (template, published)
-    )
-    path = None if path is None else _destination(path, e.history, template)
-    goals = {} if target is None else target_page.by_judge(e, target)
-    price = None if cost_per_call is None else cost_page.checked(cost_per_call)
+    keywords = {
+        "criterion": criterion,
+        "measure": measure,
+        "pass_at": pass_at,
+        "period": period,
+        "tz": tz,
+    }
+    evidence = Evidence.of(history, before, after, by=by, confidence=confidence, keywords=keywords)
+    template = None if template is None else as_path(template)
+    path = None if path is None else _destination(path, evidence.history, template)
+    targets = {} if target is None else target_page.by_judge(evidence, target)
+    price = None if cost_per_call is None else cost_page.checked_price(cost_per_call)
     if not isinstance(text, bool):
         raise ArgumentError(f"text is True, to quote outputs and reasons, or False; got {text!r}.")
-    moved = None if published is None else judge_pages.publications(e, published)
+    moved = None if published is None else judge_pages.publications(evidence, as_path(published))
 
-    split = e.comparison
-    segmented = e.segmented() if split and by is None else e
+    comparison = evidence.comparison
+    segmented = evidence.segmented() if comparison and by is None else evidence
 
     def backups() -> list[Page | None]:
         return [
-            headline_pages.real(e, split) if split else None,
-            judge_pages.revision(e, split, segmented) if split else None,
+            headline_pages.is_it_real(evidence, comparison) if comparison else None,
+            judge_pages.revision(evidence, comparison, segmented) if comparison else None,
             moved,
-            target_page.page(e, goals) if goals else None,
-            segment_pages.traffic(segmented, e) if split else None,
-            segment_pages.worse(segmented, split) if split else None,
-            judge_pages.kinder(e),
-            judge_pages.examples(e) if text else None,
-            cost_page.page(e, price),
+            target_page.against_target(evidence, targets) if targets else None,
+            traffic_page.traffic(segmented, evidence),
+            segment_page.segments(segmented, comparison) if comparison else None,
+            judge_pages.kinder(evidence),
+            judge_pages.examples(evidence) if text else None,
+            cost_page.cost(evidence, price),
         ]
 
-    lead = showable(headline_pages.lead(e), e.judges)
-    notes = [str(e.outcome)] if split is None else list(split.notes)
-    if split and not segmented.by and (strata := e.history.stratum_columns):
-        notes.append(f"For the backups on segments, choose strata with by=: {listing(strata)}.")
-    table = lead.exhibits[0].values
-    made = Report(lead.title, table, tuple(map(plain, notes)), path, lead, backups, e, template)
+    headline = showable(headline_pages.headline(evidence), evidence.judges)
+    notes = [str(evidence.outcome)] if comparison is None else list(comparison.notes)
+    columns = evidence.history.stratum_columns
+    if comparison and columns and not segmented.by:
+        notes.append(f"For the backups on segments, choose strata with by=: {listing(columns)}.")
+    described = Report(
+        finding=headline.title,
+        table=headline.exhibits[0].values,
+        notes=tuple(map(plain, notes)),
+        path=path,
+        _headline=headline,
+        _backups=backups,
+        _evidence=evidence,
+        _template=template,
+    )
     if path is not None:
-        made.save(path)
-    return made
+        described.save(path)
+    return described
 
 
 def _format(extension: str) -> str:

@@ -4,130 +4,153 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from digline_lab.analyses.bridging import MEASURED
 from digline_lab.analyses.common import sentence
+from digline_lab.charts.descriptions import TargetLine, Trend
 from digline_lab.errors import ArgumentError
 from digline_lab.reports.evidence import Evidence
+from digline_lab.reports.history_chart import history_chart
 from digline_lab.reports.page import Page, Table
-from digline_lab.reports.trends import history_chart
 
 Target = float | Mapping[str, float]
 _MET, _MISSED, _CLOSE, _UNKNOWN = "met", "missed", "too close to call", "not known"
 
 
-def by_judge(e: Evidence, target: Target) -> dict[str, float]:
+def by_judge(evidence: Evidence, target: Target) -> dict[str, float]:
     """Check a target. A bare number is tried under both periods' judges, if they share a scale."""
     if not isinstance(target, Mapping):
-        target = dict.fromkeys([e.new, e.old] if e.one_scale else [e.new], target)
-    found: dict[str, float] = {}
-    for name, value in target.items():
-        judge = e.panel.find_judge(name)
-        low, high = e.panel.scale(judge)
-        if (
-            isinstance(value, bool)
-            or not isinstance(value, int | float | np.number)
-            or not low <= value <= high
-        ):
-            hint = " Write a rate of 90% as 0.9." * e.panel.units(judge).rate
+        judges = [evidence.new, evidence.old] if evidence.one_scale else [evidence.new]
+        target = dict.fromkeys(judges, target)
+    targets = {}
+    for name, level in target.items():
+        judge = evidence.judge_named(name)
+        units = evidence.units_of(judge)
+        low, high = units.scale
+        is_number = isinstance(level, Real) and not isinstance(level, bool)
+        if not (is_number and low <= level <= high):
+            hint = " Write a rate of 90% as 0.9." if units.rate else ""
             raise ArgumentError(
-                f"A target under {e.panel.label(judge)} is a number from {low:g} to {high:g}; "
-                f"got {value!r}.{hint}"
+                f"A target under {judge} is a number from {low:g} to {high:g}; got {level!r}.{hint}"
             )
-        found[e.panel.label(judge)] = float(value)
-    return found
+        targets[judge] = float(level)
+    return targets
 
 
-def page(e: Evidence, targets: Mapping[str, float]) -> Page:
+def against_target(evidence: Evidence, targets: Mapping[str, float]) -> Page:
     """Did we hit the target, and under which judge?"""
-    units = {judge: e.panel.units(e.panel.find_judge(judge)) for judge in targets}
-    rows = pd.DataFrame(
-        _standing(e, judge, period, goal)
-        for judge, goal in targets.items()
-        for period in (e.first, e.last)
+    standings = pd.DataFrame(
+        _standing(evidence, judge, period, level)
+        for judge, level in targets.items()
+        for period in (evidence.first, evidence.last)
     )
-    now = rows[rows["period"] == e.after]
-    answers = [
-        f"{r.verdict} under {r.judge}"
-        + (f" ({u.level(r.estimate)} against {u.level(r.target)})" if r.verdict != _UNKNOWN else "")
-        for r in now.itertuples()
-        for u in [units[r.judge]]
+    answers = []
+    for row in standings[standings["period"] == evidence.after].itertuples():
+        units = evidence.units_of(row.judge)
+        answer = f"{row.verdict} under {row.judge}"
+        if row.verdict != _UNKNOWN:
+            answer += f" ({units.level(row.estimate)} against {units.level(row.target)})"
+        answers.append(answer)
+    trend, marks = _chart(evidence, targets)
+    if standings["restated"].any():
+        marks += " ° Restated."
+    reasons = [
+        f"{row.period} under {row.judge}: {row.reason}."
+        for row in standings.itertuples()
+        if row.reason
     ]
-    table = Table(
-        "Target",
-        "Against the target, judge by judge",
-        ("Judge", "Period", "Result", e.units.name.capitalize(), f"{e.level} interval"),
-        tuple(
-            (r.judge, r.period, r.verdict, level + "°" * (r.restated), u.levels(r.low, r.high))
-            for r in rows.itertuples()
-            for u in [units[r.judge]]
-            for level in [u.level(r.estimate)]
-        ),
-        rows.drop(columns="restated"),
-        words=3,
-        strong=tuple(now.index),
-    )
-    drawn = {j: goal for j, goal in targets.items() if units[j].scale == e.units.scale}
-    trend, key = history_chart(e, "Target series", *(j for j in drawn if j != e.under))
-    lines = {
-        f"Target{f' under {judge}' * (len(set(drawn.values())) > 1)}: {e.units.level(goal)}": goal
-        for judge, goal in drawn.items()
-    }
-    method = (
-        "A target is met when the whole interval is at or above it, and missed when the whole "
-        "interval is below it. It is too close to call in between, and also where unscored "
-        "outputs could carry the mean across it.",
-        *(f"{r.period} under {r.judge}: {r.reason}." for r in rows.itertuples() if r.reason),
-    )
     return Page(
-        "Did we hit the target?",
-        sentence("; ".join(answers)),
-        (replace(trend, targets=tuple(lines.items())), table),
-        _points(e, rows),
-        f"{e.source} {key}" + " ° Restated." * bool(rows["restated"].any()),
-        method,
+        question="Did we hit the target?",
+        answer=sentence("; ".join(answers)),
+        exhibits=(trend, _table(evidence, standings)),
+        points=_points(evidence, standings),
+        footnote=f"{evidence.source} {marks}",
+        method=(
+            "A target is met when the whole interval is at or above it, and missed when the whole "
+            "interval is below it. It is too close to call in between, and also where unscored "
+            "outputs could carry the mean across it.",
+            *reasons,
+        ),
     )
 
 
-def _standing(e: Evidence, judge: str, period: int, goal: float) -> dict[str, Any]:
-    restated = e.restated(judge)
+def _standing(evidence: Evidence, judge: str, period: int, target: float) -> dict[str, Any]:
+    """Where one period stands against the target, under one judge."""
+    restated = evidence.restated(judge)
     row = restated.table.iloc[period].to_dict()
     if pd.isna(row["estimate"]) and row["reported_by"] == judge:
         # The judge changed within the period, and its own outputs are all that it can speak for.
         series = restated.reported.table
         row = series[series["reported"]].iloc[period].to_dict() | {"basis": MEASURED}
-    known = pd.notna(row["estimate"])
-    verdict = _CLOSE if known else _UNKNOWN
-    if known and min(row["low"], row["worst_low"]) >= goal:
+    if pd.isna(row["estimate"]):
+        verdict = _UNKNOWN
+    elif min(row["low"], row["worst_low"]) >= target:
         verdict = _MET
-    elif known and max(row["high"], row["worst_high"]) < goal:
+    elif max(row["high"], row["worst_high"]) < target:
         verdict = _MISSED
+    else:
+        verdict = _CLOSE
     return {
         "judge": judge,
         **{name: row[name] for name in ("period", "estimate", "low", "high", "basis")},
-        "target": goal,
+        "target": target,
         "verdict": verdict,
         "reason": row.get("reason", ""),
-        "restated": bool(known) and row["basis"] != MEASURED,
+        "restated": verdict != _UNKNOWN and row["basis"] != MEASURED,
     }
 
 
-def _points(e: Evidence, rows: pd.DataFrame) -> tuple[str, ...]:
-    verdicts = {(row.judge, row.period): row.verdict for row in rows.itertuples()}
+def _chart(evidence: Evidence, targets: Mapping[str, float]) -> tuple[Trend, str]:
+    """The series with a line for each target that is on its scale, and its footnote."""
+    drawn = {
+        judge: level
+        for judge, level in targets.items()
+        if evidence.units_of(judge).scale == evidence.units.scale
+    }
+    others = [judge for judge in drawn if judge != evidence.under]
+    trend, marks = history_chart(evidence, "Target series", also=others)
+    lines = []
+    for judge, level in drawn.items():
+        name = f"Target under {judge}" if len(set(drawn.values())) > 1 else "Target"
+        lines.append(TargetLine(f"{name}: {evidence.units.level(level)}", level))
+    return replace(trend, targets=tuple(dict.fromkeys(lines))), marks
+
+
+def _table(evidence: Evidence, standings: pd.DataFrame) -> Table:
+    rows = []
+    for row in standings.itertuples():
+        units = evidence.units_of(row.judge)
+        level = units.level(row.estimate) + ("°" if row.restated else "")
+        rows.append((row.judge, row.period, row.verdict, level, units.levels(row.low, row.high)))
+    measure = evidence.units.name.capitalize()
+    return Table(
+        name="Target",
+        heading="Against the target, judge by judge",
+        header=("Judge", "Period", "Result", measure, f"{evidence.level} interval"),
+        rows=tuple(rows),
+        values=standings.drop(columns="restated"),
+        text_columns=3,
+        strong=tuple(standings.index[standings["period"] == evidence.after]),
+    )
+
+
+def _points(evidence: Evidence, standings: pd.DataFrame) -> tuple[str, ...]:
+    old, new, before, after = evidence.old, evidence.new, evidence.before, evidence.after
+    verdicts = {(row.judge, row.period): row.verdict for row in standings.itertuples()}
     points = ["A target belongs to the judge that it was set under."]
-    if (verdicts.get((e.old, e.before)), verdicts.get((e.new, e.before))) == (_MISSED, _MET):
+    if verdicts.get((old, before)) == _MISSED and verdicts.get((new, before)) == _MET:
         points.append(
-            f"{e.before} missed it under {e.old} and meets it under {e.new}, on the same outputs: "
+            f"{before} missed it under {old} and meets it under {new}, on the same outputs: "
             "the new judge alone is enough to clear it."
         )
     points += [
-        f"To know where {e.after} stands under {judge}, re-score outputs of {e.after} with it."
+        f"To know where {after} stands under {judge}, re-score outputs of {after} with it."
         for (judge, period), verdict in verdicts.items()
-        if period == e.after and verdict == _UNKNOWN
+        if period == after and verdict == _UNKNOWN
     ]
     if _CLOSE in verdicts.values():
         points.append(

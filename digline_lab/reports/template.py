@@ -15,58 +15,21 @@ from pptx.enum.shapes import PP_PLACEHOLDER as Holder
 from pptx.exc import PythonPptxError
 from pptx.opc.constants import CONTENT_TYPE, RELATIONSHIP_TYPE
 
-from digline_lab.charts import style
+from digline_lab.charts import palette
+from digline_lab.charts.slides.box import POINT, Box
 from digline_lab.errors import ReadError
 
-POINT = 12_700  # in a deck's own unit
 _WIDTH, _HEIGHT, _MARGIN = 960, 540, 40
 _FOOTERS = (Holder.DATE, Holder.FOOTER, Holder.SLIDE_NUMBER)
 _THEME = {
-    "dk1": style.INK,
-    "dk2": style.MUTED,
-    "lt2": style.FAINT,
-    "accent1": style.BLUE,
-    "accent2": style.AMBER,
-    "accent3": style.GREEN,
-    "accent4": style.RED,
+    "dk1": palette.INK,
+    "dk2": palette.MUTED,
+    "lt2": palette.FAINT,
+    "accent1": palette.BLUE,
+    "accent2": palette.AMBER,
+    "accent3": palette.GREEN,
+    "accent4": palette.RED,
 }
-
-
-@dataclass(frozen=True)
-class Box:
-    """A rectangle, in points."""
-
-    left: float
-    top: float
-    width: float
-    height: float
-
-    @classmethod
-    def of(cls, shape: Any) -> Box:
-        return cls(*((n or 0) / POINT for n in (shape.left, shape.top, shape.width, shape.height)))
-
-    @property
-    def right(self) -> float:
-        return self.left + self.width
-
-    @property
-    def bottom(self) -> float:
-        return self.top + self.height
-
-    @property
-    def emu(self) -> list[int]:
-        return [round(n * POINT) for n in (self.left, self.top, self.width, self.height)]
-
-    def place(self, shape: Any) -> None:
-        shape.left, shape.top, shape.width, shape.height = self.emu
-
-    def inset(self, *, top: float = 0, bottom: float = 0) -> Box:
-        return Box(self.left, self.top + top, self.width, self.height - top - bottom)
-
-    def columns(self, shares: list[float], gap: float) -> list[Box]:
-        unit = (self.width - gap * (len(shares) - 1)) / sum(shares)
-        lefts = [self.left + unit * sum(shares[:i]) + gap * i for i in range(len(shares))]
-        return [Box(x, self.top, unit * s, self.height) for x, s in zip(lefts, shares, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -121,9 +84,9 @@ def frame(template: str | PathLike[str] | None) -> Frame:
 def _inherited(title: Any, path: str, default: int) -> int:
     """Read a setting of a layout's title, or else of its master's."""
     master = title.part.slide_master.element
-    found = title.element.xpath(f".//{path}")
-    found += master.xpath(f".//p:sp[.//p:ph[@type='title']]//{path} | .//p:titleStyle/{path}")
-    return int([*found, default][0])
+    settings = title.element.xpath(f".//{path}")
+    settings += master.xpath(f".//p:sp[.//p:ph[@type='title']]//{path} | .//p:titleStyle/{path}")
+    return int(settings[0]) if settings else default
 
 
 def kind(shape: Any) -> Any:

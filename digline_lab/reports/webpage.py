@@ -6,36 +6,37 @@ import base64
 from collections.abc import Sequence
 from html import escape
 
-from digline_lab.charts import style
-from digline_lab.reports import pictures
-from digline_lab.reports.page import Exhibit, Page, Table, Trend
+from digline_lab.charts import palette
+from digline_lab.charts.descriptions import Chart, Trend
+from digline_lab.reports import picture
+from digline_lab.reports.page import Exhibit, Page, Table
 from digline_lab.results import WRAPPER
 
 _WIDTH = 11.0  # inches, shared by a page's charts
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _CSS = f"""
-body {{ margin: 0; background: #f3f5f7; color: {style.INK}; overflow-wrap: anywhere;
+body {{ margin: 0; background: #f3f5f7; color: {palette.INK}; overflow-wrap: anywhere;
   font: 15px/1.45 system-ui, "Segoe UI", Helvetica, Arial, sans-serif; }}
 main {{ max-width: 1160px; margin: auto; padding: 24px 12px; }}
-section {{ background: {style.PAPER}; margin-bottom: 20px; border-radius: 6px;
-  padding: clamp(14px, 3vw, 32px); border: 1px solid {style.FAINT}; break-inside: avoid; }}
+section {{ background: {palette.PAPER}; margin-bottom: 20px; border-radius: 6px;
+  padding: clamp(14px, 3vw, 32px); border: 1px solid {palette.FAINT}; break-inside: avoid; }}
 h1, h2 {{ margin: 0 0 20px; font-size: 27px; line-height: 1.25; }}
 h2 {{ font-size: 21px; }}
-h2 span {{ color: {style.BLUE}; }}
+h2 span {{ color: {palette.BLUE}; }}
 .exhibits, .points {{ display: flex; flex-wrap: wrap; gap: 16px 32px; }}
 figure {{ margin: 0; min-width: 0; overflow-x: auto; }}
 figcaption {{ font-weight: 600; padding-bottom: 4px; margin-bottom: 8px;
-  border-bottom: 1px solid {style.GREY}; }}
+  border-bottom: 1px solid {palette.GREY}; }}
 img {{ display: block; width: 100%; }}
 table {{ width: 100%; border-collapse: collapse; font-size: 14px; overflow-wrap: break-word; }}
-th {{ color: {style.MUTED}; font-weight: 400; }}
-th, td {{ padding: 8px 6px; border-bottom: 1px solid {style.FAINT}; text-align: left; }}
+th {{ color: {palette.MUTED}; font-weight: 400; }}
+th, td {{ padding: 8px 6px; border-bottom: 1px solid {palette.FAINT}; text-align: left; }}
 .figure {{ text-align: right; font-variant-numeric: tabular-nums; }}
 td.figure {{ white-space: nowrap; }}
 .strong {{ font-weight: 600; }}
 .points {{ list-style: none; padding: 0; margin: 20px 0 0; }}
-.points li {{ flex: 1 1 220px; padding-top: 8px; border-top: 2px solid {style.BLUE}; }}
-footer, details {{ margin-top: 16px; font-size: 12.5px; color: {style.MUTED}; }}
+.points li {{ flex: 1 1 220px; padding-top: 8px; border-top: 2px solid {palette.BLUE}; }}
+footer, details {{ margin-top: 16px; font-size: 12.5px; color: {palette.MUTED}; }}
 summary {{ cursor: pointer; }}
 @media print {{ body {{ background: none; }} section {{ border: 0; }} }}
 """
@@ -83,30 +84,42 @@ def _figure(exhibit: Exhibit, share: float) -> str:
     if isinstance(exhibit, Table):
         content = _table(exhibit)
     else:
-        if isinstance(exhibit, Trend):
-            said = [
-                f"{line.name}: "
-                + ", ".join(
-                    f"{exhibit.periods[p.at]} {exhibit.units.level(p.value.estimate)}"
-                    for p in line.points
-                )
-                for line in exhibit.lines
-            ]
-        else:
-            said = [f"{bar.name}: {bar.figure}" for bar in exhibit.bars]
-        image = base64.b64encode(pictures.svg(exhibit, _WIDTH * share)).decode()
-        content = f'<img alt="{escape("; ".join(said))}" src="data:image/svg+xml;base64,{image}">'
+        image = base64.b64encode(picture.svg(exhibit, _WIDTH * share)).decode()
+        content = (
+            f'<img alt="{escape(_in_words(exhibit))}" src="data:image/svg+xml;base64,{image}">'
+        )
     return (
         f'<figure style="flex: {share * 10:g} 1 {share * 800:g}px">'
         f"<figcaption>{escape(exhibit.heading)}</figcaption>{content}</figure>"
     )
 
 
-def _table(table: Table) -> str:
-    def row(cells: Sequence[str], tag: str, strong: bool = False) -> str:
-        kinds = [""] * table.words + [' class="figure"'] * len(cells)
-        inner = (f"<{tag}{k}>{escape(c)}</{tag}>" for k, c in zip(kinds, cells, strict=False))
-        return ('<tr class="strong">' if strong else "<tr>") + "".join(inner) + "</tr>"
+def _in_words(chart: Chart) -> str:
+    """Read a chart out, for someone who cannot see it."""
+    if not isinstance(chart, Trend):
+        return "; ".join(f"{bar.name}: {bar.figure}" for bar in chart.bars)
+    lines = []
+    for line in chart.lines:
+        levels = [
+            f"{chart.periods[point.at]} {line.units.level(point.value.estimate)}"
+            for point in line.points
+        ]
+        lines.append(f"{line.name}: {', '.join(levels)}")
+    return "; ".join(lines)
 
-    body = "".join(row(cells, "td", i in table.strong) for i, cells in enumerate(table.rows))
-    return f"<table><thead>{row(table.header, 'th')}</thead><tbody>{body}</tbody></table>"
+
+def _table(table: Table) -> str:
+    head = f"<tr>{_cells(table, table.header, 'th')}</tr>"
+    body = ""
+    for at, row in enumerate(table.rows):
+        look = ' class="strong"' if at in table.strong else ""
+        body += f"<tr{look}>{_cells(table, row, 'td')}</tr>"
+    return f"<table><thead>{head}</thead><tbody>{body}</tbody></table>"
+
+
+def _cells(table: Table, row: Sequence[str], tag: str) -> str:
+    cells = ""
+    for column, text in enumerate(row):
+        look = "" if column < table.text_columns else ' class="figure"'
+        cells += f"<{tag}{look}>{escape(text)}</{tag}>"
+    return cells

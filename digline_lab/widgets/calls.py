@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from digline_lab import charts
+from digline_lab.charts import plot
 from digline_lab.results import Pictured
 
 _MOST_KEPT = 48
@@ -28,7 +28,7 @@ class Call:
     @cached_property
     def chart(self) -> bytes:
         """The result's chart as a PNG, or nothing if it has none."""
-        return charts.png(self.result) if isinstance(self.result, Pictured) else b""
+        return plot.png(self.result) if isinstance(self.result, Pictured) else b""
 
     def __repr__(self) -> str:
         return self.code

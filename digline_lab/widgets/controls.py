@@ -112,6 +112,10 @@ class Choice:
         return self.history.result.with_period(self.period.value).panel(self.criterion.value)
 
     @property
+    def periods(self) -> list[str]:
+        return [period.label for period in self.panel.periods]
+
+    @property
     def judges(self) -> list[str]:
         return [judge.label for judge in self.panel.judges]
 

@@ -66,7 +66,7 @@ class CompareView(View):
         self.before, self.after = self.controls = [Menu("From"), Menu("to")]
 
     def periods(self) -> tuple[str, str]:
-        labels = [period.label for period in self.choice.panel.periods]
+        labels = self.choice.periods
         self.after.offer(named(labels[1:] or labels), -1)
         self.before.offer(named(labels[: self.after.index + 1]), -1)
         return self.before.value, self.after.value

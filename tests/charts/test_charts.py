@@ -14,8 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 import digline_lab as dl
-from digline_lab import charts
-from digline_lab.charts import style
+from digline_lab.charts import differences, palette, plot, trends
 from tests.charts.histories import AWKWARD, LONG, history
 
 example = cache(dl.example)
@@ -45,25 +44,31 @@ CHARTS = {
 
 
 def axes_of(result):
-    return charts.figure(result).axes[0]
+    return plot.figure(result).axes[0]
 
 
 def written(ax):
     return [text.get_text() for text in ax.figure.findobj(Text)]
 
 
+def prose(ax):
+    return " ".join(" ".join(written(ax)).split())
+
+
 def lines(ax, colour):
-    """The points that each line of a colour joins."""
-    return [
-        line.get_xydata()
-        for line in ax.lines
-        if line.get_linestyle() != "None" and same_color(line.get_color(), colour)
-    ]
+    """The points of each unbroken stretch of line in a colour."""
+    stretches = []
+    for line in ax.lines:
+        if line.get_linestyle() != "None" and same_color(line.get_color(), colour):
+            points = line.get_xydata()
+            for stretch in np.split(points, np.flatnonzero(np.isnan(points[:, 1]))):
+                stretches.append(stretch[~np.isnan(stretch[:, 1])])
+    return [stretch for stretch in stretches if len(stretch) > 1]
 
 
 @pytest.mark.parametrize("name", CHARTS)
 def test_no_text_overlaps_or_is_cut_off(name, monkeypatch):
-    figure, boxes, draw = charts.figure(CHARTS[name]()), {}, Text.draw
+    figure, boxes, draw = plot.figure(CHARTS[name]()), {}, Text.draw
 
     def record(text, renderer):
         draw(text, renderer)
@@ -92,8 +97,8 @@ def test_a_chart_draws_on_the_callers_axes(name):
 def test_reported_lines_end_at_a_labelled_boundary():
     result = dl.series(history(6, 3))
     ax = axes_of(result)
-    assert [line[:, 0].tolist() for line in lines(ax, style.GREY)] == [[0, 1], [2, 3]]
-    (latest,) = lines(ax, style.BLUE)
+    assert [line[:, 0].tolist() for line in lines(ax, palette.GREY)] == [[0, 1], [2, 3]]
+    (latest,) = lines(ax, palette.BLUE)
     assert latest[:, 1].tolist() == result.table["estimate"][4:].tolist()
     assert {"judge v1 → v2", "judge v2 → v3"} <= set(written(ax))
 
@@ -110,37 +115,39 @@ def turns(*judges):
 
 
 def test_a_judge_that_returns_is_not_joined_to_its_earlier_self():
-    assert not lines(axes_of(dl.series(turns("a", "b", "a"))), style.BLUE)
+    assert not lines(axes_of(dl.series(turns("a", "b", "a"))), palette.BLUE)
 
 
 def test_a_change_within_a_period_splits_that_period():
     ax = axes_of(dl.series(turns("a", "ab", "b")))
-    (old,), (new,), (boundary,) = (lines(ax, c) for c in (style.GREY, style.BLUE, style.MUTED))
+    (old,), (new,), (boundary,) = (
+        lines(ax, c) for c in (palette.GREY, palette.BLUE, palette.MUTED)
+    )
     assert old[:, 0].max() < boundary[0, 0] == 1 < new[:, 0].min()
 
 
 def test_a_judge_beside_the_main_one_makes_no_boundary():
     ax = axes_of(dl.series(turns("ab", "ab", "ab")))
-    assert not lines(ax, style.MUTED)
-    assert "also scored by b" in written(ax)
+    assert not lines(ax, palette.MUTED)
+    assert "b, as reported" in written(ax)
 
 
 def test_restated_points_are_hollow_when_estimated_and_the_line_breaks_at_a_gap():
     result = dl.restate(history(8, rescored=0.5, skip=(1,), each=400))
     basis, ax = result.table["basis"], axes_of(result)
     assert basis[1] == "not restatable"
-    (hollow,) = (line for line in ax.lines if same_color(line.get_mfc(), style.PAPER))
+    (hollow,) = (line for line in ax.lines if same_color(line.get_mfc(), palette.PAPER))
     assert hollow.get_xdata().tolist() == basis.index[basis == "estimated"].tolist() != []
-    assert all(np.isnan(line[1, 1]) for line in lines(ax, style.BLUE))
-    assert "not restatable" in written(ax)
+    assert not any(1 in line[:, 0] for line in lines(ax, palette.BLUE))
+    assert "Not restatable" in written(ax)
     whiskers = [tuple(s[:, 1]) for found in ax.collections for s in found.get_segments()]
     assert set(result.table[["low", "high"]].dropna().itertuples(index=False)) <= set(whiskers)
 
 
 def test_each_scale_has_its_own_lane_and_ticks():
     ax = axes_of(dl.series(history(scale=(0, 100))))
-    ((_, divide), _) = lines(ax, style.MUTED)[-1]
-    assert lines(ax, style.GREY)[0][:, 1].max() < divide < lines(ax, style.BLUE)[0][:, 1].min()
+    ((_, divide), _) = lines(ax, palette.MUTED)[-1]
+    assert lines(ax, palette.GREY)[0][:, 1].max() < divide < lines(ax, palette.BLUE)[0][:, 1].min()
     ticks = [(t.get_position()[1] < divide, float(t.get_text())) for t in ax.get_yticklabels()]
     assert {(below, value <= 5) for below, value in ticks} == {(True, True), (False, False)}
 
@@ -149,18 +156,24 @@ def test_a_partial_period_is_marked():
     days = pd.date_range("2026-01-01", "2026-04-20")
     rows = pd.DataFrame({"item_id": days.astype(str), "produced_at": days, "score": days.day % 2})
     h = dl.load(rows.assign(judge="a"))
-    assert "2026Q2\n(partial)" in written(axes_of(dl.series(h)))
-    assert "partial period" in written(axes_of(dl.series(h, period="W")))
+    assert "2026Q2*" in written(axes_of(dl.series(h)))
+    assert "only part of 2026-W01 and 2026-W17" in prose(axes_of(dl.series(h, period="W")))
 
 
 def test_the_waterfall_steps_from_one_reported_figure_to_the_next():
     result = dl.compare(example(), "2026Q3", "2026Q4")
     ax = axes_of(result)
-    judge, product = ax.patches
-    assert [judge.get_y(), product.get_y(), product.get_y() + product.get_height()] == (
-        pytest.approx(result.table["estimate"].tolist())
-    )
-    assert {"3.81", "+0.24", "+0.07", "4.12"} <= set(written(ax))
+    judge, product, total = ax.patches
+    assert judge.get_height() == product.get_y() == pytest.approx(result.instrument.estimate)
+    assert product.get_y() + product.get_height() == pytest.approx(total.get_height())
+    assert {"+0.24", "+0.07", "+0.31"} <= set(written(ax))
+    assert "3.81 in 2026Q3, 4.12 in 2026Q4" in prose(ax)
+
+
+def test_a_report_shows_the_charts_that_its_results_plot():
+    trend, waterfall = dl.report(example()).pages[0].exhibits
+    assert trend == trends.of_restatement(dl.restate(example()))
+    assert waterfall == differences.of_comparison(dl.compare(example()))
 
 
 def test_the_waterfall_has_no_bar_between_two_scales():
@@ -181,12 +194,12 @@ def test_names_stay_text(analysis):
 
 def test_strata_that_do_not_fit_are_counted():
     ax = axes_of(dl.offsets(history(2, strata=range(50), each=600), by="topic"))
-    assert "the 40 largest of 50 strata" in " ".join(" ".join(written(ax)).split())
+    assert "the 40 largest of 50 strata" in prose(ax)
 
 
 def test_drawing_changes_no_setting_and_keeps_no_figure():
     before = dict(mpl.rcParams)
-    figure = charts.figure(dl.series(example()))
+    figure = plot.figure(dl.series(example()))
     assert figure.get_facecolor() == (1, 1, 1, 1)
     held = weakref.ref(figure)
     del figure

@@ -15,6 +15,7 @@ import pytest
 from pptx.opc.constants import RELATIONSHIP_TYPE
 
 import digline_lab as dl
+from digline_lab.charts.descriptions import Boundary
 from digline_lab.reports.report import FORMATS
 from tests import worlds
 from tests.charts.histories import history
@@ -251,7 +252,7 @@ def test_the_series_has_a_labelled_boundary_and_hollow_estimated_points(sample):
     drawn = trend.part.part_related_by(RELATIONSHIP_TYPE.CHART_USER_SHAPES).blob
     assert "judge v4 → v5" in "".join(ElementTree.fromstring(drawn).itertext())
     assert "judge v4 → v5" in everything(sample.render(".svg"))
-    assert sample.pages[0].exhibits[0].boundaries == ((2.5, "v4", "v5"),)
+    assert sample.pages[0].exhibits[0].boundaries == (Boundary(2.5, "v4", "v5"),)
     *_, restated, centres = trend.plots[0].series
     assert centres.values == (*restated.values[:2], None, None)
     assert centres.marker.size < restated.marker.size

@@ -109,7 +109,7 @@ def test_a_period_that_is_not_restatable_is_marked_and_has_no_restated_point():
     lead = dl.report(history(6, 6, skip=(1, 2), each=300)).pages[0]
     assert lead.exhibits[0].ticks[:4] == ["2020Q1", "2020Q2†", "2020Q3†", "2020Q4"]
     assert [p.at for p in lead.exhibits[0].lines[-1].points] == [0, 3, 4]
-    assert "† Not restatable under v6" in lead.footnote
+    assert "† Not restatable: 2020Q2 and 2020Q3" in lead.footnote
 
 
 def test_a_mean_on_a_rounding_tie_is_written_one_way():
@@ -117,7 +117,7 @@ def test_a_mean_on_a_rounding_tie_is_written_one_way():
     rows = pd.DataFrame({"item_id": range(80), "score": scores, "judge": "v4"})
     h = dl.load(rows.assign(period=np.repeat(["2026Q3", "2026Q4"], 40)), scale=(1, 5))
     trend, waterfall = dl.report(h).pages[0].exhibits
-    assert f"Reported: {trend.lines[0].points[0].label} in" in waterfall.heading
+    assert f"Reported: {trend.lines[0].points[0].figure} in" in waterfall.heading
 
 
 def test_forty_unchanged_segments_seldom_raise_an_alarm():
@@ -202,7 +202,6 @@ def test_a_second_report_reuses_the_results(monkeypatch):
         ({"by": "colour"}, "colour"),
         ({"before": "1999Q1"}, "1999Q1"),
         ({"published": "absent.json"}, "absent.json"),
-        ({"tagret": 4}, "no option 'tagret'"),
     ],
 )
 def test_bad_options_are_refused(options, message):

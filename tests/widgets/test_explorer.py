@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import digline_lab as dl
-from digline_lab import charts
+from digline_lab.charts import plot
 
 example = cache(dl.example)
 TABS = ["Series", "Compare", "What changed", "Offsets", "Transitions", "Outputs", "Plan"]
@@ -17,7 +17,7 @@ MARKUP = "<img src=x>"
 def charts_by_name(request, monkeypatch):
     """Drawing has its own tests, and would take most of the time here."""
     if "drawn" not in request.node.name:
-        monkeypatch.setattr(charts, "png", lambda result: result.finding.encode())
+        monkeypatch.setattr(plot, "png", lambda result: result.finding.encode())
 
 
 def descendants(widget):
@@ -129,7 +129,7 @@ def test_a_refusal_is_a_message_and_the_next_view_works():
 
 def test_an_unexpected_failure_leaves_no_stale_view(monkeypatch):
     explorer = dl.explore(example())
-    monkeypatch.setattr(charts, "png", lambda result: 1 / 0)
+    monkeypatch.setattr(plot, "png", lambda result: 1 / 0)
     explorer.go_to("Compare")
     assert "ZeroDivisionError" in page(explorer)
     assert not chart(explorer)

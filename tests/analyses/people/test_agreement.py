@@ -6,7 +6,7 @@ import pytest
 from statsmodels.stats.inter_rater import cohens_kappa
 
 import digline_lab as dl
-from digline_lab import charts
+from digline_lab.charts import plot
 from tests.analyses.people.rounds import labels, load, traffic, two_rounds
 
 
@@ -24,7 +24,7 @@ def test_verdicts():
     assert found.recall.estimate == pytest.approx(6 / 15)
     assert found.lean.estimate == pytest.approx(0.06)
     assert found.kappa.estimate == pytest.approx(cohens_kappa([[6, 9], [3, 82]]).kappa)
-    assert charts.png(found)
+    assert plot.png(found)
 
 
 def test_grades_take_quadratic_weights():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import digline_lab as dl
-from digline_lab import charts
+from digline_lab.charts import plot
 from tests.analyses.people.rounds import labels, load, traffic, two_rounds
 
 
@@ -15,7 +15,7 @@ def test_an_alert_names_the_stratum():
     assert table["strata"].tolist() == ["", "topic 'refunds'"]
     assert table["n"].tolist() == [200, 200]
     assert "only gate for topic 'refunds'" in found.finding and found.flags.empty
-    assert charts.png(found)
+    assert plot.png(found)
 
 
 def test_false_alarms_at_the_tolerance():

@@ -6,7 +6,7 @@ import pytest
 from statsmodels.stats.proportion import confint_proportions_2indep
 
 import digline_lab as dl
-from digline_lab import charts
+from digline_lab.charts import plot
 from tests.analyses.people.rounds import STARTS, canary, labels, load, rows, traffic, two_rounds
 
 COUNTS = {"judge": 0.91, "before": (53, 60), "after": (44, 60)}
@@ -29,7 +29,7 @@ def test_the_example_is_a_regression_that_the_judge_misses():
     assert found.strata.query("parts")["stratum"].tolist() == ["billing"]
     assert h.texts(found.missed["output_id"])["output"].str.contains("Admin console").mean() > 0.6
     assert "Admin console" not in found._repr_html_() + repr(found) + found.missed.to_csv()
-    assert charts.png(found).startswith(b"\x89PNG")
+    assert plot.png(found).startswith(b"\x89PNG")
 
 
 @pytest.mark.parametrize("flips", [0, 15])
@@ -227,7 +227,7 @@ def test_counts_start_from_newcombes_interval():
     assert row(found, "product")[["low", "high"]].tolist() == pytest.approx(expected)
     rates = dl.triage(judge=0.91, before=(0.89, 60), after=(0.74, np.int64(60)))
     assert rates.to_pandas().equals(found.to_pandas())
-    assert charts.png(found)
+    assert plot.png(found)
 
 
 def test_counts_with_evidence():

@@ -13,9 +13,9 @@ from pptx.oxml import parse_xml
 from pptx.oxml.ns import nsdecls
 from xlsxwriter.utility import xl_range_abs
 
-from digline_lab.charts import style
-from digline_lab.reports import workbook
-from digline_lab.reports.template import POINT, Box
+from digline_lab.charts import palette
+from digline_lab.charts.slides import worksheet
+from digline_lab.charts.slides.box import POINT, Box
 from digline_lab.stats.intervals import Estimate
 
 # Colours come from the theme where they can, so that a company's template recolours the deck.
@@ -26,8 +26,12 @@ LIGHTER = (  # for bars, so that a whisker shows on them
     '<a:schemeClr val="accent1"><a:lumMod val="80000"/><a:lumOff val="20000"/>'
     '<a:satMod val="65000"/></a:schemeClr>'
 )
-GREY, RED = (f'<a:srgbClr val="{colour[1:]}"/>' for colour in (style.GREY, style.RED))
-FAINT = f'<a:srgbClr val="{style.GREY[1:]}"><a:alpha val="30000"/></a:srgbClr>'
+PALE = (
+    '<a:schemeClr val="accent1"><a:lumMod val="40000"/><a:lumOff val="60000"/>'
+    '<a:satMod val="65000"/></a:schemeClr>'
+)
+GREY, RED = (f'<a:srgbClr val="{colour[1:]}"/>' for colour in (palette.GREY, palette.RED))
+FAINT = f'<a:srgbClr val="{palette.GREY[1:]}"><a:alpha val="30000"/></a:srgbClr>'
 
 _DRAWING = "http://schemas.openxmlformats.org/drawingml/2006/chartDrawing"
 _NO_LEADERS = (
@@ -65,11 +69,12 @@ class Data(CategoryChartData):
         for series in self.errors:
             for side, values in zip(("above", "below"), self._sides(series), strict=True):
                 columns.append([f"{self[series].name}: interval {side}", *values])
-        return workbook.single(zip(*columns, strict=True))
+        return worksheet.as_workbook(zip(*columns, strict=True))
 
     def whiskers(self, series: int, colour: str, weight: float, *, on_bars: bool = False) -> str:
         """Error bars that read their lengths from the workbook."""
-        first, sides = 1 + len(self) + 2 * list(self.errors).index(series), ""
+        first = 1 + len(self) + 2 * list(self.errors).index(series)
+        sides = ""
         for column, tag, values in zip(
             (first, first + 1), ("plus", "minus"), self._sides(series), strict=True
         ):
@@ -143,7 +148,9 @@ def lettering(size: float, colour: str = TEXT, *, bold: bool = False, turn: int 
 
 
 def run(text: str, size: float, colour: str = TEXT, *, bold: bool = False) -> str:
-    return f"<a:r>{font(size, colour, bold=bold)}<a:t>{escape(text)}</a:t></a:r>" * bool(text)
+    if not text:
+        return ""
+    return f"<a:r>{font(size, colour, bold=bold)}<a:t>{escape(text)}</a:t></a:r>"
 
 
 def written(*paragraphs: str) -> str:
@@ -154,15 +161,19 @@ def written(*paragraphs: str) -> str:
 
 def label(at: int, content: str, position: str, drop: float = 0.0) -> str:
     """A point's label, moved down from its `position` by a share of the chart's height."""
-    moved = f'<c:layout><c:manualLayout><c:x val="0"/><c:y val="{drop:.5f}"/></c:manualLayout>'
+    place = f'<c:manualLayout><c:x val="0"/><c:y val="{drop:.5f}"/></c:manualLayout>'
+    moved = f"<c:layout>{place}</c:layout>" if drop else ""
     return (
-        f'<c:dLbl><c:idx val="{at}"/>{f"{moved}</c:layout>" if drop else ""}{content}'
+        f'<c:dLbl><c:idx val="{at}"/>{moved}{content}'
         f'<c:dLblPos val="{position}"/>{_shown(value=True)}</c:dLbl>'
     )
 
 
-def labels(found: Sequence[str]) -> str:
-    return f"<c:dLbls>{''.join(found)}{_shown(value=False)}{_NO_LEADERS}</c:dLbls>" * bool(found)
+def labels(of_points: Sequence[str]) -> str:
+    """A series' labels: those that `label` made, and no others."""
+    if not of_points:
+        return ""
+    return f"<c:dLbls>{''.join(of_points)}{_shown(value=False)}{_NO_LEADERS}</c:dLbls>"
 
 
 def _shown(*, value: bool) -> str:
@@ -172,7 +183,7 @@ def _shown(*, value: bool) -> str:
 
 def layout(*shares: float, inner: bool = False) -> Any:
     """A place within the chart: left, top, and perhaps width and height, as shares of it."""
-    target = '<c:layoutTarget val="inner"/>' * inner
+    target = '<c:layoutTarget val="inner"/>' if inner else ""
     place = "".join(f'<c:{k} val="{v:.5f}"/>' for k, v in zip("xywh", shares, strict=False))
     return element(
         f'<c:layout><c:manualLayout>{target}<c:xMode val="edge"/><c:yMode val="edge"/>{place}'

@@ -7,18 +7,21 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 
 from digline_lab.analyses.planning import Plan
-from digline_lab.charts import style
+from digline_lab.charts import palette
+from digline_lab.charts.pictures import style
 
 
 def plan(result: Plan, ax: Axes | None) -> Axes:
     """The expected error against the size of the set, with the planned size marked."""
     if not len(result.table):
         return style.message(ax, result.finding)
-    ax, units = style.axes(ax, height=4.2), result.units
+    ax = style.axes(ax, height=4.2)
+    style.gridlines(ax)
+    units = result.units
     chosen = pd.DataFrame({"n": [result.n], "width": [result.width]})
     curve = pd.concat([chosen, result.curve]).drop_duplicates("n").sort_values("n")
-    ax.plot(curve["n"], curve["width"] / 2, color=style.BLUE, linewidth=2)
-    ax.plot(result.n, result.width / 2, "o", color=style.BLUE, markersize=9, clip_on=False)
+    ax.plot(curve["n"], curve["width"] / 2, color=palette.BLUE, linewidth=2)
+    ax.plot(result.n, result.width / 2, "o", color=palette.BLUE, markersize=9, clip_on=False)
     cost = "" if result.cost is None else f" for ${result.cost:,.2f}"
     late = result.n > curve["n"].mean() and result.n > 0.6 * curve["n"].max()
     ax.annotate(
@@ -28,15 +31,14 @@ def plan(result: Plan, ax: Axes | None) -> Axes:
         textcoords="offset points",
         ha="right" if late else "left",
         fontweight="bold",
-        color=style.BLUE,
+        color=palette.BLUE,
         path_effects=style.HALO,
     )
     ax.set_xlim(left=0)
     ax.set_ylim(0, 0.58 * curve["width"].max() or None)
     ax.xaxis.set_major_locator(ticker.MaxNLocator(7, steps=[1, 2, 5, 10], integer=True))
     ax.xaxis.set_major_formatter("{x:,.0f}")
-    ax.yaxis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]))
-    ax.yaxis.set_major_formatter(style.Ticks(units, sign="±"))
+    style.tick_values(ax.yaxis, units, sign="±", ticks=5)
     ax.set_xlabel("outputs in the set")
-    ax.set_ylabel("expected error" + ", points" * units.rate)
+    ax.set_ylabel("expected error, points" if units.rate else "expected error")
     return style.title(ax, result.finding)

@@ -1,0 +1,89 @@
+"""Describe differences: a comparison as a waterfall, and offsets as rows of bars."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+from digline_lab.analyses.compare import Comparison
+from digline_lab.analyses.offsets import Offsets
+from digline_lab.charts.descriptions import Bar, Bars, Tone, Waterfall
+from digline_lab.charts.stratum_names import largest
+from digline_lab.results import Units
+from digline_lab.stats.intervals import Estimate
+
+
+def bar_of(
+    name: str, change: Estimate, units: Units, tone: Tone, *, written: float | None = None
+) -> Bar:
+    """Describe a change. `written` is its figure, where rounded parts must add up."""
+    figure = units.change(change.estimate if written is None else written)
+    interval = units.changes(change.low, change.high) if change.low < change.high else ""
+    return Bar(name, change, figure, interval, tone)
+
+
+def parts_of(comparison: Comparison) -> dict[str, Bar]:
+    """Return a bar from zero for each part of a comparison, under its attribute's name.
+
+    Across two scales the judge's part and the reported change mean nothing, and are left out.
+    """
+    looks: dict[str, tuple[str, Tone]] = {
+        "instrument": ("Same judge" if comparison.old == comparison.new else "New judge", "judge"),
+        "product": ("Product", "product"),
+        "mix": ("Of which traffic mix", "unclear"),
+        "reported": ("Reported change", "neutral"),
+    }
+    if not comparison.comparable:
+        del looks["instrument"], looks["reported"]
+    if comparison.mix is None:
+        del looks["mix"]
+    units, rounded = comparison.units, comparison.rounded
+    return {
+        part: bar_of(name, getattr(comparison, part), units, tone, written=rounded[part])
+        for part, (name, tone) in looks.items()
+    }
+
+
+def of_comparison(comparison: Comparison, *, with_mix: bool = True) -> Waterfall:
+    """The judge's part, the product's part on top of it, and their sum."""
+    parts = parts_of(comparison)
+    start = comparison.instrument.estimate if comparison.comparable else 0.0
+    parts["product"] = replace(parts["product"], start=start)
+    if "mix" in parts:
+        parts["mix"] = replace(parts["mix"], start=start, within=True)
+        if not with_mix:
+            del parts["mix"]
+    before, after = comparison.before, comparison.after
+    if comparison.comparable:
+        was, *_, now = map(comparison.units.level, comparison.table["estimate"])
+        heading = f"Reported: {was} in {before}, {now} in {after}"
+    else:
+        heading = f"From {before} to {after}, under {comparison.table['judge'].iloc[1]}"
+    return Waterfall("Waterfall", heading, tuple(parts.values()))
+
+
+def of_offsets(offsets: Offsets, most: int, *, moved_most: bool = False) -> Bars:
+    """A row for each stratum, the highest offset first.
+
+    Of more than `most` strata the largest are shown, or with `moved_most` the largest offsets.
+    """
+    rows = offsets.table.assign(stratum=offsets.labels)
+    sizes = rows["estimate"].abs() if moved_most else rows["n"]
+    names, left_out = largest(offsets.labels, sizes, most)
+    if left_out and moved_most:
+        left_out = f": the {most} that moved most"
+    rows = rows[rows["stratum"].isin(names)]
+    bars = []
+    for row in rows.sort_values("estimate", ascending=False, kind="stable").to_dict("records"):
+        offset = Estimate(row["estimate"], row["low"], row["high"])
+        bar = bar_of(row["stratum"], offset, offsets.units, "judge")
+        if math.isnan(offset.estimate):
+            bar = replace(bar, value=Estimate.exact(0.0), figure="none re-scored")
+        else:
+            bar = replace(bar, remark=f"n = {row['n']:,}")
+        bars.append(bar)
+    return Bars("Offsets", offsets_heading(offsets) + left_out, tuple(bars))
+
+
+def offsets_heading(offsets: Offsets) -> str:
+    return f"How much higher {offsets.new} scores the same outputs than {offsets.old}"

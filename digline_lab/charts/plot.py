@@ -1,0 +1,138 @@
+"""Draw any result that has a chart. `draw` is the backend of ``result.plot()``."""
+
+from __future__ import annotations
+
+import io
+from functools import singledispatch
+from typing import cast
+
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+
+from digline_lab.analyses.bridging import ESTIMATED
+from digline_lab.analyses.canary import Canary
+from digline_lab.analyses.compare import Comparison
+from digline_lab.analyses.offsets import Offsets, Stability
+from digline_lab.analyses.people.agreement import Agreement
+from digline_lab.analyses.people.control import Control
+from digline_lab.analyses.people.triage import Triage
+from digline_lab.analyses.planning import Plan
+from digline_lab.analyses.restate import Restatement
+from digline_lab.analyses.sampling import RescoreSet
+from digline_lab.analyses.series import Series
+from digline_lab.analyses.transitions import Transitions
+from digline_lab.charts import differences, trends
+from digline_lab.charts.descriptions import Bars, Panels, Trend, Waterfall
+from digline_lab.charts.pictures import (
+    bars,
+    canary_nights,
+    heatmaps,
+    people_charts,
+    plan_curve,
+    style,
+    trend,
+    windows,
+)
+from digline_lab.errors import ArgumentError
+from digline_lab.results import Result, percent
+
+
+def draw(result: Result, ax: Axes | None = None) -> Axes:
+    """Draw a result on `ax`, or on a new figure that a notebook or ``plt.show()`` displays."""
+    if ax is not None and not isinstance(ax, Axes):
+        raise ArgumentError(f"ax is one matplotlib Axes; got {type(ax).__name__}.")
+    with style.applied():
+        drawn = _draw(result, ax)
+    if ax is None:
+        windows.offer(cast(Figure, drawn.figure))
+    return drawn
+
+
+def figure(result: Result) -> Figure:
+    """Draw a result on a figure that pyplot does not know: nothing shows it or keeps it alive."""
+    with style.applied():
+        return cast(Figure, _draw(result, None).figure)
+
+
+def png(result: Result, *, dpi: float = 130) -> bytes:
+    """Return a result's chart as a PNG."""
+    file = io.BytesIO()
+    # Fitting letters to pixels takes a tenth of the time, and a page rescales the picture anyway.
+    with style.applied({"text.hinting": "no_hinting"}):
+        drawn = figure(result)
+        drawn.set_dpi(dpi)
+        # Unlike savefig, the canvas draws the figure only once.
+        FigureCanvasAgg(drawn).print_png(file, pil_kwargs={"compress_level": 1})
+    return file.getvalue()
+
+
+@singledispatch
+def _draw(result: Result, ax: Axes | None) -> Axes:
+    raise ArgumentError(f"A {type(result).__name__} has no chart.")
+
+
+_draw.register(Agreement, people_charts.agreement)
+_draw.register(Canary, canary_nights.canary)
+_draw.register(Control, people_charts.control)
+_draw.register(Plan, plan_curve.plan)
+_draw.register(RescoreSet, heatmaps.rescore_set)
+_draw.register(Transitions, heatmaps.transitions)
+_draw.register(Triage, people_charts.triage)
+
+
+@_draw.register
+def _series(result: Series, ax: Axes | None) -> Axes:
+    return _titled(trends.of_series(result), ax, result.finding, result.confidence)
+
+
+@_draw.register
+def _restatement(result: Restatement, ax: Axes | None) -> Axes:
+    return _titled(trends.of_restatement(result), ax, result.finding, result.confidence)
+
+
+@_draw.register
+def _stability(result: Stability, ax: Axes | None) -> Axes:
+    return _titled(trends.of_stability(result), ax, result.finding, result.confidence)
+
+
+@_draw.register
+def _offsets(result: Offsets, ax: Axes | None) -> Axes:
+    chart = differences.of_offsets(result, most=style.rows_in(ax))
+    return _titled(chart, ax, result.finding, result.confidence)
+
+
+@_draw.register
+def _comparison(result: Comparison, ax: Axes | None) -> Axes:
+    notes = [
+        f"{row.period} under {row.judge} is estimated from {row.rescored:,} re-scored outputs."
+        for row in result.table.itertuples()
+        if row.basis == ESTIMATED
+    ]
+    if result.old != result.new:
+        notes.insert(0, f"The judge changed from {result.old} to {result.new}.")
+    chart = differences.of_comparison(result)
+    return _titled(chart, ax, result.headline, result.confidence, *notes)
+
+
+def _titled(
+    chart: Trend | Panels | Bars, ax: Axes | None, title: str, confidence: float, *notes: str
+) -> Axes:
+    """Draw a description by itself, between its title and a caption."""
+    legend: style.Legend = {}
+    if isinstance(chart, Panels):
+        ax, legend = trend.draw_panels(chart, ax)
+        notes += tuple(chart.trends[0].period_notes)
+    elif isinstance(chart, Trend):
+        ax = style.axes(ax)
+        legend = trend.draw(chart, ax, style.inches(ax))
+        notes += tuple(chart.period_notes)
+    elif isinstance(chart, Waterfall):
+        ax = style.axes(ax)
+        bars.draw_waterfall(chart, ax, style.inches(ax))
+    else:
+        ax = style.axes_for_rows(ax, [bar.name for bar in chart.bars])
+        bars.draw_rows(chart, ax, style.inches(ax))
+    whiskers = f"Whiskers are {percent(confidence)} intervals."
+    style.caption(ax, " ".join([f"{chart.heading}.", whiskers, *notes]))
+    return style.title(ax, title, legend)

@@ -1,0 +1,182 @@
+"""Describe results over time: the series as reported, the series restated, and offsets."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import pandas as pd
+
+from digline_lab.analyses.bridging import MEASURED
+from digline_lab.analyses.offsets import Stability
+from digline_lab.analyses.restate import Restatement
+from digline_lab.analyses.series import Series
+from digline_lab.charts.descriptions import Line, Panels, Point, Trend
+from digline_lab.charts.differences import offsets_heading
+from digline_lab.charts.eras import Eras
+from digline_lab.charts.stratum_names import largest, stratum_names
+from digline_lab.results import Units
+from digline_lab.stats.intervals import Estimate
+
+_MOST_FIGURES = 8  # with more periods than this, only some have their figures written
+_MOST_NAMED_JUDGES = 3  # more grey lines than this share one entry of the legend
+
+
+def of_series(series: Series) -> Trend | Panels:
+    """A line for each judge, with the latest in colour. With strata, a panel for each."""
+    table = series.table
+    latest = table["judge"][table["reported"]].iloc[-1]
+    eras = Eras.of(series)
+    empty = _empty_trend(series, eras, series.units[latest])
+    if not series.by:
+        rows = table.assign(written=table["period"].isin(written_periods(series.periods)))
+        return replace(empty, lines=_reported_lines(series, rows, eras, latest))
+    rows = table.assign(stratum=stratum_names(table, series.by), written=False)
+    names, left_out = largest(list(rows["stratum"]), rows["n"])
+    trends = []
+    for name in names:
+        lines = _reported_lines(series, rows[rows["stratum"] == name], eras, latest)
+        trends.append(replace(empty, name=name, lines=lines))
+    return Panels(empty.heading + left_out, tuple(trends))
+
+
+def of_restatement(
+    restatement: Restatement, *, stressed: Sequence[str] = (), also: Sequence[Restatement] = ()
+) -> Trend:
+    """Every period under one judge, over the grey lines of what other judges reported.
+
+    A period has one point under that judge, and one figure for what another judge reported.
+
+    Parameters
+    ----------
+    stressed
+        The periods whose figures are written even on a long axis. By default the last.
+    also
+        Restatements onto further judges, to draw in grey.
+    """
+    series, judge = restatement.reported, restatement.to
+    eras = Eras.of(series)
+    written = written_periods(series.periods, stressed)
+    known = restatement.table[restatement.table["estimate"].notna()]
+    restated_periods = known["period"][known["basis"] != MEASURED]
+
+    rows = series.table
+    beside = [key in eras.beside for key in zip(rows["period"], rows["judge"], strict=True)]
+    own = rows["judge"] == judge
+    superseded = own & rows["period"].isin(restated_periods)
+    rows = rows.assign(written=(own | rows["reported"]) & rows["period"].isin(written))
+    rows = rows[~superseded & (own | ~pd.Series(beside, rows.index))]
+    reported = _reported_lines(series, rows, eras, judge)
+
+    lines = [*reported, _restated_line(restatement, reported, written)]
+    for other in also:
+        line = _restated_line(other, reported, written=())
+        lines.append(replace(line, grey=line.grey or len(lines)))
+    bridged = {point.at for line in lines if line.judge == judge for point in line.points}
+    return replace(
+        _empty_trend(series, eras, restatement.units),
+        lines=tuple(line for line in lines if line.points),
+        gaps=tuple(at for at in range(len(series.periods)) if at not in bridged),
+    )
+
+
+def of_stability(stability: Stability) -> Panels:
+    """A panel for each stratum, in which stable offsets lie level."""
+    rows = stability.table.assign(stratum=stability.labels, written=False)
+    periods = tuple(rows["period"].unique())
+    names, left_out = largest(stability.labels, rows["n"])
+    units = stability.units
+    trends = []
+    for name in names:
+        points = points_of(rows[rows["stratum"] == name], periods, units)
+        line = Line(name=name, legend="", judge=stability.new, units=units, points=points)
+        trends.append(Trend(name, name, periods, (line,), units, signed=True))
+    return Panels(offsets_heading(stability) + left_out, tuple(trends))
+
+
+def points_of(rows: pd.DataFrame, periods: Sequence[str], units: Units) -> tuple[Point, ...]:
+    """Turn the rows that have an estimate into points, with a figure where a row is `written`."""
+    position = {period: at for at, period in enumerate(periods)}
+    return tuple(
+        Point(
+            at=position[row["period"]],
+            value=Estimate(row["estimate"], row["low"], row["high"]),
+            basis=row.get("basis", MEASURED),
+            figure=units.level(row["estimate"]) if row["written"] else "",
+            shift=row.get("shift", 0.0),
+        )
+        for row in rows[rows["estimate"].notna()].to_dict("records")
+    )
+
+
+def written_periods(periods: Sequence[str], stressed: Sequence[str] = ()) -> Sequence[str]:
+    """Choose the periods whose figures are written: all of a few, or else the stressed ones."""
+    if len(periods) <= _MOST_FIGURES:
+        return periods
+    if not stressed:
+        return periods[-1:]
+    distance = periods.index(stressed[-1]) - periods.index(stressed[0])
+    crowded = distance < len(periods) / (2 * _MOST_FIGURES)
+    return stressed[-1:] if crowded else stressed
+
+
+def on_one_scale(trend: Trend) -> tuple[Trend, list[str]]:
+    """Drop the lines that would need a lane of their own, and return their judges too."""
+    kept = tuple(line for line in trend.lines if line.units.scale == trend.units.scale)
+    dropped = [line.judge for line in trend.lines if line not in kept]
+    return replace(trend, lines=kept), dropped
+
+
+def _empty_trend(series: Series, eras: Eras, units: Units) -> Trend:
+    partial = set(series.table["period"][series.table["partial"]])
+    heading = units.name.capitalize()
+    if series.criterion != "score":
+        heading += f" of {series.criterion}"
+    if not units.rate:
+        heading += f", from {units.scale[0]:g} to {units.scale[1]:g}"
+    return Trend(
+        name="Series",
+        heading=heading,
+        periods=series.periods,
+        lines=(),
+        units=units,
+        boundaries=eras.boundaries,
+        partial=tuple(at for at, period in enumerate(series.periods) if period in partial),
+    )
+
+
+def _reported_lines(series: Series, rows: pd.DataFrame, eras: Eras, main: str) -> tuple[Line, ...]:
+    """A line for each judge in some of a series' rows, oldest first. All but `main` are grey."""
+    keys = zip(rows["period"], rows["judge"], strict=True)
+    rows = rows.assign(shift=[eras.shifts[key] for key in keys])
+    others = [judge for judge in reversed(series.units) if judge != main]
+    lines = []
+    for judge, units in series.units.items():
+        points = points_of(rows[rows["judge"] == judge], series.periods, units)
+        name = f"{judge}, as reported"
+        line = Line(name=name, legend=name, judge=judge, units=units, points=points)
+        if judge != main and len(others) > _MOST_NAMED_JUDGES:
+            line = replace(line, grey=1, legend="Other judges, as reported")
+        elif judge != main:
+            line = replace(line, grey=1 + others.index(judge))
+        if points:
+            lines.append(line)
+    return tuple(lines)
+
+
+def _restated_line(
+    restatement: Restatement, reported: Sequence[Line], written: Collection[str]
+) -> Line:
+    """The restated periods, running up to the judge's own measured line and in its colour."""
+    rows = restatement.table[restatement.table["basis"] != MEASURED]
+    rows = rows.assign(written=rows["period"].isin(written))
+    points = points_of(rows, restatement.reported.periods, restatement.units)
+    name = f"Restated under {restatement.to}"
+    line = Line(name, name, restatement.to, restatement.units, points, restated=True)
+    taken = {point.at for point in points}
+    for measured in reported:
+        if measured.judge == restatement.to:
+            free = [point for point in measured.points if point.at not in taken]
+            joins = tuple(point for point in free if {point.at - 1, point.at + 1} & taken)
+            line = replace(line, joins=joins, grey=measured.grey)
+    return line

@@ -1,0 +1,116 @@
+"""The backup on traffic: how much of the change comes from the shares of the strata."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from digline_lab.analyses.compare import Comparison
+from digline_lab.charts import differences, trends
+from digline_lab.charts.descriptions import Bars, Chart, Line
+from digline_lab.charts.stratum_names import stratum_names
+from digline_lab.reports.evidence import Evidence
+from digline_lab.reports.history_chart import history_chart, marks_explained, shown_part
+from digline_lab.reports.page import Page, Table
+from digline_lab.results import joined
+from digline_lab.stats.intervals import Estimate
+
+_MOST_ROWS = 6
+
+
+def traffic(segmented: Evidence, headline: Evidence) -> Page | None:
+    """Is it only easier traffic? The product's part is the headline's, which may lack strata."""
+    comparison, stated = segmented.comparison, headline.comparison
+    if comparison is None or stated is None:
+        return None
+    mix = comparison.mix
+    if mix is None or len(comparison.by_stratum) < 2:
+        return None
+    table = _shares_table(segmented, comparison)
+    comparison = replace(comparison, reported=stated.reported, product=stated.product)
+    chart, marks = _mix_chart(segmented, headline, comparison)
+    units, confidence, columns = comparison.units, segmented.confidence, joined(list(segmented.by))
+    return Page(
+        question="Is it only easier traffic?",
+        answer=_answer(comparison, mix, columns),
+        exhibits=(chart, table),
+        points=(
+            f"The product's part is {units.stated(comparison.product, confidence)}.",
+            f"Of that, the shift in the shares of {columns} is {units.stated(mix, confidence)}.",
+            f"This covers {columns} only. Traffic can also get easier within a segment.",
+        ),
+        footnote=f"{segmented.source} {marks}",
+        method=(
+            "The effect of mix is each stratum's change of share, times its mean over both periods "
+            "under one judge (Kitagawa's decomposition). It is a part of the product's change.",
+            *segmented.restated(mix=segmented.before).notes,
+        ),
+    )
+
+
+def _shares_table(evidence: Evidence, comparison: Comparison) -> Table:
+    strata, units = comparison.by_stratum, comparison.units
+    names = stratum_names(strata, strata.columns[: len(evidence.by)])
+    shifts = (strata["share_after"] - strata["share_before"]).abs()
+    rows = []
+    for at in shifts.sort_values(ascending=False, kind="stable").index[:_MOST_ROWS]:
+        was, now, level = strata.loc[at, ["share_before", "share_after", "after"]]
+        rows.append((names[at], f"{was:.1%}", f"{now:.1%}", units.level(level) or "none"))
+    level_header = f"{units.name.capitalize()}, {evidence.after}"
+    return Table(
+        name="Shares",
+        heading="Share of traffic" + (": the largest shifts" if len(strata) > len(rows) else ""),
+        header=(joined(list(evidence.by)), evidence.before, evidence.after, level_header),
+        rows=tuple(rows),
+        values=strata.loc[:, :"after"],
+    )
+
+
+def _mix_chart(
+    segmented: Evidence, headline: Evidence, comparison: Comparison
+) -> tuple[Chart, str]:
+    """Return the series at a fixed mix, and its footnote.
+
+    Only the parts are drawn where one of the two periods has no value at that mix, or where the
+    strata would give other levels than the first page does.
+    """
+    units, judge = comparison.units, segmented.under
+    actual, fixed = segmented.restated(), segmented.restated(mix=segmented.before)
+    levels = list(map(units.level, actual.table["estimate"]))
+    headline_levels = list(map(units.level, headline.restated().table["estimate"]))
+    compared = fixed.table["estimate"][[segmented.first, segmented.last]]
+    if compared.isna().any() or levels != headline_levels:
+        parts = differences.parts_of(comparison)
+        bars = Bars("Mix", f"Change under {judge}", (parts["product"], parts["mix"]))
+        return bars, f"Whiskers are {segmented.level} intervals."
+
+    trend, _ = history_chart(segmented, "Mix")
+    written = trends.written_periods(trend.periods, (segmented.before, segmented.after))
+    lines = []
+    for name, restatement, grey in (
+        ("Actual mix", actual, 1),
+        (f"Mix held at {segmented.before}", fixed, 0),
+    ):
+        rows = shown_part(segmented, restatement).table
+        rows = rows.assign(written=rows["period"].isin(written))
+        points = trends.points_of(rows, trend.periods, units)
+        lines.append(
+            Line(name=name, legend=name, judge=judge, units=units, points=points, grey=grey)
+        )
+    heading = f"{units.name.capitalize()} under {judge}"
+    trend = replace(trend, heading=heading, lines=tuple(lines), boundaries=())
+    return trend, marks_explained(segmented, trend)
+
+
+def _answer(comparison: Comparison, mix: Estimate, columns: str) -> str:
+    units = comparison.units
+    part, whole = comparison.rounded["mix"], comparison.rounded["product"]
+    size, total = units.change(abs(part), ""), units.change(abs(whole), "")
+    if not (mix.excludes_zero and part):
+        return f"No sign of it: the mix of {columns} accounts for {units.change(part)}"
+    if part < 0:
+        return f"No, traffic got harder: the mix of {columns} takes off {size}"
+    if not comparison.product.low > 0:
+        return f"Traffic did get easier: the mix of {columns} adds {size}, yet no gain shows"
+    if part >= whole:
+        return f"It may well be: the mix of {columns} adds {size}, against a gain of {total}"
+    return f"In part: the mix of {columns} accounts for {size} of the gain of {total}"
