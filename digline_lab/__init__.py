@@ -3,8 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from digline_lab.analyses.changes import judge_changes
 from digline_lab.analyses.compare import compare
+from digline_lab.analyses.judge_changes import judge_changes
 from digline_lab.analyses.restate import restate
 from digline_lab.analyses.series import series
 from digline_lab.errors import (
@@ -21,13 +21,14 @@ if TYPE_CHECKING:
     from digline_lab.analyses.canary import canary
     from digline_lab.analyses.changelog import changelog
     from digline_lab.analyses.figures import freeze_figures, moved_figures
-    from digline_lab.analyses.offsets import offsets, stability
+    from digline_lab.analyses.judge_range import judge_range
+    from digline_lab.analyses.offsets import offsets
     from digline_lab.analyses.people.agreement import agreement
     from digline_lab.analyses.people.control import control
     from digline_lab.analyses.people.triage import triage
-    from digline_lab.analyses.planning import plan
-    from digline_lab.analyses.repeatability import judge_range
-    from digline_lab.analyses.sampling import rescore_set
+    from digline_lab.analyses.plan import plan
+    from digline_lab.analyses.rescore_set import rescore_set
+    from digline_lab.analyses.stability import stability
     from digline_lab.analyses.transitions import transitions
     from digline_lab.analyses.version_log import log_versions
     from digline_lab.examples import example
@@ -85,13 +86,13 @@ _ON_USE = {
     "freeze_figures": "analyses.figures",
     "moved_figures": "analyses.figures",
     "offsets": "analyses.offsets",
-    "stability": "analyses.offsets",
+    "stability": "analyses.stability",
     "agreement": "analyses.people.agreement",
     "control": "analyses.people.control",
     "triage": "analyses.people.triage",
-    "plan": "analyses.planning",
-    "judge_range": "analyses.repeatability",
-    "rescore_set": "analyses.sampling",
+    "plan": "analyses.plan",
+    "judge_range": "analyses.judge_range",
+    "rescore_set": "analyses.rescore_set",
     "transitions": "analyses.transitions",
     "log_versions": "analyses.version_log",
     "example": "examples",

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from digline_lab import columns
-from digline_lab.analyses.allocating import whole_number
+from digline_lab.analyses.arguments import whole_number
 from digline_lab.analyses.nights import Nights, nights, watching
 from digline_lab.columns import Bools, Floats
 from digline_lab.errors import ArgumentError, listing

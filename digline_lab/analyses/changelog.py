@@ -2,26 +2,24 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Unpack
 
-import numpy as np
 import pandas as pd
 
-from digline_lab import columns
-from digline_lab.analyses.bridging import MEASURED, NOT_RESTATABLE
-from digline_lab.analyses.changes import fields, summarise
-from digline_lab.analyses.common import Options, prepare, sentence
-from digline_lab.analyses.compare import compare
-from digline_lab.analyses.offsets import Offsets, offsets
-from digline_lab.analyses.restate import restate
+from digline_lab.analyses.compare import comparison_of
+from digline_lab.analyses.eras import Era
+from digline_lab.analyses.judge_changes import fields, summarise
+from digline_lab.analyses.judge_pairs import JudgePairs, predecessor
+from digline_lab.analyses.offsets import Offsets, offsets_of
+from digline_lab.analyses.restate import restatement_of
+from digline_lab.analyses.restated import MEASURED, NOT_RESTATABLE
+from digline_lab.analyses.scope import Scope, scope_of
+from digline_lab.analyses.sentences import sentence
 from digline_lab.analyses.version_log import alias_notes, model_of, pinned
 from digline_lab.columns import NEVER
 from digline_lab.errors import NotComparableError
 from digline_lab.history import History
-from digline_lab.history.panel import Panel
 from digline_lab.history.strata import By
 from digline_lab.results import Result, count, joined, markdown_table, markdown_text
 from digline_lab.stats.intervals import UNKNOWN
@@ -112,17 +110,28 @@ class Changelog(Result):
 
 
 def changelog(
-    history: History, *, by: By = None, confidence: float = 0.95, **options: Unpack[Options]
+    history: History,
+    *,
+    by: By = None,
+    criterion: str | None = None,
+    measure: str = "mean",
+    pass_at: float | None = None,
+    period: str | None = None,
+    tz: str | None = None,
+    confidence: float = 0.95,
 ) -> Changelog:
     """List the judge's versions, and for each change what was edited, the offsets per stratum
     and which periods were restated.
+
+    A return to an earlier judge is a change too. A judge that was only tried has an entry, and
+    counts as no change.
 
     Parameters
     ----------
     by
         The strata to give offsets for.
-    **options
-        See `Options`.
+    criterion, measure, pass_at, period, tz, confidence
+        As for `series`.
 
     Examples
     --------
@@ -130,80 +139,122 @@ def changelog(
     >>> dl.changelog(dl.example(), by="topic").entries[0].title
     'v4 to v5 (2026-10-01)'
     """
-    history, panel = prepare(history, confidence, options)
-    history.strata(panel, by)
-    judges = panel.models
-    versions = pd.DataFrame(
-        {"name": v.label, "fingerprint": v.fingerprint, "model": model_of(v)}
-        | {"pinning": pinned(model_of(v)), "since": _since(panel, j)}
-        for j, v in ((j, panel.judges[j]) for j in judges)
+    scope = scope_of(
+        history,
+        criterion=criterion,
+        measure=measure,
+        pass_at=pass_at,
+        period=period,
+        tz=tz,
+        confidence=confidence,
     )
-    entries, rows = [], []
-    for before, new in pairwise(judges):
-        # A candidate that was tried and never used is not what the next judge replaced.
-        old = max((j for j in judges if j < new and panel.coverage[:, j].any()), default=before)
-        entry, overall = _entry(history, panel, old, new, by, confidence, options)
-        entries.append(entry)
-        texts = {name: text for name, text in vars(entry).items() if isinstance(text, str)}
-        rows.append(texts | overall)
-    names = ["since", "old", "new", "changed", "n", "estimate", "low", "high", "restatement"]
-    finding = f"{panel.label(judges[0])} is the only judge, and has not changed."
-    if entries:
-        times = "once" if len(entries) == 1 else f"{len(entries):,} times, last"
-        finding = f"The judge changed {times} from {entries[-1].title}."
-    notes = (*map(_account, entries), *alias_notes(versions), *panel.notes)
-    table = pd.DataFrame(rows, columns=names)
-    return Changelog(finding, table, notes, tuple(entries), versions, panel.criterion)
+    scope.strata(by)
+    steps = [_entry(scope, step, by, confidence) for step in _steps(scope)]
+    entries = tuple(entry for entry, _ in steps)
+    table = pd.DataFrame(
+        [vars(entry) | overall for entry, overall in steps],
+        columns=["since", "old", "new", "changed", "n", "estimate", "low", "high", "restatement"],
+    )
+    versions = _versions(scope)
+    return Changelog(
+        finding=_finding(scope, entries),
+        table=table,
+        notes=(*map(_account, entries), *alias_notes(versions), *scope.interval_notes),
+        entries=entries,
+        versions=versions,
+        criterion=scope.criterion,
+    )
+
+
+@dataclass(frozen=True)
+class _Step:
+    """A change from one judge to another. One that never took over has no `era`."""
+
+    old: int
+    new: int
+    era: Era | None
+
+
+def _steps(scope: Scope) -> list[_Step]:
+    """Return the changes of era in order, each trial after the era that it was tried in."""
+    steps = [_Step(old.judge, new.judge, new) for old, new in pairwise(scope.eras)]
+    in_use = {era.judge for era in scope.eras}
+    for judge in scope.models:
+        if judge not in in_use and (old := predecessor(scope, judge)) is not None:
+            later = [i for i, step in enumerate(steps) if step.new > judge]
+            steps.insert(min(later, default=len(steps)), _Step(old, judge, None))
+    return steps
+
+
+def _finding(scope: Scope, entries: tuple[Entry, ...]) -> str:
+    changes = [entry for entry in entries if entry.since]
+    tried = joined([entry.new for entry in entries if not entry.since])
+    trials = f" Tried, and not in routine use: {tried}." if tried else ""
+    if changes:
+        times = "once" if len(changes) == 1 else f"{len(changes):,} times, last"
+        return f"The judge changed {times} from {changes[-1].title}.{trials}"
+    role = "the judge in use" if tried else "the only judge"
+    return f"{scope.label(scope.in_use)} is {role}, and has not changed.{trials}"
+
+
+def _versions(scope: Scope) -> pd.DataFrame:
+    first_era = {era.judge: era for era in reversed(scope.eras)}
+    return pd.DataFrame(
+        {
+            "name": scope.label(judge),
+            "fingerprint": scope.judges[judge].fingerprint,
+            "model": model_of(scope.judges[judge]),
+            "pinning": pinned(model_of(scope.judges[judge])),
+            "since": _since(scope, first_era.get(judge)),
+        }
+        for judge in scope.models
+    )
 
 
 def _account(entry: Entry) -> str:
     return f"{entry.title}. {entry.changed} {entry.effect} {entry.restatement}"
 
 
-def _since(panel: Panel, judge: int) -> str:
-    if not len(periods := np.flatnonzero(panel.coverage[:, judge])):
+def _since(scope: Scope, era: Era | None) -> str:
+    if era is None:
         return ""
-    period, first = panel.periods[periods[0]], panel.output[panel.rows(periods[0], judge)]
-    when = columns.times(panel.outputs, "scored_at")[first].min()
+    when = era.first_scored(scope.readings)
     if when == NEVER:
-        return period.label
-    return f"{pd.Timestamp(when, unit='us', tz='UTC').tz_convert(panel.calendar.tz):%Y-%m-%d}"
+        return scope.periods[era.period].label
+    return f"{pd.Timestamp(when, unit='us', tz='UTC').tz_convert(scope.calendar.tz):%Y-%m-%d}"
 
 
-def _entry(
-    history: History,
-    panel: Panel,
-    old: int,
-    new: int,
-    by: By,
-    confidence: float,
-    options: Options,
-) -> tuple[Entry, dict[str, float]]:
-    pair = panel.judges[old].fingerprint, panel.judges[new].fingerprint
+def _entry(scope: Scope, step: _Step, by: By, confidence: float) -> tuple[Entry, dict[str, float]]:
+    """Return a change's entry, and its offset over all outputs."""
+    judges = scope.judges[step.old].fingerprint, scope.judges[step.new].fingerprint
     try:
-        found = offsets(history, *pair, by=by, confidence=confidence, **options)
-        whole = offsets(history, *pair, confidence=confidence, **options).table.iloc[0]
-        effect, overall = found.finding, whole[["n", "estimate", "low", "high"]].to_dict()
+        offsets = offsets_of(JudgePairs.of(scope, *judges, by), by, confidence)
+        whole = offsets_of(JudgePairs.of(scope, *judges, None), None, confidence).table.iloc[0]
+        effect, overall = offsets.finding, whole[["n", "estimate", "low", "high"]].to_dict()
     except NotComparableError as error:
-        found, effect, overall = None, f"Not measured: {error}", {"n": 0, **vars(UNKNOWN)}
-    restated = restate(history, pair[1], by=by, confidence=confidence, **options)
-    earlier = panel.coverage[:, :new].any(axis=1) & (restated.table["basis"] != MEASURED)
+        offsets, effect, overall = None, f"Not measured: {error}", {"n": 0, **vars(UNKNOWN)}
+    restated = restatement_of(scope, step.new, by, confidence)
+    later_judges = (
+        {era.judge for era in scope.eras[scope.eras.index(step.era) :]} if step.era else ()
+    )
+    earlier_judges = [j for j in scope.routine_judges if j == step.old or j not in later_judges]
+    earlier = scope.coverage[:, earlier_judges].any(axis=1) & (restated.table["basis"] != MEASURED)
     entry = Entry(
-        panel.label(old),
-        panel.label(new),
-        _since(panel, new),
-        _changed(panel, old, new),
-        effect,
-        found,
-        _restatement(restated.table[earlier]),
-        restated.shown()[earlier].reset_index(drop=True),
-        _product(history, panel, new, by, confidence, options),
+        old=scope.label(step.old),
+        new=scope.label(step.new),
+        since=_since(scope, step.era),
+        changed=_changed(scope, step.old, step.new),
+        effect=effect,
+        offsets=offsets,
+        restatement=_restatement(restated.table[earlier]),
+        restated=restated.shown()[earlier].reset_index(drop=True),
+        product=_product(scope, step.era, by, confidence),
     )
     return entry, overall | {"n": int(overall["n"])}
 
 
-def _changed(panel: Panel, old: int, new: int) -> str:
-    pair = panel.judges[old], panel.judges[new]
+def _changed(scope: Scope, old: int, new: int) -> str:
+    pair = scope.judges[old], scope.judges[new]
     values = "".join(
         f" Its {name.replace('_', ' ')} was {was}, and is {now}."
         for name, status, was, now in fields(*pair)
@@ -224,14 +275,17 @@ def _restatement(periods: pd.DataFrame) -> str:
     return "; ".join(clauses) + "."
 
 
-def _product(
-    history: History, panel: Panel, new: int, by: By, confidence: float, options: Options
-) -> str:
-    first = next((p for p in range(len(panel.periods)) if panel.reporter(p) == new), 0)
-    with suppress(NotComparableError):
-        if first:
-            labels = panel.periods[first - 1].label, panel.periods[first].label
-            split = compare(history, *labels, by=by, confidence=confidence, **options)
-            change = split.units.stated(split.product, confidence)
-            return f"From {labels[0]} to {labels[1]}, under one judge, the product moved {change}."
-    return ""
+def _product(scope: Scope, era: Era | None, by: By, confidence: float) -> str:
+    """State the product's movement into the first period that an era's judge reported."""
+    if era is None or scope.variants():
+        return ""
+    periods = range(era.period, len(scope.periods))
+    first = next((period for period in periods if scope.reporter(period) == era.judge), 0)
+    if not first:
+        return ""
+    try:
+        split = comparison_of(scope, (first - 1, first), None, by, confidence)
+    except NotComparableError:
+        return ""
+    change = split.units.stated(split.product, confidence)
+    return f"From {split.before} to {split.after}, under one judge, the product moved {change}."

@@ -2,59 +2,93 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import Any, Unpack
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from digline_lab.analyses.bridging import ESTIMATED, NOT_RESTATABLE, Restated, Restater
-from digline_lab.analyses.common import Options, prepare
-from digline_lab.analyses.mix import mix_samples
-from digline_lab.analyses.wording import finding_of, notes_on, rounded_parts
-from digline_lab.errors import ArgumentError, NotComparableError
+from digline_lab.analyses.arguments import checked_history
+from digline_lab.analyses.claims import Claim, Doubt
+from digline_lab.analyses.scope import Scope, scope_of
+from digline_lab.analyses.sentences import during
+from digline_lab.analyses.split import Split
+from digline_lab.analyses.split_in_words import Wording, rounded_parts, units_for
+from digline_lab.errors import AmbiguousError, ArgumentError, listing
 from digline_lab.history import History
-from digline_lab.history.panel import Panel
-from digline_lab.history.strata import By, Strata, within_periods
+from digline_lab.history.strata import LOGGED_PRODUCTS, VARIANT, By, variants_as_periods
 from digline_lab.periods import UNDATED, Calendar
-from digline_lab.results import Pictured, Units, joined, percent
-from digline_lab.stats.intervals import Estimate, difference
+from digline_lab.results import Pictured, Units, percent
+from digline_lab.stats.intervals import Estimate
+
+_PARTS = {
+    "reported": "reported change",
+    "instrument": "judge",
+    "product": "product",
+    "mix": "of which traffic mix",
+}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Comparison(Pictured):
-    """The three rows, of which neighbours differ only in the judge or only in the period.
+    """Two to four rows, of which neighbours differ only in the judge or only in the period.
 
     Attributes
     ----------
+    before, after
+        The two periods or, if `of_variants`, the two variants.
+    old, new, under
+        The judges that reported them, and the one under which they are compared.
     reported, instrument, product
-        ``reported = instrument + product``, each with ``estimate``, ``low`` and ``high``.
+        ``reported = instrument + product``, each with ``estimate``, ``low`` and ``high``. They
+        keep their sign, whichever way is better.
     mix
         With `by`: the part of `product` that comes from the shares of the strata.
+    product_worst_case
+        `product` with its interval widened by the worst that unscored outputs could do.
     comparable
         False where the scale or the pairwise anchor changed: then only `product` means anything.
     headline
         The finding, short enough for a slide's title.
-    product_worst_case
-        `product` with its interval widened by the worst that unscored outputs could do.
+    subject, lower_is_better, cluster
+        As for `Series`.
     """
 
     before: str
     after: str
+    of_variants: bool
     old: str
     new: str
+    under: str
     reported: Estimate
     instrument: Estimate
     product: Estimate
     mix: Estimate | None
     product_worst_case: Estimate
+    claim: Claim
     comparable: bool
     headline: str
     units: Units
     confidence: float
+    subject: str
+    lower_is_better: bool | None
+    cluster: str | None
     _by_stratum: Callable[[], pd.DataFrame]
+
+    @property
+    def verdict(self) -> str:
+        """``better``, ``worse``, ``same`` (within 1% of the scale) or ``unclear``.
+
+        Where the score moved and its name suggests harm, this asks for ``lower_is_better=``.
+        """
+        return self.claim.verdict
+
+    @property
+    def doubts(self) -> tuple[Doubt, ...]:
+        """What could overturn the product's change. Any makes the verdict ``unclear``."""
+        return self.claim.doubts
 
     @cached_property
     def by_stratum(self) -> pd.DataFrame:
@@ -67,23 +101,23 @@ class Comparison(Pictured):
         return rounded_parts(self.units, self.reported, self.product, self.mix)
 
     def shown(self) -> pd.DataFrame:
-        units, rows, parts = self.units, self.table, self.rounded
-        shown = [
-            [
+        units, rounded = self.units, self.rounded
+        means = [
+            (
                 f"{r.period} under {r.judge}",
                 units.level(r.estimate),
                 units.levels(r.low, r.high),
                 r.basis,
-            ]
-            for r in rows.itertuples()
+            )
+            for r in self.table.itertuples()
         ]
-        names = {"reported": "reported change", "instrument": "judge", "product": "product"}
-        for key, name in (names | {"mix": "of which traffic mix"}).items():
-            if (part := getattr(self, key)) is not None:
-                shown.append(
-                    [name, units.change(parts[key]), units.changes(part.low, part.high), ""]
-                )
-        return pd.DataFrame(shown, columns=["", units.name, percent(self.confidence), "basis"])
+        changes = [
+            (name, units.change(rounded[key]), units.changes(part.low, part.high), "")
+            for key, name in _PARTS.items()
+            if (part := getattr(self, key)) is not None
+        ]
+        headers = ["", units.name, percent(self.confidence), "basis"]
+        return pd.DataFrame([*means, *changes], columns=headers)
 
 
 def compare(
@@ -92,14 +126,19 @@ def compare(
     after: Any = None,
     *,
     by: By = None,
+    to: str | None = None,
+    variants: Sequence[Any] | None = None,
+    criterion: str | None = None,
+    measure: str = "mean",
+    pass_at: float | None = None,
+    period: str | None = None,
+    tz: str | None = None,
     confidence: float = 0.95,
-    **options: Unpack[Options],
 ) -> Comparison:
     """Split the reported change between two periods into the judge's part and the product's.
 
-    The judge's part is the earlier period's outputs under the later judge, less the same outputs
-    under their own. The product's part is the rest: the two periods under one judge. If only the
-    later outputs were scored by both judges, the split is made under the earlier judge.
+    The product's part is `after` less `before`, both whole and under one judge. The judge's part
+    is the rest: the same outputs under that judge and under their own.
 
     Parameters
     ----------
@@ -107,195 +146,174 @@ def compare(
         Periods, as ``"2026Q3"``. By default the last two.
     by
         Strata: they sharpen a sampled re-score, and give the part that is traffic mix.
-    **options
-        See `Options`.
+    to
+        The judge to compare under. By default the one that reported `after` or, if that cannot
+        speak for both periods, another that scored them.
+    variants
+        Two variants, to compare the second with the first on one period: `before` if that is
+        given, or else the latest that has both. Answers to the same item are paired.
+    criterion, measure, pass_at, period, tz, confidence
+        As for `series`.
 
     Raises
     ------
     NotComparableError
         If nothing bridges the two judges.
+    AmbiguousError
+        If no periods are named and their order is not known, or they hold several variants.
 
     Examples
     --------
     >>> import digline_lab as dl
     >>> split = dl.compare(dl.example(), "2026Q3", "2026Q4")
-    >>> round(split.instrument.estimate, 2), round(split.product.estimate, 2)
-    (0.24, 0.07)
+    >>> round(split.instrument.estimate, 2), round(split.product.estimate, 2), split.verdict
+    (0.24, 0.07, 'better')
     """
-    history, panel = prepare(history, confidence, fitting(history, before, options))
-    first, last = two_periods(panel, before, after)
-    old, new = panel.reporter(first), panel.reporter(last)
-    onto_old, onto_new = (Restater(history, panel, judge, by) for judge in (old, new))
-    start, end = onto_old.restate(first, old), onto_new.restate(last, new)
-    middle, restater = (start, onto_new) if old == new else (onto_new.restate(first, old), onto_new)
-    if middle.basis == NOT_RESTATABLE and old != new:
-        backward = onto_old.restate(last, new)
-        if backward.basis != NOT_RESTATABLE:
-            middle, restater = backward, onto_old
-    _refuse_gaps(start, middle, end)
-    forward = middle.period == first
-    earlier, later = (middle, end) if forward else (start, middle)
-
-    def change(a: Restated, b: Restated) -> Estimate:
-        return (
-            difference(a.sample(), b.sample(), confidence)
-            + b.error(confidence)
-            - a.error(confidence)
-        )
-
-    product = change(earlier, later)
-    instrument = Estimate.exact(0.0)
-    if old != new:
-        instrument = _instrument(*((start, middle) if forward else (middle, end)), confidence)
-    reported = replace(change(start, end), estimate=instrument.estimate + product.estimate)
-    strata = history.strata(panel, within_periods(by))
-    mix = _mix(earlier, later, strata, confidence) if strata.names else None
-    rows = [start, end] if old == new else [start, middle, end]
-    table = pd.DataFrame([_row(row, confidence) for row in rows])
-    was, now = (row.worst_case(row.sample().mean).error for row in (earlier, later))
-    worst = replace(
-        product, low=product.low + now.low - was.high, high=product.high + now.high - was.low
+    period = period or length_of(history, before)
+    scope = scope_of(
+        history,
+        criterion=criterion,
+        measure=measure,
+        pass_at=pass_at,
+        period=period,
+        tz=tz,
+        confidence=confidence,
     )
-    units = panel.units(later.to)
-    while (
-        product.excludes_zero
-        and not units.rounded(min(abs(product.low), abs(product.high)))
-        and units.extra_digits < 2
-    ):
-        units = replace(units, extra_digits=units.extra_digits + 1)
-    parts = rounded_parts(units, reported, product, mix)
-    finding, headline = finding_of(start, end, later.to, units, parts, product, worst, confidence)
-    notes = notes_on(start, middle, end, strata, table, units)
-    if mix is not None:
-        interval = f"{percent(confidence)}: {units.changes(mix.low, mix.high)}"
-        notes.insert(
-            0,
-            f"Of the product's part, {units.change(parts['mix'])} ({interval}) is the mix of "
-            f"{joined(list(strata.names))}.",
-        )
-    if middle.basis == ESTIMATED:
-        notes += [*middle.notes, *restater.selection.notes]
+    judge = None if to is None else scope.find_judge(to)
+    if variants is None:
+        periods = two_periods(scope, before, after)
+        scope.require_one_variant(by, periods)
+        return comparison_of(scope, periods, judge, by, confidence)
+    if before is not None and after is not None:
+        raise ArgumentError("Variants are compared within one period. Name only that one.")
+    side_by_side, when = variants_scope(scope, variants, after if before is None else before)
+    return comparison_of(side_by_side, (0, 1), judge, by, confidence, variants_in=when)
+
+
+def comparison_of(
+    scope: Scope,
+    periods: tuple[int, int],
+    to: int | None,
+    by: By,
+    confidence: float,
+    *,
+    variants_in: str | None = None,
+) -> Comparison:
+    """Compare two periods of a scope. `variants_in` is as `variants_scope` returns it."""
+    # A judge may treat two variants differently, so neither learns from the other's re-scores.
+    split = Split.of(scope, periods, to, by, confidence, pooled=variants_in is None)
+    wording, table = Wording(split, units_for(split), variants_in), split.table()
+    old, new = split.start.to, split.end.to
     return Comparison(
-        finding,
-        table,
-        (*notes, *panel.notes),
-        panel.periods[first].label,
-        panel.periods[last].label,
-        panel.label(old),
-        panel.label(new),
-        reported,
-        instrument,
-        product,
-        mix,
-        worst,
-        panel.comparable(old, new),
-        headline,
-        units,
-        confidence,
-        partial(_by_stratum, earlier, later, strata, confidence),
+        finding=wording.finding(),
+        table=table,
+        notes=(*wording.notes(table), *scope.interval_notes),
+        before=wording.names[0],
+        after=wording.names[1],
+        of_variants=variants_in is not None,
+        old=scope.label(old),
+        new=scope.label(new),
+        under=scope.label(split.under),
+        reported=split.reported,
+        instrument=split.instrument,
+        product=split.product,
+        mix=split.mix,
+        product_worst_case=split.product_worst_case,
+        claim=split.claim,
+        comparable=all(scope.comparable(judge, split.under) for judge in (old, new)),
+        headline=wording.headline(),
+        units=wording.units,
+        confidence=confidence,
+        subject=scope.subject(split.under),
+        lower_is_better=scope.lower_is_better,
+        cluster=scope.cluster,
+        _by_stratum=split.by_stratum,
     )
 
 
-def fitting(history: History, label: Any, options: Options) -> Options:
-    """Asked for two months of a history kept in quarters, switch to months."""
-    if label is None or options.get("period") or not isinstance(history, History):
-        return options
-    calendar = history.settings.calendar
-    if calendar.spell(label) in history.periods or calendar.parse(str(label)) is None:
-        return options
+def length_of(history: History, label: Any) -> str | None:
+    """Return the length of period that a label asks for, if it is not the history's own.
+
+    Asked for two months of a history that is kept in quarters, an analysis switches to months.
+    """
+    calendar = checked_history(history).settings.calendar
+    if label is None or calendar.spell(label) in history.periods:
+        return None
+    if calendar.parse(str(label)) is None:
+        return None
     length = Calendar().settled([str(label)]).length
-    return options if length == (calendar.length or "Q")[0] else options | {"period": length}
+    return None if length == (calendar.length or "Q")[0] else length
 
 
-def two_periods(panel: Panel, before: Any, after: Any) -> tuple[int, int]:
-    if panel.periods[0].label == UNDATED and len(panel.periods) == 1:
+def two_periods(scope: Scope, before: Any, after: Any) -> tuple[int, int]:
+    """Find the periods to compare: those named, in that order, or else the last two."""
+    labels = [period.label for period in scope.periods]
+    if len(labels) == 1 and (variants := scope.variants()):
+        raise ArgumentError(
+            f"There is one period, with the variants {listing(variants)}. Compare two of those, "
+            f"as compare(history, variants={tuple(variants[:2])!r})."
+        )
+    if labels == [UNDATED]:
         raise ArgumentError(
             "A comparison takes two periods, and the rows have no date. Give them a period, "
             "produced_at or scored_at column, or name yours with columns={'scored_at': ...}."
         )
-    last = len(panel.periods) - 1 if after is None else panel.find_period(after)
-    first = last - 1 if before is None else panel.find_period(before)
+    if not scope.ordered and (before is None or after is None):
+        raise AmbiguousError(
+            f"Nothing shows in which order the periods {listing(labels)} come. Name the two, the "
+            "earlier first, as compare(history, earlier, later); or load with order=[...]."
+        )
+    last = len(labels) - 1 if after is None else scope.find_period(after)
+    first = last - 1 if before is None else scope.find_period(before)
     if first < 0 or first == last:
         raise ArgumentError(
-            f"A comparison takes two periods, and has only {panel.periods[last].label}. "
+            f"A comparison takes two periods, and has only {labels[last]}. "
             "Name two, or shorten them with period='M'."
         )
-    if first > last:
-        raise ArgumentError(f"Name the earlier period first: {str(after)!r}, then {str(before)!r}.")
     return first, last
 
 
-def _refuse_gaps(start: Restated, middle: Restated, end: Restated) -> None:
-    panel = start.panel
-    before, after = (panel.periods[row.period].label for row in (start, end))
-    # Scores that seem to be missing may have been given, and set aside.
-    aside = "".join(f" {n}" for n in panel.notes if n.startswith(("Left out", "Off the scale")))
-    for row, name in ((start, before), (end, after)):
-        if row.basis == NOT_RESTATABLE:
-            raise NotComparableError(f"{name} has no mean: {row.reason}.{aside}")
-    if middle.basis == NOT_RESTATABLE:
-        old, new = panel.label(start.to), panel.label(end.to)
-        raise NotComparableError(
-            f"{before} was scored by {old} and {after} by {new}, and {before} cannot be restated "
-            f"because {middle.reason}. Re-score outputs of {before} with {new}: all "
-            f"{len(start.positions):,}, or a set drawn with rescore_set(). Then add() the scores."
-            + aside
+def variants_scope(scope: Scope, variants: Any, period: Any) -> tuple[Scope, str]:
+    """Return a scope whose two periods are two variants, and the words for when they answered."""
+    names = [str(name) for name in variants] if isinstance(variants, list | tuple) else []
+    if len(set(names)) != 2 or len(names) != 2:
+        raise ArgumentError(f"variants is two names, as ('A', 'B'); got {variants!r}.")
+    name = _variant_column(scope, names)
+    cube = scope.cube(name)
+    labels = [cube.strata.label(stratum) for stratum in range(len(cube.strata))]
+    strata = [labels.index(variant) for variant in names]
+    answered = [np.unique(cube.period[cube.stratum == stratum]) for stratum in strata]
+    shared = np.intersect1d(*answered)
+    if period is not None:
+        if scope.find_period(period) not in shared:
+            raise ArgumentError(f"{listing(names)} did not both answer in {str(period)!r}.")
+        shared = np.array([scope.find_period(period)])
+    periods = [int((shared if len(shared) else own)[-1]) for own in answered]
+    period_of = dict(zip(cube.strata.keys[strata].tolist(), periods, strict=True))
+    readings = scope.readings.kept(
+        ("variants", name, *period_of.items()),
+        lambda: variants_as_periods(scope.readings, name, period_of),
+    )
+    first, second = (scope.periods[i].label for i in periods)
+    return scope.derived(readings), during(first) if first == second else f" ({second} and {first})"
+
+
+def _variant_column(scope: Scope, names: list[str]) -> str:
+    """Find the column that holds two variants: the history's own, or one that a tool logged."""
+    outputs = scope.readings.outputs
+    logged = [name for name in LOGGED_PRODUCTS if name in outputs.column_names]
+    offered: list[str] = []
+    for name in [VARIANT] if VARIANT in outputs.column_names else logged:
+        strata = scope.strata(name)
+        labels = [strata.label(stratum) for stratum in range(len(strata))]
+        if set(names) <= set(labels):
+            return name
+        offered += labels
+    if offered:
+        missing = [name for name in names if name not in offered] or names
+        raise ArgumentError(
+            f"There is no variant {listing(missing)}. There are {listing(offered)}."
         )
-
-
-def _instrument(old: Restated, new: Restated, confidence: float) -> Estimate:
-    """The same outputs under two judges: every output is paired with itself."""
-    before, after = old.sample(), new.sample()
-    if before.clusters is None:
-        before = replace(before, clusters=np.flatnonzero(old.scored))
-        after = replace(after, clusters=np.flatnonzero(new.scored))
-    return difference(before, after, confidence) + new.error(confidence) - old.error(confidence)
-
-
-def _mix(before: Restated, after: Restated, strata: Strata, confidence: float) -> Estimate:
-    was, now = (strata.code[row.positions[row.scored]] for row in (before, after))
-    samples, weights = mix_samples(before.sample(), after.sample(), was, now, len(strata))
-    mix = difference(samples[0], samples[1], confidence)
-    return mix + before.error(confidence, weights[0]) + after.error(confidence, weights[1])
-
-
-def _by_stratum(
-    before: Restated, after: Restated, strata: Strata, confidence: float
-) -> pd.DataFrame:
-    was, now = (dict(strata.split(row.positions[row.scored])) for row in (before, after))
-    found, rows = sorted(was.keys() | now.keys()), []
-    for stratum in found:
-        row: dict[str, float] = {}
-        samples, errors = [], []
-        for name, side, members in (("before", before, was), ("after", after, now)):
-            at = np.searchsorted(side.positions, members.get(stratum, side.positions[:0]))
-            part = side.part(at)
-            samples.append(part.sample())
-            errors.append(part.error(confidence))
-            row |= {
-                f"share_{name}": len(at) / sum(map(len, members.values())),
-                name: samples[-1].mean,
-            }
-        rows.append(
-            row | vars(difference(samples[0], samples[1], confidence) + errors[1] - errors[0])
-        )
-    return strata.table(found, pd.DataFrame(rows))
-
-
-def _row(row: Restated, confidence: float) -> dict[str, Any]:
-    slide, full = row.intervals(confidence)
-    worst = row.worst_case(slide.estimate)
-    return {
-        "period": row.panel.periods[row.period].label,
-        "judge": row.panel.label(row.to),
-        "n": int(row.scored.sum()),
-        "unscored": row.unscored,
-        **vars(slide),
-        "basis": row.basis,
-        "rescored": row.rescored,
-        "rescore_low": full.low,
-        "rescore_high": full.high,
-        "worst_low": worst.low,
-        "worst_high": worst.high,
-        "fingerprint": row.panel.judges[row.to].fingerprint,
-    }
+    raise ArgumentError(
+        'The history has no variants. Name their column when loading: columns={"variant": "model"}.'
+    )

@@ -6,21 +6,21 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 import msgspec
 import numpy as np
 import pandas as pd
 
 from digline_lab import records
-from digline_lab.analyses.bridging import MEASURED
-from digline_lab.analyses.common import Options, prepare
-from digline_lab.analyses.compare import compare
-from digline_lab.analyses.restate import restate
-from digline_lab.analyses.series import series
+from digline_lab.analyses.arguments import checked_history
+from digline_lab.analyses.compare import comparison_of
+from digline_lab.analyses.restate import restatement_of
+from digline_lab.analyses.restated import MEASURED
+from digline_lab.analyses.scope import Scope, scope_of
+from digline_lab.analyses.series import series_of
 from digline_lab.errors import ArgumentError, NotComparableError, listing
 from digline_lab.history import History
-from digline_lab.history.panel import Panel
 from digline_lab.history.strata import By
 from digline_lab.results import Result, Units, count, joined, percent
 from digline_lab.schema import Scale
@@ -95,8 +95,12 @@ def freeze_figures(
     to: str | None = None,
     by: By = None,
     between: tuple[Any, Any] | None = None,
+    criterion: str | None = None,
+    measure: str = "mean",
+    pass_at: float | None = None,
+    period: str | None = None,
+    tz: str | None = None,
     confidence: float = 0.95,
-    **options: Unpack[Options],
 ) -> Figures:
     """Record each period's figure as it is published, with what it rests on.
 
@@ -110,8 +114,8 @@ def freeze_figures(
         Freeze the figures of `restate` under this judge. By default, those that were reported.
     between
         Two periods, to freeze the parts that `compare` gives as well.
-    **options
-        See `Options`.
+    criterion, measure, pass_at, period, tz, confidence
+        As for `series`.
 
     Examples
     --------
@@ -121,24 +125,43 @@ def freeze_figures(
     >>> dl.moved_figures(dl.example(), path).to_pandas().moved.tolist()[2:]
     [True, False]
     """
-    history, panel = prepare(history, confidence, options)
-    path, names = records.as_path(path), history.strata(panel, by).names
+    scope = scope_of(
+        history,
+        criterion=criterion,
+        measure=measure,
+        pass_at=pass_at,
+        period=period,
+        tz=tz,
+        confidence=confidence,
+    )
+    scope.require_one_variant(by)
+    path, names = records.as_path(path), scope.strata(by).names
     if not isinstance(name, str) or not name.strip():
         raise ArgumentError("name says where the figures were published, as 'Q3 board deck'.")
     if between is not None:
         if not isinstance(between, tuple | list) or len(between) != 2:
             raise ArgumentError("between is two periods, as ('2026Q3', '2026Q4').")
-        first, last = (panel.periods[panel.find_period(period)].label for period in between)
+        first, last = (scope.periods[scope.find_period(label)].label for label in between)
         between = first, last
-    calendar, pass_at = history.settings.calendar, options.get("pass_at")
-    kept = {**options, "criterion": panel.criterion, "period": calendar.length, "tz": calendar.tz}
-    kept["pass_at"] = None if pass_at is None else float(pass_at)
-    today, restated = datetime.now(UTC).date(), to is not None
     new = _Publication(
-        name, today, restated, names, between, float(confidence), kept, history.suites, []
+        name=name,
+        frozen=datetime.now(UTC).date(),
+        restated=to is not None,
+        by=names,
+        between=between,
+        confidence=float(confidence),
+        options={
+            "criterion": scope.criterion,
+            "measure": measure,
+            "pass_at": None if pass_at is None else float(pass_at),
+            "period": scope.calendar.length,
+            "tz": scope.calendar.tz,
+        },
+        suites=history.suites,
+        figures=[],
     )
-    reader = _Reader(history, panel, new)
-    levels = reader.reported(main=True) if to is None else reader.restated(panel.find_judge(to))
+    reader = _Reader(scope, new)
+    levels = reader.reported(main=True) if to is None else reader.restated(scope.find_judge(to))
     new.figures = [*levels, *reader.parts()]
     if not new.figures:
         raise ArgumentError("No period has a figure to freeze.")
@@ -160,7 +183,7 @@ def freeze_figures(
     written = table[["figure", "judge", "basis"]].assign(value=[f.written() for f in new.figures])
     finding = f"{count(len(table), 'figure')} frozen as {name!r} in {path.name}."
     note = f"Their {percent(confidence)} intervals are stored with them."
-    return Figures(finding, table, (note, *panel.notes), written)
+    return Figures(finding, table, (note, *scope.interval_notes), written)
 
 
 def _gist(publication: _Publication) -> object:
@@ -180,10 +203,9 @@ def moved_figures(
     name
         One publication. By default all that the file holds for the history's suite.
     to
-        The judge of today's figures. By default the newest.
+        The judge of today's figures. By default the one in use.
     """
-    if not isinstance(history, History):
-        raise ArgumentError(f"Expected a History, as from load(); got {type(history).__name__}.")
+    checked_history(history)
     held = _Published.read(records.as_path(path)).publications
     chosen = [p for p in held if name in (None, p.name) and p.suites == history.suites]
     if not chosen:
@@ -193,10 +215,10 @@ def moved_figures(
         )
     rows, notes = [], list[str]()
     for publication in chosen:
-        options: Any = publication.options
-        reader = _Reader(*prepare(history, publication.confidence, options), publication)
-        rows += reader.account(reader.panel.newest if to is None else reader.panel.find_judge(to))
-        notes += reader.panel.notes
+        scope = scope_of(history, confidence=publication.confidence, **publication.options)
+        scope.require_one_variant(publication.by)
+        rows += _Reader(scope, publication).account(scope.target(to))
+        notes += scope.notes
     table = pd.DataFrame(rows)
     written = table[["publication", "figure", "was", "is", "why"]]
     written = written.rename(columns={"was": "published", "is": "now"})
@@ -219,50 +241,49 @@ def moved_figures(
 class _Reader:
     """Computes a publication's figures from a history."""
 
-    history: History
-    panel: Panel
+    scope: Scope
     publication: _Publication
 
-    def _run(self, analysis: Any, *arguments: Any, **more: Any) -> Any:
-        given = self.publication
-        return analysis(
-            self.history, *arguments, confidence=given.confidence, **given.options, **more
+    def _evidence(self, label: str, judge: int) -> _Evidence:
+        cube = self.scope.cube()
+        cells = cube.in_period(self.scope.find_period(label))
+        outputs = cells[cube.routine[cells]]
+        scores = self.scope.scores(cube, outputs, judge)
+        rescored = cells[(cube.rescored_by(judge) & cube.scored)[cells]]
+        return _Evidence(
+            period=label,
+            outputs=int(cube.n[outputs].sum()),
+            unscored=int(cube.n[outputs].sum()) - scores.n,
+            rescored=int(cube.n[rescored].sum()),
+            reported=round(scores.mean, 9) if scores.n else None,
         )
 
-    def _evidence(self, label: str, judge: int) -> _Evidence:
-        panel = self.panel
-        period = panel.find_period(label)
-        values, second = panel.value[panel.span(period)], panel.second(judge)
-        again = panel.period_of(second.position[~np.isnan(second.value)]) == period
-        scored = values[~np.isnan(values)]
-        mean = round(float(scored.mean()), 9) if len(scored) else None
-        return _Evidence(label, len(values), len(values) - len(scored), int(again.sum()), mean)
-
     def _figure(self, name: str, judge: int, basis: str, value: Any, *periods: str) -> _Figure:
-        version, units = self.panel.judges[judge], self.panel.units(judge)
+        version, units = self.scope.judges[judge], self.scope.units(judge)
         return _Figure(
-            name,
-            version.label,
-            version.fingerprint,
-            basis,
-            float(value.estimate),
-            float(value.low),
-            float(value.high),
-            units.name,
-            units.scale,
-            [self._evidence(period, judge) for period in periods],
+            name=name,
+            judge=version.label,
+            fingerprint=version.fingerprint,
+            basis=basis,
+            estimate=float(value.estimate),
+            low=float(value.low),
+            high=float(value.high),
+            measure=units.name,
+            scale=units.scale,
+            evidence=[self._evidence(period, judge) for period in periods],
         )
 
     def reported(self, *, main: bool) -> list[_Figure]:
-        rows = self._run(series).table.dropna(subset="estimate")
+        series = series_of(self.scope, (), None, self.publication.confidence)
+        rows = series.table.dropna(subset="estimate")
         return [
-            self._figure(row.period, self.panel.find_judge(row.judge), MEASURED, row, row.period)
+            self._figure(row.period, self.scope.find_judge(row.judge), MEASURED, row, row.period)
             for row in rows[rows["reported"] | (not main)].itertuples()
         ]
 
     def restated(self, judge: int) -> list[_Figure]:
-        fingerprint = self.panel.judges[judge].fingerprint
-        rows = self._run(restate, fingerprint, by=self.publication.by).table
+        given = self.publication
+        rows = restatement_of(self.scope, judge, given.by, given.confidence).table
         return [
             self._figure(row.period, judge, row.basis, row, row.period)
             for row in rows.dropna(subset="estimate").itertuples()
@@ -271,9 +292,11 @@ class _Reader:
     def parts(self) -> list[_Figure]:
         if (between := self.publication.between) is None:
             return []
-        split = self._run(compare, *between, by=self.publication.by)
+        scope, given = self.scope, self.publication
+        periods = scope.find_period(between[0]), scope.find_period(between[1])
+        split = comparison_of(scope, periods, None, given.by, given.confidence)
         middle = split.table.iloc[1]
-        judge, span = self.panel.find_judge(middle["judge"]), " to ".join(between)
+        judge, span = scope.find_judge(split.under), " to ".join(between)
         return [
             self._figure(f"{span}, {name}", judge, middle["basis"], getattr(split, part), *between)
             for part, name in _PARTS.items()
@@ -281,8 +304,8 @@ class _Reader:
 
     def account(self, to: int) -> list[dict[str, Any]]:
         """Compute each figure as it was published, and again under the judge `to`."""
-        published, known = self.publication.figures, [j.fingerprint for j in self.panel.judges]
-        same = self.history.settings.same
+        published, known = self.publication.figures, [j.fingerprint for j in self.scope.judges]
+        same = self.scope.history.settings.same
         theirs = [same.get(figure.fingerprint, figure.fingerprint) for figure in published]
         reported, parts = self.reported(main=False), []
         with suppress(NotComparableError, ArgumentError):  # its periods or bridge are gone
@@ -299,7 +322,7 @@ class _Reader:
             now = latest.get(old.name) or middle or others.get(old.name)
             row = _row(old, middle, now)
             if now and old.name not in latest:
-                stands = f"not restatable under {self.panel.label(to)}"
+                stands = f"not restatable under {self.scope.label(to)}"
                 row["why"] = "; ".join(filter(None, [row["why"], stands]))
             rows.append({"publication": self.publication.name, **row})
         return rows
@@ -333,7 +356,7 @@ def _row(old: _Figure, middle: _Figure | None, now: _Figure | None) -> dict[str,
 
 
 def _new_data(old: _Figure, now: _Figure) -> list[str]:
-    found = []
+    reasons = []
     counted = {"outputs": "outputs", "unscored": "unscored outputs"}
     if old.basis != MEASURED:
         counted["rescored"] = "re-scored outputs"
@@ -348,7 +371,7 @@ def _new_data(old: _Figure, now: _Figure) -> list[str]:
             is_.unscored,
         ):
             changes.append("routine scores were changed")
-        found += [f"in {was.period} " * old.is_change + joined(changes)] if changes else []
-    if not found and old.basis != MEASURED:
+        reasons += [f"in {was.period} " * old.is_change + joined(changes)] if changes else []
+    if not reasons and old.basis != MEASURED:
         return ["the re-scores that it draws on have changed"]
-    return found
+    return reasons

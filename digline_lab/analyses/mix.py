@@ -2,76 +2,94 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from digline_lab.analyses.scope import Scope
 from digline_lab.columns import Floats, Ints
 from digline_lab.errors import ArgumentError
-from digline_lab.history.panel import Panel, average
-from digline_lab.history.strata import Strata
+from digline_lab.history.strata import By, within_periods
+from digline_lab.queries.cube import Strata
+from digline_lab.queries.moments import Scores
 from digline_lab.results import joined
-from digline_lab.stats.intervals import Sample
 
 
-def shares_of(stratum: Ints, count: int) -> Floats:
-    return np.bincount(stratum, minlength=count) / max(len(stratum), 1)
+@dataclass(frozen=True)
+class ByStratum:
+    """Some scores by stratum: each cell's `stratum`, and each stratum's share and mean."""
+
+    stratum: Ints
+    shares: Floats
+    means: Floats
+
+    @classmethod
+    def of(cls, scores: Scores, strata: Strata) -> ByStratum:
+        """`strata` are by some of the columns of the scores' cube. An absent one's mean is 0."""
+        stratum = scores.cube.strata.within(strata)[scores.cube.stratum[scores.cells]]
+        shares = np.bincount(stratum, scores.shares, len(strata)).astype(float)
+        totals = np.bincount(stratum, scores.shares * scores.cell_means, len(strata))
+        return cls(stratum, shares, totals / np.where(shares > 0, shares, 1))
 
 
-def reference_mix(panel: Panel, strata: Strata, mix: str) -> Floats:
-    """Return the shares of the strata in a period, or in the first, the last or all of them."""
-    if not strata.names:
-        raise ArgumentError("mix= holds the shares of strata fixed. Name them with by=.")
-    if mix == "all":
-        return shares_of(strata.code, len(strata))
-    ends = {"first": 0, "last": len(panel.periods) - 1}
-    period = ends[mix] if str(mix) in ends else panel.find_period(mix)
-    return shares_of(strata.code[panel.span(period)], len(strata))
+@dataclass(frozen=True)
+class FixedMix:
+    """The shares at which the strata are held, and where those come from."""
+
+    strata: Strata
+    shares: Floats
+    source: str
+
+    @classmethod
+    def of(cls, scope: Scope, by: By, mix: str) -> FixedMix:
+        """Take the shares of a period, or of the first, the last or all of them."""
+        cube = scope.cube(within_periods(by))
+        if not cube.strata.names:
+            raise ArgumentError("mix= holds the shares of strata fixed. Name them with by=.")
+        traffic, weight = cube.traffic, cube.traffic.weight
+        if mix != "all":
+            ends = {"first": 0, "last": len(scope.periods) - 1}
+            period = ends[mix] if str(mix) in ends else scope.find_period(mix)
+            weight = weight * (traffic.period == period)
+        shares = np.bincount(traffic.stratum, weight, len(cube.strata)) / weight.sum()
+        return cls(cube.strata, shares, mix)
+
+    @property
+    def note(self) -> str:
+        return (
+            f"The shares of {joined(list(self.strata.names))} are fixed at those of {self.source}."
+        )
+
+    def apply(self, scores: Scores) -> tuple[Scores, str]:
+        """Reweight scores to this mix. If they lack some strata, return none and name those."""
+        own = ByStratum.of(scores, self.strata)
+        if len(absent := np.flatnonzero((self.shares > 0) & (own.shares == 0))):
+            return scores.where(absent[:0]), joined([repr(self.strata.label(s)) for s in absent])
+        boost = (self.shares / np.where(own.shares > 0, own.shares, 1))[own.stratum]
+        # With the shares fixed, the spread between strata is no longer sampling error.
+        centred = scores.mapped(self.shares @ own.means - own.means[own.stratum])
+        return replace(centred, boost=boost), ""
 
 
-def mix_weights(stratum: Ints, strata: Strata, shares: Floats) -> tuple[Floats, str]:
-    """Weigh outputs so that their strata have given shares; also name the strata they lack."""
-    own = shares_of(stratum, len(strata))
-    absent = joined([repr(strata.label(s)) for s in np.flatnonzero((shares > 0) & (own == 0))])
-    return (shares / np.where(own > 0, own, 1))[stratum] / max(len(stratum), 1), absent
-
-
-def at_mix(
-    panel: Panel, judge: int, positions: Ints, values: Floats, strata: Strata, shares: Floats
-) -> tuple[Sample, str]:
-    """Reweight scores to a fixed mix. If they lack some strata, return none and name those."""
-    sample = panel.sample(judge, positions, values)
-    stratum = strata.code[positions[~np.isnan(values)]]
-    weights, absent = mix_weights(stratum, strata, shares)
-    if absent:
-        return Sample(values[:0], sample.scale), absent
-    # With the shares fixed, the spread between strata is no longer sampling error.
-    means = np.nan_to_num(average(stratum, sample.values, len(strata)))
-    centred = sample.values - means[stratum] + shares @ means
-    return replace(sample, values=centred, weights=weights), ""
-
-
-def mix_samples(
-    before: Sample, after: Sample, was: Ints, now: Ints, count: int
-) -> tuple[list[Sample], list[Floats]]:
+def mix_terms(before: Scores, after: Scores, strata: Strata) -> list[tuple[Scores, Floats]]:
     """Recast two periods so that the difference of their means is the effect of mix.
 
-    That effect is each stratum's change of share times its mean over both periods (Kitagawa
-    1955); a new or vanished stratum counts at its one mean. Each value becomes its output's
-    influence on the effect. Also returns how much each original value counts in it.
+    That effect is each stratum's change of share times its mean over both periods; a new or
+    vanished stratum counts at its one mean. Each value becomes its output's influence on the
+    effect. Beside each period's terms is how much each of its cells' original values counts.
     """
-    shares = [shares_of(was, count), shares_of(now, count)]
-    means = [average(was, before.values, count), average(now, after.values, count)]
-    seen = np.maximum((shares[0] > 0).astype(int) + (shares[1] > 0), 1)
-    middle = np.nansum(means, axis=0) / seen
-    reach = (float(middle[shares[0] + shares[1] > 0].min()), float(middle.max()))
-    samples, weights = [], []
-    for sign, sample, stratum, share, mean in zip(
-        (-1, 1), (before, after), (was, now), shares, means, strict=True
-    ):
-        pull = ((shares[1] - shares[0]) / seen / np.where(share > 0, share, 1))[stratum]
-        values = middle[stratum] + sign * pull * (sample.values - mean[stratum])
-        scale = (min(reach[0], float(values.min())), max(reach[1], float(values.max())))
-        samples.append(Sample(values, scale, sample.clusters))
-        weights.append(pull / len(stratum))
-    return samples, weights
+    was, now = ByStratum.of(before, strata), ByStratum.of(after, strata)
+    periods = (was.shares > 0).astype(int) + (now.shares > 0)
+    middle = (was.means + now.means) / np.maximum(periods, 1)
+    gain = (now.shares - was.shares) / np.maximum(periods, 1)
+    terms = []
+    for sign, scores, own in ((-1, before, was), (1, after, now)):
+        pull = (gain / np.where(own.shares > 0, own.shares, 1))[own.stratum]
+        recast = scores.mapped(
+            middle[own.stratum] - sign * pull * own.means[own.stratum], sign * pull
+        )
+        lowest, highest = recast.extremes
+        scale = min(float(middle[periods > 0].min()), lowest), max(float(middle.max()), highest)
+        recast = replace(recast, scale=scale, rate=False, spread=np.zeros(len(pull)))
+        terms.append((recast, pull * scores.shares))
+    return terms

@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from digline_lab import columns
-from digline_lab.analyses.bridging import ESTIMATED, MEASURED, NOT_RESTATABLE, Restated, Restater
-from digline_lab.analyses.common import Options, during, prepare, subject
-from digline_lab.analyses.mix import at_mix, mix_weights, reference_mix
-from digline_lab.analyses.routes import routes
-from digline_lab.analyses.series import Series, cautions, series
-from digline_lab.columns import Floats
+from digline_lab.analyses.mix import FixedMix
+from digline_lab.analyses.restated import ESTIMATED, MEASURED, NOT_RESTATABLE, Restated
+from digline_lab.analyses.restater import Restater
+from digline_lab.analyses.scope import Scope, scope_of
+from digline_lab.analyses.sentences import during
+from digline_lab.analyses.series import Series, cautions, series_of
 from digline_lab.history import History
-from digline_lab.history.strata import By, Strata, within_periods
+from digline_lab.history.strata import By
 from digline_lab.periods import UNDATED
+from digline_lab.queries.moments import means
 from digline_lab.results import Pictured, Units, count, joined, percent
-from digline_lab.stats.intervals import UNKNOWN, Estimate, mean_interval
+from digline_lab.stats.intervals import Estimate
+
+_MOST_NOTES = 8
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -40,6 +42,11 @@ class Restatement(Pictured):
     units: Units
     reported: Series
     confidence: float
+
+    @property
+    def cluster(self) -> str | None:
+        """The column, ``day`` or ``week`` that the intervals treat as a cluster, if any."""
+        return self.reported.cluster
 
     def shown(self) -> pd.DataFrame:
         rows, units = self.table, self.units
@@ -64,8 +71,12 @@ def restate(
     *,
     by: By = None,
     mix: str | None = None,
+    criterion: str | None = None,
+    measure: str = "mean",
+    pass_at: float | None = None,
+    period: str | None = None,
+    tz: str | None = None,
     confidence: float = 0.95,
-    **options: Unpack[Options],
 ) -> Restatement:
     """Put each period on one judge's scale, by that period's own mix of outputs.
 
@@ -76,14 +87,14 @@ def restate(
     Parameters
     ----------
     to
-        The judge, by name or fingerprint. By default the newest.
+        The judge, by name or fingerprint. By default the one in use.
     by
         The strata that the judge change may affect differently. Those that the re-score set was
         drawn by are always used.
     mix
         Hold the strata at their shares in this period (or ``"first"``, ``"last"``, ``"all"``).
-    **options
-        See `Options`.
+    criterion, measure, pass_at, period, tz, confidence
+        As for `series`.
 
     Examples
     --------
@@ -91,77 +102,103 @@ def restate(
     >>> dl.restate(dl.example(), to="v5", by="topic").to_pandas().basis.tolist()
     ['estimated', 'estimated', 're-scored', 'measured']
     """
-    history, panel = prepare(history, confidence, options)
-    target = panel.newest if to is None else panel.find_judge(to)
-    restater, strata = (
-        Restater(history, panel, target, by),
-        history.strata(panel, within_periods(by)),
+    scope = scope_of(
+        history,
+        criterion=criterion,
+        measure=measure,
+        pass_at=pass_at,
+        period=period,
+        tz=tz,
+        confidence=confidence,
     )
-    shares = None if mix is None else reference_mix(panel, strata, mix)
-    reported = series(history, by=by if mix else None, mix=mix, confidence=confidence, **options)
-    main = reported.table[reported.table["reported"]].to_dict("records")
+    scope.require_one_variant(by)
+    fixed = None if mix is None else FixedMix.of(scope, by, mix)
+    return restatement_of(scope, scope.target(to), by, confidence, fixed)
 
-    def one(period: int, row: dict[str, Any]) -> tuple[dict[str, Any], tuple[str, ...]]:
-        restated = restater.restate(period)
-        return _row(restated, row, strata, shares, confidence), restated.notes
 
-    # Many short periods spend their time in Python, where threads only get in each other's way.
-    size = len(panel.value) if len(main) <= 12 else 0
-    found = columns.in_parallel(one, range(len(main)), main, rows=size)
-    table = pd.DataFrame([row for row, _ in found])
-    notes = [note for _, theirs in found for note in theirs]
-    name, units = panel.label(target), panel.units(target)
-    refused = table[table["basis"] == NOT_RESTATABLE].groupby("reason", sort=False)["period"]
-    notes = (
-        notes if len(notes) <= 8 else [*notes[:7], f"{len(notes) - 7} more periods are like these."]
+def restatement_of(
+    scope: Scope, to: int, by: By, confidence: float, mix: FixedMix | None = None
+) -> Restatement:
+    """Restate every period of a scope onto one judge."""
+    restater = Restater(scope, [to], by)
+    reported = scope.readings.kept(
+        ("reported", mix and (mix.strata.names, mix.source), confidence),
+        lambda: series_of(scope, mix.strata.names if mix else (), mix, confidence),
     )
-    notes = [f"Not restatable: {joined(list(p))}, because {why}." for why, p in refused][:8] + notes
-    if refused.ngroups:
-        notes.append(f"To settle it, draw outputs with rescore_set() and score them with {name}.")
+    periods = [restater.restate(period, to) for period in range(len(scope.periods))]
+    table = _table(scope, periods, reported, mix, confidence)
+
+    name, units = scope.label(to), scope.units(to)
+    notes = _refusals(table, periods, name)
     if (table["basis"] == ESTIMATED).any():
-        notes += [*_instability(restater), *restater.selection.notes]
+        notes += [*_instability(restater, to), *restater.support.notes]
     notes += [
-        f"{panel.label(old)} had another scale or anchor, so its periods rest on {name}'s own "
+        f"{scope.label(old)} had another scale or anchor, so its periods rest on {name}'s own "
         "scores and take no offset."
-        for old in np.flatnonzero(panel.coverage.any(axis=0)).tolist()
-        if not panel.comparable(old, target)
+        for old in scope.routine_judges
+        if not scope.comparable(old, to)
     ]
-    if shares is not None:
-        notes.append(f"The shares of {joined(list(strata.names))} are fixed at those of {mix}.")
-    notes += cautions(
-        panel, table[table["basis"] != NOT_RESTATABLE].assign(judge=name), {name: units}
+    notes += [mix.note] if mix else []
+    if variants := scope.variants():
+        notes.append(f"Each mean covers all of {joined(variants)}.")
+    known = table[table["basis"] != NOT_RESTATABLE].assign(judge=name)
+    return Restatement(
+        finding=_finding(table, f"Under {name}, {scope.subject(to)}", units),
+        table=table,
+        notes=(*notes, *cautions(scope, known, {name: units})),
+        to=name,
+        units=units,
+        reported=reported,
+        confidence=confidence,
     )
-    finding = _finding(table, f"Under {name}, {subject(panel, target)}", units)
-    return Restatement(finding, table, tuple(notes), name, units, reported, confidence)
+
+
+def _table(
+    scope: Scope, periods: list[Restated], reported: Series, mix: FixedMix | None, confidence: float
+) -> pd.DataFrame:
+    if mix:
+        periods = [_at_mix(restated, mix) for restated in periods]
+    unreported = [restated for restated in periods if restated.basis != MEASURED]
+    moments = means([restated.scores for restated in unreported], scope.clustering)
+    intervals = {
+        restated.period: restated.intervals(mean, confidence)
+        for restated, mean in zip(unreported, moments, strict=True)
+    }
+    rows = []
+    main = reported.table[reported.table["reported"]].to_dict("records")
+    for restated, row in zip(periods, main, strict=True):
+        as_reported = Estimate(row["estimate"], row["low"], row["high"])
+        true, stored = intervals.get(
+            restated.period, (as_reported, Estimate.exact(row["estimate"]))
+        )
+        rows.append(_row(restated, row, true, stored))
+    return pd.DataFrame(rows)
+
+
+def _at_mix(restated: Restated, mix: FixedMix) -> Restated:
+    """Reweight a period. One that is measured keeps the figure that its series has at this mix."""
+    if restated.basis in (MEASURED, NOT_RESTATABLE):
+        return restated
+    scores, absent = mix.apply(restated.scores)
+    if absent:
+        return replace(restated, scores=scores, basis=NOT_RESTATABLE, reason=f"it lacks {absent}")
+    return replace(restated, scores=scores)
 
 
 def _row(
-    restated: Restated,
-    reported: dict[str, Any],
-    strata: Strata,
-    shares: Floats | None,
-    confidence: float,
+    restated: Restated, reported: dict[str, Any], true: Estimate, stored: Estimate
 ) -> dict[str, Any]:
-    basis, reason = restated.basis, restated.reason
-    if basis == MEASURED:
-        slide = Estimate(reported["estimate"], reported["low"], reported["high"])
-        full = Estimate.exact(slide.estimate)
-    elif shares is None or basis == NOT_RESTATABLE:
-        slide, full = restated.intervals(confidence)
-    else:
-        slide, full, absent = _at_mix(restated, strata, shares, confidence)
-        basis, reason = (NOT_RESTATABLE, f"it lacks {absent}") if absent else (basis, reason)
-    worst = restated.worst_case(slide.estimate)
+    worst = restated.worst_case(true.estimate)
     return {
         "period": reported["period"],
         "reported": reported["estimate"],
-        **vars(slide),
-        "rescore_low": full.low,
-        "rescore_high": full.high,
-        "basis": basis,
-        "reason": reason,
+        **vars(true),
+        "rescore_low": stored.low,
+        "rescore_high": stored.high,
+        "basis": restated.basis,
+        "reason": restated.reason,
         "reported_by": reported["judge"],
-        "n": len(restated.positions),
+        "n": restated.outputs,
         "rescored": restated.rescored,
         "unscored": restated.unscored,
         "worst_low": worst.low,
@@ -170,27 +207,26 @@ def _row(
     }
 
 
-def _at_mix(
-    restated: Restated, strata: Strata, shares: Floats, confidence: float
-) -> tuple[Estimate, Estimate, str]:
-    panel, positions = restated.panel, restated.positions
-    sample, absent = at_mix(panel, restated.to, positions, restated.values, strata, shares)
-    if absent:
-        return UNKNOWN, UNKNOWN, absent
-    weights, _ = mix_weights(strata.code[positions[restated.scored]], strata, shares)
-    sample = replace(sample, hidden=restated.sample(weights=weights).hidden)
-    traffic, error = mean_interval(sample, confidence), restated.error(confidence, weights)
-    return (traffic + error).clip(*sample.scale), Estimate.exact(traffic.estimate) + error, ""
+def _refusals(table: pd.DataFrame, periods: list[Restated], judge: str) -> list[str]:
+    """Say which periods are not restatable, and what the others had to assume."""
+    refused = table[table["basis"] == NOT_RESTATABLE].groupby("reason", sort=False)["period"]
+    notes = [f"Not restatable: {joined(list(names))}, because {why}." for why, names in refused]
+    assumed = [note for restated in periods for note in restated.notes]
+    if len(assumed) > _MOST_NOTES:
+        more = len(assumed) - _MOST_NOTES + 1
+        assumed = [*assumed[: _MOST_NOTES - 1], f"{more} more periods are like these."]
+    remedy = [f"To settle it, draw outputs with rescore_set() and score them with {judge}."]
+    return [*notes[:_MOST_NOTES], *assumed, *(remedy if notes else [])]
 
 
-def _instability(restater: Restater) -> list[str]:
-    panel = restater.panel
+def _instability(restater: Restater, to: int) -> list[str]:
+    scope = restater.scope
     return [
-        f"The offsets from {panel.label(old)} to {panel.label(route.judges[1])} differ between "
+        f"The offsets from {scope.label(old)} to {scope.label(route.judges[1])} differ between "
         "periods, so each period leans on its own re-scored outputs and its interval is wider."
-        for old in np.flatnonzero(panel.coverage.any(axis=0)).tolist()
-        if old != restater.to
-        for route in routes(restater.grid, old, restater.to)[:1]
+        for old in scope.routine_judges
+        if old != to
+        for route in restater.routes(old, to)[:1]
         if route.stability == "unstable"
     ]
 

@@ -8,53 +8,92 @@ from functools import cached_property
 
 import numpy as np
 
-from digline_lab import columns
-from digline_lab.analyses.grid import Grid
+from digline_lab.analyses.scope import Scope
 from digline_lab.columns import Bools, Floats, Ints
-from digline_lab.history.panel import Readings, average
-from digline_lab.stats.bridge import Bridge, Cells, bands, fit
+from digline_lab.history.readings import UNSCORED
+from digline_lab.queries.cube import Cube
+from digline_lab.queries.pairs import PairCounts, pair_counts
+from digline_lab.stats.bridge import Bridge, fit
+from digline_lab.stats.cells import Cells, Pairs, bands
+from digline_lab.stats.groups import number
 from digline_lab.stats.intervals import Estimate
+
+
+def describe(cube: Cube, cells: Ints | Bools) -> tuple[Cells, Ints]:
+    """Describe some scored routine cells to the estimator, by their cell of the traffic.
+
+    Also returns each one's place in the description.
+    """
+    homes, place = np.unique(cube.home[cells], return_inverse=True)
+    size, weight, squares, total = (
+        np.bincount(place, figure[cells]).astype(float)
+        for figure in (cube.n, cube.weight, cube.sums[2, 0], cube.sums[1, 1])
+    )
+    traffic = cube.traffic
+    described = Cells(
+        period=traffic.period[homes],
+        stratum=traffic.stratum[homes],
+        band=traffic.band[homes],
+        old=total / weight,
+        size=size,
+        weights=(weight, squares) if cube.readings.weighted else None,
+    )
+    return described, place
 
 
 @dataclass(frozen=True)
 class Route:
-    """Predicts the last judge's scores of outputs that the first scored.
+    """Predicts the last judge's scores of outputs that the first scored routinely.
 
     Along a chain, the next judge's scores of the re-scored outputs are first carried on to the
     last judge's scale by the `onward` route, whose own error is then added.
+
+    Attributes
+    ----------
+    period
+        The one period that it learns from and speaks for; None for all.
     """
 
-    grid: Grid
+    scope: Scope
+    cube: Cube
     judges: tuple[int, ...]
-    paired: Readings
+    period: int | None
     onward: Route | None
 
     @classmethod
-    def along(cls, grid: Grid, judges: tuple[int, ...]) -> Route:
+    def along(
+        cls, scope: Scope, cube: Cube, judges: tuple[int, ...], period: int | None = None
+    ) -> Route:
         def make() -> Route:
-            onward = cls.along(grid, judges[1:]) if len(judges) > 2 else None
-            return cls(grid, judges, grid.paired(*judges[:2]), onward)
+            onward = cls.along(scope, cube, judges[1:]) if len(judges) > 2 else None
+            return cls(scope, cube, judges, period, onward)
 
-        return grid.panel.kept(("route", grid.strata.names, judges), make)
+        return scope.readings.kept(("route", cube.strata.names, judges, period), make)
 
     @cached_property
-    def carried(self) -> tuple[Floats, Floats]:
-        """Each re-scored output's value on the last judge's scale, and its variance."""
-        if self.onward is None:
-            return self.paired.value, np.zeros(len(self.paired.value))
-        period = self.grid.period[self.grid.cell[self.paired.position]]
-        cells, entry = self._next_cells(period)
-        mean, variance = self.onward.predict(cells)
-        return mean[entry], variance[entry]
+    def homes(self) -> Bools:
+        """Mark the cells of the traffic that it speaks for."""
+        traffic = self.cube.traffic
+        theirs = (traffic.judge == self.judges[0]) & (traffic.band != UNSCORED)
+        return theirs if self.period is None else theirs & (traffic.period == self.period)
+
+    @cached_property
+    def pairs(self) -> PairCounts:
+        pairs = pair_counts(self.cube, *self.judges[:2])
+        return pairs.where(self.homes[pairs.home])
 
     @cached_property
     def bridge(self) -> Bridge:
-        panel, old, new = self.grid.panel, self.judges[0], self.judges[-1]
+        scope, cube, pairs = self.scope, self.cube, self.pairs
+        old, new = self.judges[0], self.judges[-1]
+        population, _ = describe(cube, cube.routine & self.homes[cube.home])
+        place = np.cumsum(self.homes) - 1
         return fit(
-            *self.grid.population(old, self.paired, self.carried[0]),
-            old_scale=panel.scale(old),
-            new_scale=panel.scale(new),
-            comparable=panel.comparable(old, new),
+            population,
+            Pairs(place[pairs.home], pairs.old, self._carried[0], pairs.n, pairs.item),
+            old_scale=scope.scale(old),
+            new_scale=scope.scale(new),
+            comparable=scope.comparable(old, new),
         )
 
     @cached_property
@@ -64,9 +103,9 @@ class Route:
     @cached_property
     def sampled(self) -> Bools:
         """Whether each period (rows) and stratum (columns) has a re-scored output."""
-        cell = self.grid.cell[self.paired.position]
-        sampled = np.zeros((len(self.grid.panel.periods), len(self.grid.strata)), bool)
-        sampled[self.grid.period[cell], self.grid.stratum[cell]] = True
+        traffic, home = self.cube.traffic, self.pairs.home
+        sampled = np.zeros((len(self.scope.periods), len(self.cube.strata)), bool)
+        sampled[traffic.period[home], traffic.stratum[home]] = True
         return sampled
 
     @property
@@ -74,47 +113,61 @@ class Route:
         return [self, *(self.onward.links if self.onward else [])]
 
     def predict(self, cells: Cells) -> tuple[Floats, Floats]:
+        """Return the expected score of an output of each cell, and its variance."""
         mean, variance = self.bridge.predict(cells)
-        return mean, variance + self.carried[1].mean()
+        return mean, variance + np.average(self._carried[1], weights=self.pairs.n)
+
+    def carry(self, cells: Ints) -> tuple[Floats, Floats]:
+        """Return the same for cells of the cube that the next judge of a chain scored."""
+        traffic, cube = self.cube.traffic, self.cube
+        ours = traffic.period[self.pairs.home], traffic.stratum[self.pairs.home], self._next_band
+        theirs = cube.period[cells], cube.stratum[cells], cube.band[cells]
+        group, first = number(*map(np.concatenate, zip(ours, theirs, strict=True)))
+        pair = first[group[len(self.pairs.n) :]]
+        return self._carried[0][pair], self._carried[1][pair]
 
     def onward_error(
         self, period: int, size: Floats, weight: Floats, confidence: float
     ) -> Estimate:
-        """The error that the later links add, for outputs of a period, given per stratum."""
+        """Return the error that the later links add, for outputs of a period given by stratum."""
         if self.onward is None:
             return Estimate.exact(0.0)
-        cells, _ = self._next_cells(np.full(len(self.paired.value), period))
+        cells, _ = self._next_cells(np.full(len(self.pairs.n), period))
         share = cells.size / np.bincount(cells.stratum, cells.size)[cells.stratum]
-        at = size[cells.stratum] > 0
-        sizes, weights = (share * size[cells.stratum])[at], (share * weight[cells.stratum])[at]
-        cells = Cells(cells.period[at], cells.stratum[at], cells.band[at], cells.old[at], sizes)
-        own = self.onward.bridge.error(cells, weights, confidence)
+        present = size[cells.stratum] > 0
+        meant = Cells(
+            cells.period, cells.stratum, cells.band, cells.old, share * size[cells.stratum]
+        )
+        weights = share * weight[cells.stratum]
+        own = self.onward.bridge.error(meant.take(present), weights[present], confidence)
         return own + self.onward.onward_error(period, size, weight, confidence)
 
+    @cached_property
+    def _carried(self) -> tuple[Floats, Floats]:
+        """Each pair's value on the last judge's scale, and its variance."""
+        if self.onward is None:
+            return self.pairs.new, np.zeros(len(self.pairs.n))
+        cells, place = self._next_cells(self.cube.traffic.period[self.pairs.home])
+        mean, variance = self.onward.predict(cells)
+        return mean[place], variance[place]
+
+    @cached_property
+    def _next_band(self) -> Ints:
+        return bands(self.pairs.new, self.scope.scale(self.judges[1]))
+
     def _next_cells(self, period: Ints) -> tuple[Cells, Ints]:
-        """Group the re-scored outputs by the next judge's score."""
-        value, stratum = self.paired.value, self.grid.strata.code[self.paired.position]
-        band = bands(value, self.grid.panel.scale(self.judges[1]))
-        entry, first = columns.group(period, stratum, band)
-        old, size = average(entry, value, len(first)), np.bincount(entry).astype(float)
-        return Cells(period[first], stratum[first], band[first], old, size), entry
+        """Group the pairs by the next judge's score."""
+        stratum, band = self.cube.traffic.stratum[self.pairs.home], self._next_band
+        place, first = number(period, stratum, band)
+        size = np.bincount(place, self.pairs.n).astype(float)
+        old = np.bincount(place, self.pairs.n * self.pairs.new) / size
+        return Cells(period[first], stratum[first], band[first], old, size), place
 
 
-def routes(grid: Grid, old: int, new: int) -> list[Route]:
-    """Return the direct route, if there is one, then the shortest chain through each next judge."""
-    panel = grid.panel
-
-    def links() -> dict[int, list[int]]:
-        at = panel.others.position
-        both = ~np.isnan(panel.others.value) & ~np.isnan(panel.value[at])
-        source, target = panel.judge[at[both]], panel.others.judge[both]
-        found: dict[int, list[int]] = {}
-        for row in columns.group(source, target)[1]:
-            found.setdefault(int(source[row]), []).append(int(target[row]))
-        return found
-
-    following = panel.kept("links", links)
-    paths = []
+def paths(cube: Cube, old: int, new: int) -> list[tuple[int, ...]]:
+    """Return the direct path, if there is one, then the shortest chain through each next judge."""
+    following = cube.readings.kept("links", lambda: _links(cube))
+    complete = []
     for step in following.get(old, []):
         queue: deque[tuple[int, ...]] = deque([(old, step)])
         seen = {old, step}
@@ -123,5 +176,15 @@ def routes(grid: Grid, old: int, new: int) -> list[Route]:
             fresh = [judge for judge in following.get(path[-1], []) if judge not in seen]
             seen.update(fresh)
             queue.extend((*path, judge) for judge in fresh)
-        paths += [queue[0]] if queue else []
-    return [Route.along(grid, path) for path in sorted(paths, key=len)]
+        complete += [queue[0]] if queue else []
+    return sorted(complete, key=len)
+
+
+def _links(cube: Cube) -> dict[int, list[int]]:
+    """List, for each routine judge, the judges that scored some of its scored outputs again."""
+    both = ~cube.routine & cube.scored & (cube.routine_band != UNSCORED)
+    source, target = cube.routine_judge[both], cube.judge[both]
+    following: dict[int, list[int]] = {}
+    for cell in number(source, target)[1]:
+        following.setdefault(int(source[cell]), []).append(int(target[cell]))
+    return following

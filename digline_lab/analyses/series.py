@@ -2,31 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from digline_lab.analyses.changes import summarise
-from digline_lab.analyses.common import (
-    Options,
-    during,
-    moved,
-    prepare,
-    sentence,
-    subject,
-    worst_case,
-)
-from digline_lab.analyses.mix import at_mix, reference_mix
-from digline_lab.columns import Floats, Ints
+from digline_lab.analyses import claims
+from digline_lab.analyses.judge_changes import summarise
+from digline_lab.analyses.mix import FixedMix
+from digline_lab.analyses.scope import Scope, scope_of
+from digline_lab.analyses.sentences import during, sentence
+from digline_lab.columns import Ints
 from digline_lab.history import History
-from digline_lab.history.panel import Panel
-from digline_lab.history.strata import By, Strata, within_periods
+from digline_lab.history.strata import VARIANT, By, within_periods
+from digline_lab.queries.cube import Cube
+from digline_lab.queries.moments import Scores, means, moments
 from digline_lab.results import Pictured, Units, count, joined, percent
-from digline_lab.stats.intervals import difference, mean_interval
+from digline_lab.stats.intervals import Estimate, difference_interval, mean_interval
+
+_NEARLY_ALL = 0.9  # a judge that was asked about this share of the outputs scored no mere sample
+_WHOLE_STRATUM = 20  # outputs; a sample may hold all of a smaller stratum by chance
+_MOST_BOUNDARIES = 8
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -42,6 +41,10 @@ class Series(Pictured):
         Every period's label, in order.
     units
         By judge, oldest first.
+    subject, lower_is_better
+        What the scores are of, in words, and which way is better (None if nobody has said).
+    cluster
+        The column, ``day`` or ``week`` that the intervals treat as a cluster, if any.
     """
 
     criterion: str
@@ -49,6 +52,9 @@ class Series(Pictured):
     periods: tuple[str, ...]
     units: dict[str, Units]
     confidence: float
+    subject: str
+    lower_is_better: bool | None
+    cluster: str | None
 
     def shown(self) -> pd.DataFrame:
         rows = self.table
@@ -66,13 +72,17 @@ def series(
     *,
     by: By = None,
     mix: str | None = None,
+    criterion: str | None = None,
+    measure: str = "mean",
+    pass_at: float | None = None,
+    period: str | None = None,
+    tz: str | None = None,
     confidence: float = 0.95,
-    **options: Unpack[Options],
 ) -> Series:
     """Return each period's mean under each judge that routinely scored it, with intervals.
 
     Scores of different judges are never blended or subtracted, and a judge that scored only a
-    sample of a period has no point there.
+    sample of a period has no point there. Variants that answer side by side each get a series.
 
     Parameters
     ----------
@@ -81,8 +91,17 @@ def series(
     mix
         With `by`: one series instead, with the strata held at their shares in this period (or
         ``"first"``, ``"last"``, ``"all"``), so that easier traffic cannot raise it.
-    **options
-        See `Options`.
+    criterion
+        By default ``score``, or the only criterion.
+    measure
+        ``mean``, or ``pass_rate`` to analyse a graded score as a rate.
+    pass_at
+        The lowest passing score, or the highest where lower is better. It implies ``pass_rate``
+        and overrides the rows' own status.
+    period, tz
+        Another length of period or time zone than the history's.
+    confidence
+        The level of every interval.
 
     Examples
     --------
@@ -90,143 +109,237 @@ def series(
     >>> dl.series(dl.example()).to_pandas().judge.tolist()
     ['v4', 'v4', 'v4', 'v5']
     """
-    history, panel = prepare(history, confidence, options)
-    strata = history.strata(panel, within_periods(by))
-    shares = None if mix is None else reference_mix(panel, strata, mix)
-    rows, codes, notes = [], [], []
-    for period, judge, positions, values in _points(panel):
-        if shares is not None or not strata.names:
-            row = point(panel, period, judge, positions, values, confidence)
-            if shares is not None:
-                sample, absent = at_mix(panel, judge, positions, values, strata, shares)
-                row |= vars(mean_interval(sample, confidence))
-                if absent:
-                    notes.append(f"{row['period']} has no fixed-mix value: it lacks {absent}.")
-            rows.append(row)
-            continue
-        for stratum, at in strata.divide(positions):
-            rows.append(point(panel, period, judge, positions[at], values[at], confidence))
-            codes.append(stratum)
-    table = pd.DataFrame(rows)
-    if codes:
-        table = strata.table(codes, table, at=1)
-    if shares is not None:
-        notes.append(f"The shares of {joined(list(strata.names))} are fixed at those of {mix}.")
-    units = {panel.label(j): panel.units(j) for j in range(len(panel.judges))}
-    units = {judge: unit for judge, unit in units.items() if judge in set(table["judge"])}
-    notes += _boundaries(panel) + cautions(panel, table, units)
+    scope = scope_of(
+        history,
+        criterion=criterion,
+        measure=measure,
+        pass_at=pass_at,
+        period=period,
+        tz=tz,
+        confidence=confidence,
+    )
+    names = within_periods(by)
+    if mix is not None:
+        scope.require_one_variant(by)
+    elif scope.variants() and not scope.tells_variants_apart(names):
+        names = (VARIANT, *names)
+    return series_of(scope, names, None if mix is None else FixedMix.of(scope, by, mix), confidence)
+
+
+@dataclass(frozen=True)
+class _Point:
+    """One judge's scores of a period's outputs, or of one stratum's.
+
+    Attributes
+    ----------
+    outputs, unscored_share
+        How many outputs it stands for, and the share of their traffic that has no score.
+    """
+
+    period: int
+    judge: int
+    stratum: int
+    scores: Scores
+    outputs: int
+    unscored_share: float
+
+    @property
+    def worst_case(self) -> Estimate:
+        return claims.worst_case(self.scores.mean, self.unscored_share, self.scores.scale)
+
+
+def series_of(
+    scope: Scope, names: tuple[str, ...], mix: FixedMix | None, confidence: float
+) -> Series:
+    """Return the series of each stratum, or the one series at a fixed mix of the strata."""
+    cube, split = scope.cube(names), bool(names) and mix is None
+    points, notes = list(_points(scope, cube, split=split)), []
+    drawn = [point.scores for point in points]
+    if mix:
+        for i, point in enumerate(points):
+            drawn[i], absent = mix.apply(point.scores)
+            if absent:
+                label = scope.periods[point.period].label
+                notes.append(f"{label} has no fixed-mix value: it lacks {absent}.")
+    clustering = scope.clustering_within(cube.strata) if split else scope.clustering
+    estimates = [mean_interval(mean, confidence) for mean in means(drawn, clustering)]
+    table = pd.DataFrame(_row(scope, *both) for both in zip(points, estimates, strict=True))
+
+    units = {scope.label(j): scope.units(j) for j in sorted({point.judge for point in points})}
+    strata = [cube.strata.label(point.stratum) for point in points] if split else []
+    notes += [mix.note] if mix else []
+    notes += _boundaries(scope, cube if split else None) + cautions(scope, table, units, strata)
+    if split and scope.variants():
+        finding = _finding_by_variant(scope)
+    else:
+        finding = _finding(scope, cube if mix else scope.cube(), mix, confidence)
+    if split:
+        table = cube.strata.table([point.stratum for point in points], table, at=1)
     return Series(
-        _finding(panel, strata, shares, confidence),
-        table,
-        tuple(notes),
-        panel.criterion,
-        tuple(table.columns[1 : 1 + len(strata.names)]) if codes else (),
-        tuple(period.label for period in panel.periods),
-        units,
-        confidence,
+        finding=finding,
+        table=table,
+        notes=tuple(notes),
+        criterion=scope.criterion,
+        by=tuple(table.columns[1 : 1 + len(names)]) if split else (),
+        periods=tuple(period.label for period in scope.periods),
+        units=units,
+        confidence=confidence,
+        subject=scope.subject(scope.in_use),
+        lower_is_better=scope.lower_is_better,
+        cluster=scope.cluster,
     )
 
 
-def _points(panel: Panel) -> Iterator[tuple[int, int, Ints, Floats]]:
-    """Yield each period's routine judges, and any other that scored all of it as a matter of
-    course, with their outputs and values."""
-    parallel = panel.others.where(~panel.others.labelled)
-    extra = panel.tally(panel.period_of(parallel.position), parallel.judge)
-    complete = (extra > 0) & (extra + panel.coverage == np.diff(panel.starts)[:, None])
-    complete[range(len(extra)), list(map(panel.reporter, range(len(extra))))] = False
-    for period, judge in np.argwhere((panel.coverage > 0) | complete).tolist():
-        if complete[period, judge]:
-            positions = panel.positions(period)
-            yield period, judge, positions, panel.scores(judge, positions)[0]
-        else:
-            positions = panel.positions(period, judge)
-            yield period, judge, positions, panel.value[positions]
+def _points(scope: Scope, cube: Cube, *, split: bool) -> Iterator[_Point]:
+    """Yield each period's routine judges, and any other that scored nearly all of it as a matter
+    of course."""
+    for period in range(len(scope.periods)):
+        cells = cube.in_period(period)
+        parts = {0: cells}
+        if split:
+            ordered = cells[np.argsort(cube.stratum[cells], kind="stable")]
+            strata, starts = np.unique(cube.stratum[ordered], return_index=True)
+            parts = dict(zip(strata.tolist(), np.split(ordered, starts[1:]), strict=True))
+        for judge in np.unique(cube.judge[cells]).tolist():
+            may_run_beside = judge != scope.reporter(period)
+            throughout = may_run_beside and _ran_beside(cube, cells, judge, least=1)
+            for stratum, part in parts.items():
+                outputs, own = part[cube.routine[part]], part[cube.judge[part] == judge]
+                beside = split and may_run_beside and _ran_beside(cube, part, judge, _WHOLE_STRATUM)
+                if not (throughout or beside):
+                    outputs = own = own[cube.routine[own]]
+                if len(outputs):
+                    yield _point(scope, cube, (period, judge, stratum), own, outputs)
 
 
-def point(
-    panel: Panel, period: int, judge: int, positions: Ints, values: Floats, confidence: float
-) -> dict[str, Any]:
-    """Describe one judge's scores of some outputs of a period."""
-    sample = panel.sample(judge, positions, values)
-    unscored = len(positions) - len(sample.values)
-    worst = worst_case(sample.mean, unscored / len(positions), sample.scale)
+def _ran_beside(cube: Cube, cells: Ints, judge: int, least: int) -> bool:
+    """Whether a judge was asked about nearly all of some outputs, and not as a re-score."""
+    own = cells[cube.judge[cells] == judge]
+    undeclared = cube.n[own] - cube.declared[own]
+    outputs = cube.n[cells[cube.routine[cells]]].sum()
+    beside = undeclared[~cube.routine[own]].any()
+    return bool(beside and outputs >= least and undeclared.sum() >= _NEARLY_ALL * outputs)
+
+
+def _point(
+    scope: Scope, cube: Cube, place: tuple[int, int, int], cells: Ints, outputs: Ints
+) -> _Point:
+    period, judge, stratum = place
+    scores, n = scope.scores(cube, cells, judge), int(cube.n[outputs].sum())
+    scored_share = cube.weight[scores.cells].sum() / cube.weight[outputs].sum()
+    return _Point(period, judge, stratum, scores, n, float(1 - scored_share) * (scores.n < n))
+
+
+def _row(scope: Scope, point: _Point, estimate: Estimate) -> dict[str, Any]:
+    worst = point.worst_case
     return {
-        "period": panel.periods[period].label,
-        "judge": panel.label(judge),
-        "n": len(sample.values),
-        "unscored": unscored,
-        **vars(mean_interval(sample, confidence)),
+        "period": scope.periods[point.period].label,
+        "judge": scope.label(point.judge),
+        "n": point.scores.n,
+        "unscored": point.outputs - point.scores.n,
+        **vars(estimate),
         "worst_low": worst.low,
         "worst_high": worst.high,
-        "partial": panel.periods[period].partial,
-        "reported": judge == panel.reporter(period),
-        "fingerprint": panel.judges[judge].fingerprint,
+        "partial": scope.periods[point.period].partial,
+        "reported": point.judge == scope.reporter(point.period),
+        "fingerprint": scope.judges[point.judge].fingerprint,
     }
 
 
-def _finding(panel: Panel, strata: Strata, shares: Floats | None, confidence: float) -> str:
-    last = len(panel.periods) - 1
-    judge = panel.reporter(last)
-    units, name = panel.units(judge), panel.label(judge)
-    samples = []
-    for period in (last, last - 1)[: 1 + (last > 0 and panel.coverage[last - 1, judge] > 0)]:
-        positions = panel.positions(period, judge)
-        sample = panel.sample(judge, positions)
-        if shares is not None:
-            sample = at_mix(panel, judge, positions, panel.value[positions], strata, shares)[0]
-        samples.append((sample, 1 - len(sample.values) / len(positions)))
-    now, label = samples[0][0], panel.periods[last].label
-    what = sentence(subject(panel, judge))
-    if not len(now.values):
+def _routine_point(
+    scope: Scope, cube: Cube, period: int, judge: int, mix: FixedMix | None
+) -> _Point:
+    cells = cube.in_period(period)
+    cells = cells[cube.routine[cells] & (cube.judge[cells] == judge)]
+    point = _point(scope, cube, (period, judge, 0), cells, cells)
+    return replace(point, scores=mix.apply(point.scores)[0]) if mix else point
+
+
+def _finding(scope: Scope, cube: Cube, mix: FixedMix | None, confidence: float) -> str:
+    last = len(scope.periods) - 1
+    judge, label = scope.reporter(last), scope.periods[last].label
+    units, name = scope.units(judge), scope.label(judge)
+    now = _routine_point(scope, cube, last, judge, mix)
+    if not now.scores.n:
         return f"{label} has no value under {name}."
-    opening = f"{what} was {units.level(now.mean)}{during(label)} under {name}"
-    if last == 0:
-        interval = mean_interval(now, confidence)
+    level = f"{units.level(now.scores.mean)}{during(label)} under {name}"
+    opening = f"{sentence(scope.subject(judge))} was {level}"
+    if last == 0 or not scope.ordered:
+        interval = mean_interval(means([now.scores], scope.clustering)[0], confidence)
         return f"{opening} ({percent(confidence)}: {units.levels(interval.low, interval.high)})."
-    earlier = panel.periods[last - 1].label
-    if len(samples) == 1:
-        other = panel.label(panel.reporter(last - 1))
+    earlier = scope.periods[last - 1].label
+    if not scope.coverage[last - 1, judge]:
+        other = scope.label(scope.reporter(last - 1))
         return f"{opening}; {earlier} was scored by another judge, {other}, and does not compare."
-    change = difference(samples[1][0], now, confidence)
+    was = _routine_point(scope, cube, last - 1, judge, mix)
+    _, (difference,) = moments([], [(was.scores, now.scores)], scope.clustering)
+    change = difference_interval(difference, confidence)
     if not change.excludes_zero:
         return f"{opening}, with no detectable change from {earlier}."
-    after, before = (worst_case(s.mean, share, s.scale).error for s, share in samples)
-    widest = replace(
-        change, low=change.low + after.low - before.high, high=change.high + after.high - before.low
-    )
-    doubt = "" if widest.excludes_zero else ", though unscored outputs could overturn that"
-    size = units.change(abs(change.estimate), "")
-    return f"{opening}, {moved(change.estimate, 'up', 'down')} {size} from {earlier}{doubt}."
+    at_worst = claims.widened(change, was.worst_case, now.worst_case)
+    doubt = "" if at_worst.excludes_zero else ", though unscored outputs could overturn that"
+    way, size = "up" if change.estimate > 0 else "down", units.change(abs(change.estimate), "")
+    return f"{opening}, {way} {size} from {earlier}{doubt}."
 
 
-def _boundaries(panel: Panel) -> list[str]:
-    scoring = np.vstack([np.zeros(len(panel.judges), bool), panel.coverage > 0])
-    arrivals = np.argwhere(scoring[1:] & ~scoring[:-1]).tolist()  # a judge may come back
-    notes = [
-        f"{panel.label(new)} takes over from {panel.label(old)} in {panel.periods[period].label}"
-        f"{summarise(panel.judges[old], panel.judges[new])}."
-        for (_, old), (period, new) in pairwise(arrivals)
-        if old != new
+def _finding_by_variant(scope: Scope) -> str:
+    cube, last = scope.cube(VARIANT), len(scope.periods) - 1
+    judge = scope.reporter(last)
+    scores, units = scope.reported(cube, last), scope.units(judge)
+    levels = [
+        f"{units.level(scores.where(cube.stratum[scores.cells] == variant).mean)} for "
+        f"{cube.strata.label(variant)}"
+        for variant in np.unique(cube.stratum[scores.cells])
     ]
+    when = f"{during(scope.periods[last].label)} under {scope.label(judge)}"
+    return f"{sentence(scope.subject(judge))} was {joined(levels) or 'not known'}{when}."
+
+
+def _boundaries(scope: Scope, by_stratum: Cube | None) -> list[str]:
+    """Name each change of judge, and the strata that it reached where those are not all."""
+    notes = []
+    for old, new in pairwise(scope.eras):
+        where = ""
+        if by_stratum is not None:
+            traffic = by_stratum.traffic
+            present = traffic.period == new.period
+            reached = np.unique(traffic.stratum[present & (traffic.judge == new.judge)])
+            if len(reached) < len(np.unique(traffic.stratum[present])):
+                where = f" for {joined([repr(by_stratum.strata.label(s)) for s in reached])}"
+        edit = summarise(scope.judges[old.judge], scope.judges[new.judge])
+        notes.append(
+            f"{scope.label(new.judge)} takes over from {scope.label(old.judge)} in "
+            f"{scope.periods[new.period].label}{where}{edit}."
+        )
     if not notes:
         return []
-    if len(panel.others.position):
-        return [*notes[-8:], "restate() puts the periods on one judge's scale."]
-    return [*notes[-8:], "To compare across judges, re-score earlier outputs: see rescore_set()."]
+    advice = "restate() puts the periods on one judge's scale."
+    if scope.cube().routine.all():
+        advice = "To compare across judges, re-score earlier outputs: see rescore_set()."
+    return [*notes[-_MOST_BOUNDARIES:], advice]
 
 
-def cautions(panel: Panel, table: pd.DataFrame, units: dict[str, Units]) -> list[str]:
-    """Say how far unscored outputs could move a table's rows, and which periods are partial."""
+def cautions(
+    scope: Scope, table: pd.DataFrame, units: dict[str, Units], strata: Sequence[str] = ()
+) -> list[str]:
+    """Say how far unscored outputs could move a table's rows, and what else bears on them all.
+
+    `strata` names each row's stratum, where the rows are by stratum.
+    """
     notes = []
     if unscored := int(table["unscored"].sum()):
-        worst = table.loc[(table["worst_high"] - table["worst_low"]).idxmax()]
+        at = (table["worst_high"] - table["worst_low"]).idxmax()
+        worst = table.loc[at]
+        what = f"the mean of {strata[at]!r}" if strata else "the mean"
+        under = f" under {worst['judge']}" if len(units) > 1 else ""
         notes.append(
             f"Unscored, and left out of the means: {count(unscored, 'output')}. At worst, "
-            f"{worst['period']} lies anywhere from "
+            f"{what}{during(worst['period'])}{under} lies anywhere from "
             f"{units[worst['judge']].levels(worst['worst_low'], worst['worst_high'])}."
         )
-    if partial := [period.label for period in panel.periods if period.partial]:
-        notes.append(f"The data covers only part of {joined(partial)}.")
-    if panel.calendar.tz != "UTC":
-        notes.append(f"Periods are in the time zone {panel.calendar.tz}.")
-    return [*notes, *panel.notes]
+    notes += scope.partial_notes(range(len(scope.periods)))
+    if not scope.ordered:
+        notes.append("The order of the periods is not known; order= in load() states it.")
+    if scope.calendar.tz != "UTC":
+        notes.append(f"Periods are in the time zone {scope.calendar.tz}.")
+    return [*notes, *scope.interval_notes]

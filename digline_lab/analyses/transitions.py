@@ -5,23 +5,26 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from digline_lab import columns
-from digline_lab.analyses.common import Options, prepare
-from digline_lab.analyses.offsets import Paired
-from digline_lab.columns import Floats, Ints
+from digline_lab.analyses.arguments import whole_number
+from digline_lab.analyses.judge_pairs import MOVED, JudgePairs
+from digline_lab.analyses.scope import scope_of
+from digline_lab.columns import Bools, Floats, Ints
 from digline_lab.errors import ArgumentError, listing
 from digline_lab.history import History
-from digline_lab.history.panel import without_threshold
+from digline_lab.history.pass_fail import without_threshold
 from digline_lab.history.texts import fetch_reasons
+from digline_lab.queries.draws import fetch_outputs
+from digline_lab.queries.pairs import PairCounts, largest_moves
 from digline_lab.results import Pictured, count
 from digline_lab.schema import Scale
 
 _MOST_LEVELS = 11
+_VERDICTS = {"pass rate": ["fail", "pass"], "rate": ["no", "yes"]}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -38,9 +41,8 @@ class Transitions(Pictured):
     old: str
     new: str
     matrix: pd.DataFrame
-    _history: History
-    _paired: Paired
-    _at: Ints
+    _pairs: JudgePairs
+    _counts: PairCounts
     _levels: tuple[Ints, Ints]
 
     def shown(self) -> pd.DataFrame:
@@ -60,10 +62,9 @@ class Transitions(Pictured):
         text
             Also fetch each output's text and both judges' reasons.
         """
-        paired, panel = self._paired, self._paired.panel
-        before, after = paired.before[self._at], paired.after[self._at]
-        size = np.abs(_moves(paired, self._at))
-        wanted = size > 1e-9 if old is None or new is None else size >= 0
+        pairs, scope = self._pairs, self._pairs.scope
+        size = np.abs(_moves(pairs, self._counts))
+        wanted = size > MOVED if old is None or new is None else size >= 0
         for level, codes, names in zip((old, new), self._levels, self.matrix.axes, strict=True):
             if level is not None:
                 label = level if isinstance(level, str) else f"{level:g}"
@@ -72,26 +73,31 @@ class Transitions(Pictured):
                         f"The table has no score {label!r}; it has {listing(names, 12)}."
                     )
                 wanted &= codes == names.get_loc(label)
-        rows = np.flatnonzero(wanted)
-        rows = rows[np.argsort(-size[rows], kind="stable")[:n]]
-        positions = paired.positions[self._at[rows]]
-        outputs = panel.output[positions]
+        rows = largest_moves(
+            pairs.cube,
+            pairs.old,
+            pairs.new,
+            among=self._counts.where(wanted),
+            size=size[wanted],
+            n=whole_number("n", n, 0),
+        )
+        outputs, strata = rows["output"], pairs.cube.strata
         listed = pd.DataFrame(
             {
-                "item_id": columns.take(panel.outputs.select(["item_id"]), outputs)[0].to_pylist(),
-                "period": [panel.periods[p].label for p in panel.period_of(positions)],
-                "old": before[rows],
-                "new": after[rows],
+                "item_id": fetch_outputs(scope.readings, outputs, ["item_id"])[0].to_pylist(),
+                "period": [scope.periods[period].label for period in rows["period"]],
+                "old": rows["old_value"],
+                "new": rows["new_value"],
             }
         )
-        strata = paired.selection.grid.strata
-        listed = strata.table(strata.code[positions], listed, at=2)
+        listed = strata.table(strata.index(rows["stratum"]), listed, at=2)
         if text:
-            listed[["input", "output"]] = self._history.texts(outputs)[["input", "output"]]
-            scores = self._history.criterion(panel.criterion)
-            for name, judge in (("old_reason", paired.old), ("new_reason", paired.new)):
-                fingerprint = without_threshold(panel.judges[judge])
-                listed[name] = fetch_reasons(self._history.tables, scores, fingerprint, outputs)
+            history = scope.history
+            listed[["input", "output"]] = history.texts(outputs)[["input", "output"]]
+            criterion = history.criterion(scope.criterion)
+            for name, judge in (("old_reason", pairs.old), ("new_reason", pairs.new)):
+                fingerprint = without_threshold(scope.judges[judge])
+                listed[name] = fetch_reasons(history.tables, criterion, fingerprint, outputs)
         return listed
 
 
@@ -101,19 +107,23 @@ def transitions(
     new: str | None = None,
     *,
     where: Mapping[str, Any] | None = None,
+    criterion: str | None = None,
+    measure: str = "mean",
+    pass_at: float | None = None,
+    period: str | None = None,
+    tz: str | None = None,
     confidence: float = 0.95,
-    **options: Unpack[Options],
 ) -> Transitions:
     """Cross-tabulate two judges' scores of the same outputs.
 
     Parameters
     ----------
     old, new
-        Judges, by name or fingerprint. By default the last two.
+        Judges, as for `offsets`.
     where
         Only one stratum, as ``{"topic": "billing"}``.
-    **options
-        See `Options`.
+    criterion, measure, pass_at, period, tz, confidence
+        As for `series`.
 
     Examples
     --------
@@ -121,90 +131,96 @@ def transitions(
     >>> dl.transitions(dl.example(), "v4", "v5").matrix.shape
     (5, 5)
     """
-    history, panel = prepare(history, confidence, options)
+    scope = scope_of(
+        history,
+        criterion=criterion,
+        measure=measure,
+        pass_at=pass_at,
+        period=period,
+        tz=tz,
+        confidence=confidence,
+    )
     if where is not None and not isinstance(where, Mapping):
         raise ArgumentError(f"where names a stratum, as {{'topic': 'billing'}}; got {where!r}.")
-    paired = Paired.of(history, panel, old, new, list(where or {}))
-    strata = history.strata(panel, list(where or {}))
-    wanted = [
-        tuple(map(str, values)) == tuple(map(str, (where or {}).values()))
-        for values in strata.values
-    ]
-    at = np.flatnonzero(np.array(wanted)[strata.code[paired.positions]])
-    if not len(at):
-        offered = map(strata.label, np.unique(strata.code[paired.positions]))
-        raise ArgumentError(
-            f"No output with {where} was scored by both; there are {listing(offered)}."
-        )
-    (row, rows), (column, names) = (
-        _levels(values, panel.scale(judge), panel.measure == "pass rate")
-        for values, judge in ((paired.before, paired.old), (paired.after, paired.new))
-    )
-    row, column = row[at], column[at]
-    weights = np.ones(len(at)) if paired.weights is None else paired.weights[at]
-    weights = weights / weights.sum()
-    cell, size = row * len(names) + column, len(rows) * len(names)
+    pairs = JudgePairs.of(scope, old, new, list(where or {}))
+    chosen, words = _in_stratum(pairs, where or {}), _VERDICTS.get(scope.measure)
+    row, rows = _levels(pairs.counts.old, scope.scale(pairs.old), words)
+    column, names = _levels(pairs.counts.new, scope.scale(pairs.new), words)
+    counts, row, column = pairs.counts.where(chosen), row[chosen], column[chosen]
+    weight = counts.weight * pairs.stands_for[counts.home]
+    shares = weight / weight.sum()
+
+    cell, cells = row * len(names) + column, len(rows) * len(names)
     table = pd.MultiIndex.from_product([rows, names], names=["old", "new"]).to_frame(index=False)
-    table = table.assign(
-        n=np.bincount(cell, minlength=size), share=np.bincount(cell, weights, size)
-    )
+    table["n"] = np.bincount(cell, counts.n, cells).astype(int)
+    table["share"] = np.bincount(cell, shares, cells)
     matrix = pd.DataFrame(table["n"].to_numpy().reshape(len(rows), -1), index=rows, columns=names)
-    moves = _moves(paired, at)
-    up, down = weights[moves > 1e-9].sum(), weights[moves < -1e-9].sum()
-    cancel = (
-        "; these largely cancel in the mean"
-        if abs(weights @ moves) < weights @ np.abs(moves) / 3
-        else ""
+    return Transitions(
+        finding=_finding(pairs, counts, shares),
+        table=table,
+        notes=(*_notes(pairs), *scope.notes),
+        old=pairs.names[0],
+        new=pairs.names[1],
+        matrix=matrix,
+        _pairs=pairs,
+        _counts=counts,
+        _levels=(row, column),
     )
-    first, second = paired.names
-    finding = (
-        f"Against {first}, {second} scores {up:.0%} of outputs higher and {down:.0%} lower, "
-        f"going by {count(len(at), 'output')} that both scored{cancel}."
+
+
+def _in_stratum(pairs: JudgePairs, where: Mapping[str, Any]) -> Bools:
+    """Mark the pairs that lie in the stratum that `where` names."""
+    strata = pairs.scope.strata(list(where))
+    stratum = pairs.stratum_of_traffic(strata)[pairs.counts.home]
+    named = [list(map(str, values)) == list(map(str, where.values())) for values in strata.values]
+    chosen = np.array(named)[stratum]
+    if not chosen.any():
+        offered = listing(map(strata.label, np.unique(stratum)))
+        raise ArgumentError(f"No output with {where} was scored by both; there are {offered}.")
+    return chosen
+
+
+def _finding(pairs: JudgePairs, counts: PairCounts, shares: Floats) -> str:
+    moves, (old, new) = _moves(pairs, counts), pairs.names
+    up, down = shares[moves > MOVED].sum(), shares[moves < -MOVED].sum()
+    cancel = abs(shares @ moves) < shares @ np.abs(moves) / 3
+    return (
+        f"Against {old}, {new} scores {up:.0%} of outputs higher and {down:.0%} lower, "
+        f"going by {count(counts.n.sum(), 'output')} that both scored"
+        f"{'; these largely cancel in the mean' if cancel else ''}."
     )
-    notes = ["The shares undo the quotas of the re-score set; the counts do not."] * (
-        paired.weights is not None
-    )
-    if not panel.comparable(paired.old, paired.new):
+
+
+def _notes(pairs: JudgePairs) -> list[str]:
+    notes = []
+    if pairs.reweighted:
+        notes.append("The shares undo the quotas of the re-score set; the counts do not.")
+    if not pairs.scope.comparable(pairs.old, pairs.new):
         notes.append(
             "The scales or anchors differ: higher and lower are by place within each scale."
         )
-    if len(paired.failed):
-        notes.append(
-            f"Left out because a judge gave no score: {count(len(paired.failed), 'output')}."
-        )
-    return Transitions(
-        finding,
-        table,
-        (*notes, *panel.notes),
-        first,
-        second,
-        matrix,
-        history,
-        paired,
-        at,
-        (row, column),
-    )
+    if failed := pairs.failed.sum():
+        notes.append(f"Left out because a judge gave no score: {count(failed, 'output')}.")
+    return notes
 
 
-def _moves(paired: Paired, at: Ints) -> Floats:
-    """Each output's move, as a share of the scale."""
-    before, after = (
-        np.interp(values[at], paired.panel.scale(judge), (0, 1))
-        for values, judge in ((paired.before, paired.old), (paired.after, paired.new))
-    )
+def _moves(pairs: JudgePairs, counts: PairCounts) -> Floats:
+    """Return each pair's move, as a share of the scale."""
+    before = np.interp(counts.old, pairs.scope.scale(pairs.old), (0, 1))
+    after = np.interp(counts.new, pairs.scope.scale(pairs.new), (0, 1))
     return np.asarray(after - before)
 
 
-def _levels(values: Floats, scale: Scale, verdicts: bool) -> tuple[Ints, list[str]]:
+def _levels(values: Floats, scale: Scale, words: list[str] | None) -> tuple[Ints, list[str]]:
     """Code scores by themselves where they are few, and else by tenths of the scale."""
     low, high = scale
-    found = np.unique(values)
-    if (found == found.round()).all() and high - low < _MOST_LEVELS:
-        found = np.arange(np.ceil(low), np.floor(high) + 1)
-    if verdicts and found.tolist() == [0, 1]:
-        return values.astype(int), ["fail", "pass"]
-    if len(found) <= _MOST_LEVELS:
-        return np.searchsorted(found, values), [f"{value:.4g}" for value in found]
+    levels = np.unique(values)
+    if (levels == levels.round()).all() and high - low < _MOST_LEVELS:
+        levels = np.arange(np.ceil(low), np.floor(high) + 1)
+    if words and levels.tolist() == [0, 1]:
+        return values.astype(int), words
+    if len(levels) <= _MOST_LEVELS:
+        return np.searchsorted(levels, values), [f"{value:.4g}" for value in levels]
     edges = np.linspace(low, high, 11).round(9)
     names = [f"{a:g} to {b:g}" for a, b in pairwise(edges)]
     return np.searchsorted(edges[1:-1], values, side="right"), names

@@ -18,14 +18,14 @@ import pyarrow as pa
 from digline_lab import columns, engine
 from digline_lab.columns import Ints
 from digline_lab.errors import AmbiguousError, ArgumentError, listing
-from digline_lab.history import additions, filters, layout, merge, reducing, storage
+from digline_lab.history import additions, filters, layout, merge, storage
 from digline_lab.history.contents import Contents
 from digline_lab.history.criteria import find_judge
 from digline_lab.history.declarations import ColumnRoles, declared, refuse_shared_names
-from digline_lab.history.panel import Panel
+from digline_lab.history.readings import Readings
 from digline_lab.history.receipt import Receipt, account
+from digline_lab.history.resolve import resolve
 from digline_lab.history.settings import Boundary, LowerIsBetter, Settings, read_names, read_scales
-from digline_lab.history.strata import By, Strata, names_of, stratify
 from digline_lab.history.texts import fetch_texts
 from digline_lab.periods import Calendar
 from digline_lab.results import count, joined
@@ -42,7 +42,7 @@ class History(Contents):
     ) -> None:
         super().__init__(tables, settings)
         self.unfiltered = unfiltered
-        self._panels: dict[tuple[str, str, float | None], Panel] = {}
+        self._readings: dict[tuple[str, str, float | None], Readings] = {}
         self._calendars: dict[Calendar, History] = {}
 
     @cached_property
@@ -245,9 +245,9 @@ class History(Contents):
         ]
         return sorted(found, key=json.dumps)
 
-    def panel(
+    def readings(
         self, criterion: str | None = None, measure: str = "mean", pass_at: float | None = None
-    ) -> Panel:
+    ) -> Readings:
         """Return one criterion of the one suite, reduced to a value per output and judge."""
         if measure not in _MEASURES:
             raise ArgumentError(f"measure is one of {listing(_MEASURES)}; got {measure!r}.")
@@ -260,18 +260,21 @@ class History(Contents):
                 f"{joined([f'filter({call})' for call in calls], 12).replace(') and ', ') or ')}."
             )
         scores = self.criterion(criterion)
-        key = scores.name, "pass_rate" if pass_at is not None else measure, pass_at
-        if key not in self._panels:
-            self._panels[key] = reducing.build(
-                scores, self.tables.outputs, self.dating[1], self.settings.calendar, *key[1:]
+        measure = "pass_rate" if pass_at is not None else measure
+        key = scores.name, measure, pass_at
+        if key not in self._readings:
+            others = [name for name in self.criteria if name != scores.name]
+            self._readings[key] = resolve(
+                scores,
+                self.tables.outputs,
+                periods=self.dating[1],
+                calendar=self.settings.calendar,
+                meaning=self.meaning(scores.name),
+                measure=measure,
+                pass_at=pass_at,
+                verdicts={name: partial(self.readings, name) for name in others},
             )
-        return self._panels[key]
-
-    def strata(self, panel: Panel, by: By) -> Strata:
-        """Group a panel's outputs by columns, or by the routine verdicts on other criteria."""
-        names = names_of(by)
-        criteria = {c: partial(self.panel, c) for c in self.criteria if c != panel.criterion}
-        return panel.kept(("strata", names), lambda: stratify(panel, names, criteria))
+        return self._readings[key]
 
     def __repr__(self) -> str:
         periods, judges = self.periods, [judge.label for judge in self.versions()]

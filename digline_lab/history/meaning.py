@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
+from digline_lab.errors import AmbiguousError
 from digline_lab.history.settings import EVERY, Settings
 from digline_lab.schema import DEFAULT_CRITERION, Tables
 
@@ -54,6 +55,15 @@ class Meaning:
     name: str
     label: str | None
     lower_is_better: bool | None
+
+    def direction(self, purpose: str) -> int:
+        """Return 1 where higher is better and -1 where lower is, or ask for `purpose`'s sake."""
+        if self.lower_is_better is None:
+            raise AmbiguousError(
+                f"{purpose} depends on whether more {self.name!r} is better or worse. Load with "
+                f"lower_is_better=[{self.name!r}], or with lower_is_better=[] if higher is better."
+            )
+        return -1 if self.lower_is_better else 1
 
 
 def meaning_of(criterion: str, tables: Tables, settings: Settings) -> Meaning:

@@ -1,64 +1,44 @@
-"""Strata: the groups that a panel's outputs fall into by some columns."""
+"""The columns that readings can be grouped by, each as one small integer per output."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, SupportsIndex
+from typing import Any
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from digline_lab import columns
-from digline_lab.columns import Ints
 from digline_lab.errors import ArgumentError, listing
 from digline_lab.history.names import spelled
-from digline_lab.history.panel import Panel
-from digline_lab.periods import natural
+from digline_lab.history.readings import UNSCORED, Readings
+from digline_lab.periods import Period, natural
 from digline_lab.schema import stratum_columns
 
 By = str | Sequence[str] | None
 NONE = "(none)"
 MOST_STRATA = 10_000
+VARIANT = "variant"
+LOGGED_PRODUCTS = ("model", "prompt", "provider")  # how other tools' logs tell variants apart
+WEIGHT_CLASS = "weight class"  # outputs of like weight, which a sample can treat as equals
+_KEYS = ("run", "item_id", VARIANT)  # not strata, but outputs can be grouped by them too
+_WEIGHT_STEP = 3  # the weights of one class lie within this factor
+_LIGHTEST_CLASS = 0.02  # a class with a smaller share of the traffic joins its neighbour
 
 
-@dataclass(frozen=True)
-class Strata:
-    """Each position's stratum, as an index into `values`, which are sorted."""
+@dataclass(frozen=True, eq=False)
+class Column:
+    """A code for each output of the history: its position in `values`, which are sorted."""
 
-    names: tuple[str, ...]
-    code: Ints
-    values: list[tuple[Any, ...]]
-
-    def __len__(self) -> int:
-        return len(self.values)
-
-    def label(self, stratum: SupportsIndex) -> str:
-        return " / ".join(map(str, self.values[stratum])) or "all outputs"
-
-    def frame(self, strata: Ints | Sequence[int]) -> pd.DataFrame:
-        """Return one row per given stratum, with a column per name."""
-        values = pd.DataFrame(self.values, columns=list(self.names), index=range(len(self)))
-        return values.iloc[np.asarray(strata, int)].reset_index(drop=True)
-
-    def table(self, strata: Ints | Sequence[int], rows: pd.DataFrame, at: int = 0) -> pd.DataFrame:
-        """Insert the strata's columns into a result, renaming any that the result has too."""
-        mine = self.frame(strata).rename(columns=lambda c: f"{c}_" if c in rows.columns else c)
-        return pd.concat([rows.iloc[:, :at], mine, rows.iloc[:, at:]], axis=1)
-
-    def split(self, positions: Ints) -> list[tuple[int, Ints]]:
-        """Divide sorted positions by stratum, leaving out the strata that have none."""
-        return [(stratum, positions[at]) for stratum, at in self.divide(positions)]
-
-    def divide(self, positions: Ints) -> list[tuple[int, Ints]]:
-        """The same as `split`, as indices into `positions`."""
-        code = self.code[positions]
-        parts = np.split(np.argsort(code, kind="stable"), np.cumsum(columns.tally(code))[:-1])
-        return [(stratum, part) for stratum, part in enumerate(parts) if len(part)]
+    name: str
+    codes: pa.Array | pa.ChunkedArray
+    values: list[Any]
 
 
 def names_of(by: By) -> tuple[str, ...]:
+    """Check a ``by=`` argument, and return its names."""
     if by is None:
         return ()
     if isinstance(by, str):
@@ -69,51 +49,53 @@ def names_of(by: By) -> tuple[str, ...]:
 
 
 def within_periods(by: By) -> tuple[str, ...]:
-    """The names of the strata, for an analysis that tells periods apart in any case."""
+    """Return the names of the strata, for an analysis that tells periods apart in any case."""
     return tuple(name for name in names_of(by) if name != "period")
 
 
-def stratify(
-    panel: Panel, names: tuple[str, ...], criteria: Mapping[str, Callable[[], Panel]]
-) -> Strata:
-    """Group a panel by columns of its outputs, or by the routine verdicts on other criteria."""
-    codes: list[Ints] = [np.zeros(len(panel.output), np.int8)]
-    values = []
-    offered = stratum_columns(panel.outputs) + ["variant"] * (
-        "variant" in panel.outputs.column_names
-    )
-    for name in map(partial(spelled, [*offered, *criteria, "run", "item_id", "period"]), names):
-        if name in offered or (name in ("run", "item_id") and name in panel.outputs.column_names):
-            code, found = columns.codes(panel.outputs, name)
-        elif name == "period":
-            code, found = np.zeros(len(panel.outputs), int), [p.label for p in panel.periods]
-            code[panel.output] = np.repeat(range(len(found)), np.diff(panel.starts))
-        elif name in criteria:
-            code, found = _verdicts(criteria[name]())
-        else:
-            raise ArgumentError(
-                f"There is no stratum {name!r}. There are {listing([*offered, *criteria], 20)}. "
-                "History.with_strata adds more; the receipt names any column that was dropped."
-            )
-        _limit(name, len(found))
-        found = [NONE if value != value or value == "" else value for value in [*found, NONE]]
-        ordered = sorted(set(found), key=_order)
-        rank = {value: i for i, value in enumerate(ordered)}
-        ranks = np.array([rank[value] for value in found], np.int16)
-        codes.append(columns.pick(ranks, columns.pick(code, panel.output)))
-        values.append(ordered)
-    if not names:
-        return Strata(names, codes[0], [()])
-    stratum, examples = columns.group(*codes[1:])
-    _limit(" and ".join(names), len(examples))
-    combinations = [
-        tuple(found[code[row]] for found, code in zip(values, codes[1:], strict=True))
-        for row in examples
-    ]
-    return Strata(names, stratum.astype(np.int16), combinations)
+def column(readings: Readings, name: str) -> Column:
+    """Code a column of the outputs, or the routine verdicts on another criterion."""
+    return readings.kept(("column", name), lambda: Column(name, *_coded(readings, name)))
 
 
-def _limit(name: str, count: int) -> None:
+def has_few_values(readings: Readings, name: str, most: int) -> bool:
+    """Whether a column of the outputs has at most this many values."""
+    values = readings.outputs[name]
+    if len(values[: 50 * most].unique()) > most + 1:  # spares an id column the full count
+        return False
+    return readings.kept(("distinct", name), lambda: len(values.unique().drop_null())) <= most
+
+
+def cluster_codes(readings: Readings, name: str) -> pa.Array | pa.ChunkedArray:
+    """Code a column with any number of values; null stays null. Whole numbers keep their order."""
+
+    def code() -> pa.Array | pa.ChunkedArray:
+        values = readings.outputs[name]
+        if pa.types.is_integer(values.type):
+            return values
+        codes, _ = columns.encode(values)
+        return pa.array(codes, mask=codes < 0)
+
+    return readings.kept(("cluster codes", name), code)
+
+
+def variants_as_periods(readings: Readings, name: str, period_of: Mapping[int, int]) -> Readings:
+    """Return the readings with some variants in place of the periods.
+
+    `period_of` maps each variant, as a position among the values of the column `name`, to the
+    period that it is taken from.
+    """
+    variants = column(readings, name)
+    group = pa.scalar(-1, pa.int8())
+    for place, (variant, period) in enumerate(period_of.items()):
+        chosen = pc.and_(
+            pc.equal(variants.codes, variant), pc.equal(readings.routine["period"], period)
+        )
+        group = pc.if_else(chosen, pa.scalar(place, pa.int8()), group)
+    return readings.regrouped(group, [Period(str(variants.values[v])) for v in period_of])
+
+
+def check_count(name: str, count: int) -> None:
     if count > MOST_STRATA:
         raise ArgumentError(
             f"by={name!r} makes {count:,} strata, and the limit is {MOST_STRATA:,}. "
@@ -121,13 +103,60 @@ def _limit(name: str, count: int) -> None:
         )
 
 
+def _coded(readings: Readings, name: str) -> tuple[Any, list[Any]]:
+    outputs, offered = readings.outputs, stratum_columns(readings.outputs)
+    if name == WEIGHT_CLASS and readings.weighted:
+        return _weight_classes(readings)
+    name = spelled([*offered, *readings.verdicts, *_KEYS, "period"], name)
+    if name in offered or (name in _KEYS and name in outputs.column_names):
+        codes, values = columns.encode(outputs[name])
+        check_count(name, len(values))
+        return _sorted(pa.array(codes, mask=codes < 0), values.to_pylist())
+    if name == "period":
+        labels = [period.label for period in readings.periods]
+        return pc.max_element_wise(readings.routine["period"], 0), labels
+    if name in readings.verdicts:
+        return _verdicts(readings.verdicts[name]())
+    raise ArgumentError(
+        f"There is no stratum {name!r}. There are {listing([*offered, *readings.verdicts], 20)}. "
+        "History.with_strata adds more; the receipt names any column that was dropped."
+    )
+
+
+def _sorted(codes: pa.Array | pa.ChunkedArray, values: list[Any]) -> tuple[Any, list[Any]]:
+    """Renumber codes by the order of their values. Null and blank become NONE, the last."""
+    values = [NONE if value != value or value == "" else value for value in values]
+    ordered = sorted({*values, NONE}, key=_order)
+    rank = {value: place for place, value in enumerate(ordered)}
+    ranks = np.array([rank[value] for value in values], np.min_scalar_type(-len(ordered) - 1))
+    return pc.take(pa.array(ranks), codes).fill_null(rank[NONE]), ordered
+
+
 def _order(value: Any) -> tuple[bool, Any]:
     return value == NONE, natural(value) if isinstance(value, str) else value
 
 
-def _verdicts(panel: Panel) -> tuple[Ints, list[Any]]:
-    if panel.measure != "pass rate" or any(judge.scale != (0, 1) for judge in panel.judges):
-        raise ArgumentError(f"{panel.criterion!r} is a graded criterion; a stratum is pass/fail.")
-    code = np.full(len(panel.outputs), -1, np.int8)
-    code[panel.output] = np.where(np.isnan(panel.value), -1, panel.value > 0.5)
-    return code, ["fail", "pass"]
+def _verdicts(other: Readings) -> tuple[Any, list[Any]]:
+    words = {"pass rate": ["fail", "pass"], "rate": ["no", "yes"]}.get(other.measure)
+    if words is None or any(judge.scale != (0, 1) for judge in other.judges):
+        raise ArgumentError(f"{other.criterion!r} is a graded criterion; a stratum is pass/fail.")
+    routine = other.routine
+    scored = pc.and_(pc.greater_equal(routine["period"], 0), pc.greater(routine["band"], UNSCORED))
+    verdict = pc.greater(routine["value"], 0.5).cast(pa.int8())
+    return _sorted(pc.if_else(scored, verdict, None), words)
+
+
+def _weight_classes(readings: Readings) -> tuple[Any, list[Any]]:
+    """Class the outputs by their weight over their period's mean weight."""
+    period, weight = (readings.routine[name].to_numpy() for name in ("period", "weight"))
+    used = period >= 0
+    mean = np.bincount(period[used], weight[used]) / np.maximum(np.bincount(period[used]), 1)
+    relative = weight[used] / mean[period[used]]
+    step = np.round(np.log(relative) / np.log(_WEIGHT_STEP)).astype(int)
+    step -= step.min()
+    share = np.bincount(step, relative) / relative.sum()
+    kept = np.flatnonzero(share >= min(_LIGHTEST_CLASS, share.max()))
+    nearest = np.abs(np.arange(len(share))[:, None] - kept).argmin(axis=1)
+    codes = np.zeros(len(period), np.int8)
+    codes[used] = nearest[step]
+    return pa.array(codes), [f"weight class {i}" for i in range(1, len(kept) + 1)]

@@ -11,14 +11,13 @@ import msgspec
 import numpy as np
 import pandas as pd
 
-from digline_lab import columns, records
-from digline_lab.analyses.allocating import draw_lots, whole_number
+from digline_lab import records
+from digline_lab.analyses.arguments import whole_number
 from digline_lab.analyses.canary import Canary, canary, checked_since
-from digline_lab.analyses.common import prepare
-from digline_lab.columns import Floats, Ints
+from digline_lab.analyses.scope import Scope, scope_of
+from digline_lab.columns import Ints
 from digline_lab.errors import ArgumentError, listing
 from digline_lab.history import History, load
-from digline_lab.history.panel import Panel
 from digline_lab.history.strata import By
 from digline_lab.judging import judge_identity, store
 from digline_lab.judging.budget import Budget
@@ -26,9 +25,11 @@ from digline_lab.judging.cases import Case, Row
 from digline_lab.judging.failures import StoppedError
 from digline_lab.judging.judge import Judge
 from digline_lab.judging.questions import lacking
-from digline_lab.judging.text_sample import readable, texts_of, with_quotas
+from digline_lab.judging.text_sample import equal_quotas, require_text, texts_of
 from digline_lab.judging.verdict_rows import row_start
 from digline_lab.judging.workers import Run, checked_workers
+from digline_lab.queries.draws import draw_across_scores, fetch_outputs, items_by_stratum
+from digline_lab.queries.scores import fetch_first_score
 from digline_lab.results import Result, count
 from digline_lab.schema import DEFAULT_CRITERION
 
@@ -60,7 +61,7 @@ def freeze_canary(
     criterion: str | None = None,
     ref_root: str | Path | None = None,
 ) -> Result:
-    """Freeze items that the newest judge scored, with their text and verdicts, for `run_canary`.
+    """Freeze items that the judge in use scored, with their text and verdicts, for `run_canary`.
 
     Strata get equal quotas, each spread over its scores. A frozen set is never overwritten.
 
@@ -77,33 +78,31 @@ def freeze_canary(
     >>> len(dl.freeze_canary(dl.example(), tempfile.mkdtemp(), by="topic").to_pandas())
     100
     """
-    history, panel = prepare(history, 0.95, {"criterion": criterion})
-    path, judge = records.as_path(folder) / _ITEMS, panel.newest
-    if (n := whole_number("n", n, 1)) > _MOST_ITEMS:
+    scope = scope_of(history, criterion=criterion)
+    path, judge = records.as_path(folder) / _ITEMS, scope.in_use
+    n, seed = whole_number("n", n, 1), whole_number("seed", seed, 0)
+    if n > _MOST_ITEMS:
         raise ArgumentError(f"A canary has at most {_MOST_ITEMS:,} items; got {n:,}.")
-    strata, lots = history.strata(panel, by), draw_lots(panel, whole_number("seed", seed, 0))
-    value, _ = panel.scores(judge, np.arange(len(panel.output)))
-    pool = _one_per_item(panel, np.flatnonzero(readable(panel) & ~np.isnan(value)), lots)
-    if not len(pool):
-        raise ArgumentError(f"{panel.label(judge)} has scored no output whose text is recorded.")
-    chosen = np.concatenate(
-        [
-            part[np.lexsort((lots[part], value[part]))][
-                (2 * np.arange(size) + 1) * len(part) // (2 * size)
-            ]
-            for part, size in with_quotas(strata, pool, n)
-        ]
-    )
-    scores = history.criterion(panel.criterion)
-    stamp = columns.take(scores.block, np.flatnonzero(scores.judge == judge)[:1])["judge"][0]
+    strata = scope.strata(by)
+    require_text(scope.readings)
+    sizes = items_by_stratum(scope.readings, judge, strata, seed)
+    if not sizes.any():
+        raise ArgumentError(f"{scope.label(judge)} has scored no output whose text is recorded.")
+    evenly_spaced = {
+        stratum: (2 * np.arange(quota) + 1) * sizes[stratum] // (2 * quota)
+        for stratum, quota in enumerate(equal_quotas(sizes, n))
+        if quota
+    }
+    chosen = draw_across_scores(scope.readings, judge, strata, evenly_spaced, seed)
+    first_score = fetch_first_score(history.criterion(scope.criterion), judge)
     frozen = _Frozen(
-        datetime.now(UTC),
-        panel.criterion,
-        stamp.as_py(),
-        panel.judges[judge].parts.get("resolved_model"),
-        set(strata.names).isdisjoint(history.criteria),
-        _cases(history, panel, chosen, ref_root),
-        value[chosen].tolist(),
+        frozen=datetime.now(UTC),
+        criterion=scope.criterion,
+        fingerprint=first_score.table["judge"][0].as_py(),
+        resolved_model=scope.judges[judge].parts.get("resolved_model"),
+        random=set(strata.names).isdisjoint(history.criteria),
+        cases=_cases(scope, chosen["output"], chosen["period"], ref_root),
+        verdicts=chosen["value"].tolist(),
     )
     with records.writing(path):
         if not path.exists():
@@ -113,33 +112,24 @@ def freeze_canary(
     table = pd.DataFrame(
         {"item_id": [case.fields["item_id"] for case in frozen.cases], "score": frozen.verdicts}
     )
-    finding = f"{count(len(table), 'item')} frozen with the verdicts of {panel.label(judge)}."
+    finding = f"{count(len(table), 'item')} frozen with the verdicts of {scope.label(judge)}."
     note = f"{path} holds their text. Score them each night with digline-lab canary run."
-    return Result(finding, strata.table(strata.code[chosen], table, at=1), (note,))
+    return Result(finding, strata.table(chosen["stratum"], table, at=1), (note,))
 
 
-def _one_per_item(panel: Panel, positions: Ints, lots: Floats) -> Ints:
-    if panel.cluster is None:
-        return positions
-    positions = positions[np.argsort(lots[positions])]
-    return np.sort(positions[np.unique(panel.cluster[positions], return_index=True)[1]])
-
-
-def _cases(history: History, panel: Panel, positions: Ints, ref_root: Any) -> list[Case]:
-    """The items with all their strata, any of which a later judge's template may name."""
-    outputs = panel.output[positions]
-    names = [*history.stratum_columns, *{"tenant", "suite", "run"} & {*panel.outputs.column_names}]
-    described = columns.take(panel.outputs, outputs).select(["item_id", *names]).to_pylist()
-    criterion = {} if panel.criterion == DEFAULT_CRITERION else {"criterion": panel.criterion}
+def _cases(scope: Scope, outputs: Ints, periods: Ints, ref_root: Any) -> list[Case]:
+    """Return the items with all their strata, any of which a later judge's template may name."""
+    names = ["item_id", *scope.history.stratum_columns, "tenant", "suite", "run"]
+    described = fetch_outputs(scope.readings, outputs, names).to_pylist()
+    criterion = {} if scope.criterion == DEFAULT_CRITERION else {"criterion": scope.criterion}
+    cases = texts_of(scope.history, outputs, ref_root)
     return [
         Case(
             case.fields | criterion,
             case.samples,
-            msgspec.json.decode(msgspec.json.encode(row | {"period": panel.periods[period].label})),
+            msgspec.json.decode(msgspec.json.encode(row | {"period": scope.periods[period].label})),
         )
-        for case, row, period in zip(
-            texts_of(history, outputs, ref_root), described, panel.period_of(positions), strict=True
-        )
+        for case, row, period in zip(cases, described, periods, strict=True)
     ]
 
 

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from digline_lab.analyses.allocating import whole_number
-from digline_lab.analyses.repeatability import judge_range
+from digline_lab.analyses.arguments import whole_number
+from digline_lab.analyses.judge_range import judge_range
 from digline_lab.errors import ArgumentError, Error
 from digline_lab.history import History
 from digline_lab.judging import judge_identity, requested_outputs, store, workers

@@ -6,36 +6,35 @@ from pathlib import Path
 
 import numpy as np
 
-from digline_lab import columns
-from digline_lab.columns import Bools, Ints
+from digline_lab.columns import Ints
 from digline_lab.errors import ArgumentError
 from digline_lab.history import History
-from digline_lab.history.panel import Panel
-from digline_lab.history.strata import Strata
+from digline_lab.history.readings import Readings
 from digline_lab.judging.case_texts import MissingTexts, cases_of
 from digline_lab.judging.cases import Case
+from digline_lab.queries.draws import Candidates, count_candidates
 from digline_lab.stats.allocation import quotas
 
 
-def readable(panel: Panel) -> Bools:
-    """Mark the positions whose text is recorded, or refuse if there is none."""
-    held = columns.among(panel.outputs, "has_text", True)
-    found = (held | columns.present(panel.outputs, "output_ref"))[panel.output]
-    if not found.any():
+def require_text(readings: Readings) -> None:
+    """Refuse a history that has recorded no output's text."""
+    if not count_candidates(readings, Candidates()):
         raise ArgumentError(
             "No output text was recorded, so there is nothing to read. Load rows that have an "
             "'output' or 'output_ref' column."
         )
-    return found
 
 
-def with_quotas(strata: Strata, positions: Ints, n: int) -> list[tuple[Ints, int]]:
-    """Split positions by stratum, each part with its equal share of `n`."""
-    parts = [part for _, part in strata.split(positions)]
-    if len(parts) > n:
-        raise ArgumentError(f"{n:,} outputs cannot cover {len(parts):,} strata. Use fewer strata.")
-    shares = quotas(np.array([len(part) for part in parts]), min(n, len(positions)))
-    return list(zip(parts, map(int, shares), strict=True))
+def equal_quotas(sizes: Ints, n: int) -> Ints:
+    """Share `n` equally among the strata, of which each has one of `sizes` to draw from."""
+    present = sizes > 0
+    if present.sum() > n:
+        raise ArgumentError(
+            f"{n:,} outputs cannot cover {present.sum():,} strata. Use fewer strata."
+        )
+    shares = np.zeros(len(sizes), int)
+    shares[present] = quotas(sizes[present], n)
+    return shares
 
 
 def texts_of(history: History, outputs: Ints, ref_root: str | Path | None) -> list[Case]:

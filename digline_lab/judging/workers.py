@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from digline_lab.analyses.allocating import whole_number
+from digline_lab.analyses.arguments import whole_number
 from digline_lab.errors import ArgumentError
 from digline_lab.judging import function_judge, judge_identity, store
 from digline_lab.judging.budget import Budget

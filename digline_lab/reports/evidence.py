@@ -19,9 +19,9 @@ from digline_lab.analyses.changes import summarise
 from digline_lab.analyses.common import prepare, subject
 from digline_lab.analyses.compare import Comparison, compare, fitting, two_periods
 from digline_lab.analyses.restate import Restatement, restate
-from digline_lab.analyses.selection import Design
 from digline_lab.errors import ArgumentError, NotComparableError
 from digline_lab.history import History
+from digline_lab.history.design import Design
 from digline_lab.history.panel import Panel
 from digline_lab.history.strata import By, names_of, within_periods
 from digline_lab.periods import dates

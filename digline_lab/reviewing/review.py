@@ -7,29 +7,28 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import count as numbers
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from digline_lab import columns
-from digline_lab.analyses.allocating import draw_lots, whole_number
-from digline_lab.analyses.common import Options, prepare
-from digline_lab.analyses.selection import Design
-from digline_lab.columns import NEVER, Bools, Ints
+from digline_lab.analyses.arguments import whole_number
+from digline_lab.analyses.scope import Scope, scope_of
 from digline_lab.errors import ArgumentError, listing
 from digline_lab.fingerprints import digest
 from digline_lab.history import History
-from digline_lab.history.criteria import Criterion
-from digline_lab.history.panel import Panel
+from digline_lab.history.design import Design
 from digline_lab.history.strata import By, names_of
 from digline_lab.judging.cases import Case
 from digline_lab.judging.judgements import TIES
-from digline_lab.judging.text_sample import readable, texts_of, with_quotas
-from digline_lab.periods import DAY, dates
+from digline_lab.judging.text_sample import require_text, texts_of
+from digline_lab.queries.draws import fetch_outputs
+from digline_lab.queries.scores import fetch_latest_score
 from digline_lab.results import Result, count
 from digline_lab.reviewing import blank_sheets
 from digline_lab.reviewing.key import Entry, Key, text_mark
+from digline_lab.reviewing.review_sample import Rounds, Window, draw_again, labelled_rounds
 
 _MOST_OUTPUTS = 10_000
 _LETTERS = "bcdghjkmnpqrstwx"  # no spreadsheet takes these for a number, a date or a word
@@ -105,8 +104,12 @@ def review(
     instructions: str = "",
     seed: int = 0,
     ref_root: str | Path | None = None,
+    criterion: str | None = None,
+    measure: str = "mean",
+    pass_at: float | None = None,
+    period: str | None = None,
+    tz: str | None = None,
     confidence: float = 0.95,
-    **options: Unpack[Options],
 ) -> Review:
     """Draw a simple random sample of recent outputs, blinded, for people to label.
 
@@ -135,8 +138,8 @@ def review(
         Shown to the raters.
     ref_root
         The folder that local ``output_ref`` files may be read from.
-    **options
-        See `Options`.
+    criterion, measure, pass_at, period, tz, confidence
+        As for `series`.
 
     Examples
     --------
@@ -144,54 +147,55 @@ def review(
     >>> dl.review(dl.example(), n=60).to_pandas().columns.tolist()
     ['review_id', 'input', 'output']
     """
-    history, panel = prepare(history, confidence, options)
+    scope = scope_of(
+        history,
+        criterion=criterion,
+        measure=measure,
+        pass_at=pass_at,
+        period=period,
+        tz=tz,
+        confidence=confidence,
+    )
     n, relabel = whole_number("n", n, 0), whole_number("relabel", relabel, 0)
     if not 0 < n + relabel <= _MOST_OUTPUTS:
         raise ArgumentError(f"A review has 1 to {_MOST_OUTPUTS:,} outputs; got {n + relabel:,}.")
-    contest = _Contest.of(panel, anchor_texts)
-    scores = history.criterion(panel.criterion)
-    rounds = _rounds(scores, panel)
+    contest = _Contest.of(scope, anchor_texts)
+    rounds = labelled_rounds(scope)
     name = _name(round, rounds)
     rounds.pop(name, None)
-    lots = draw_lots(panel, int(digest({name: whole_number("seed", seed, 0)}), 16))
-    legible = readable(panel)
-    labelled = np.logical_or.reduce([np.zeros_like(legible), *rounds.values()])
-    window, when = _window(panel, recent, legible & ~labelled, n)
+    lots_seed = int(digest({name: whole_number("seed", seed, 0)}), 16)
+    require_text(scope.readings)
 
-    def lowest(positions: Ints, size: int) -> list[int]:
-        return positions[np.argsort(lots[positions])[:size]].tolist()
-
-    strata, pool = history.strata(panel, by), np.flatnonzero(window & legible & ~labelled)
-    if n and not len(pool):
-        raise ArgumentError(f"No output of {when} has text and no label. Change recent=.")
-    fresh = [p for part in (with_quotas(strata, pool, n) if n else ()) for p in lowest(*part)]
+    window, strata = Window.of(scope, recent, rounds, n), scope.strata(by)
+    fresh: list[int] = window.draw(strata, n, lots_seed).tolist()
     again, notes = [], []
     if relabel or relabel_from is not None:
-        earlier = _earlier(rounds, relabel_from, window)
-        again = lowest(np.flatnonzero(rounds[earlier] & legible), relabel or _MOST_OUTPUTS)
+        earlier = window.earlier_round(rounds, relabel_from)
+        again = draw_again(scope, rounds[earlier], relabel or _MOST_OUTPUTS, lots_seed).tolist()
         if not again:
             raise ArgumentError(f"No output that {earlier!r} labelled has its text recorded.")
     if len(fresh) < n or len(again) < relabel:
         notes.append(f"There are only {len(fresh):,} recent and {len(again):,} earlier outputs.")
-    if n and (blank := int((window & ~legible).sum())):
+    if n and (blank := window.without_text()):
         notes.append(f"Not drawn, for want of text: {count(blank, 'recent output')}.")
+
     design = str(Design(strata.names, 1, int(seed))) if strata.names else None
-    table, entries = _blinded(history, panel, name, fresh, again, design, show, ref_root, contest)
+    table, entries = _blinded(scope, name, fresh, again, design, show, ref_root, contest)
     judges = [j for j in history.versions() if j.kind != "human"]
     key = Key(
         name,
         datetime.now(UTC),
-        panel.criterion,
-        *_labels(scores, panel, options.get("pass_at")),
+        scope.criterion,
+        *_labels(scope, pass_at),
         sorted({label for judge in judges for label in (judge.label, judge.fingerprint)}),
         entries,
         contest.tie_policy if contest else None,
     )
-    parts = [f"{len(fresh):,} drawn at random from {when}"] * bool(n)
+    parts = [f"{len(fresh):,} drawn at random from {window.when}"] * bool(n)
     parts += [f"{len(again):,} to label again from {earlier!r}"] if again else []
     finding = f"{count(len(table), 'output')} for the round {name!r}: {', and '.join(parts)}."
     notes.append(f"A label is {key.expected}. Use write() for a sheet, or widget() to label here.")
-    ask = f"Label each output on {panel.criterion!r}: {key.expected}. Skip what you cannot judge."
+    ask = f"Label each output on {scope.criterion!r}: {key.expected}. Skip what you cannot judge."
     return Review(finding, table, tuple(notes), key, f"{instructions}\n\n{ask}".strip())
 
 
@@ -204,18 +208,18 @@ class _Contest:
     tie_policy: str
 
     @classmethod
-    def of(cls, panel: Panel, given: Any) -> _Contest | None:
-        if panel.measure != "win rate":
+    def of(cls, scope: Scope, given: Any) -> _Contest | None:
+        if scope.measure != "win rate":
             if given is not None:
-                raise ArgumentError(f"{panel.criterion!r} is not pairwise. Drop anchor_texts.")
+                raise ArgumentError(f"{scope.criterion!r} is not pairwise. Drop anchor_texts.")
             return None
         if not hasattr(given, "items"):
             raise ArgumentError(
-                f"{panel.criterion!r} is pairwise, so raters need the text to compare each output "
+                f"{scope.criterion!r} is pairwise, so raters need the text to compare each output "
                 "with: anchor_texts={item_id: text}."
             )
         texts = {str(item): text for item, text in given.items() if isinstance(text, str)}
-        judge = panel.judges[panel.reporter(len(panel.periods) - 1)]
+        judge = scope.judges[scope.reporter(len(scope.periods) - 1)]
         if judge.parts.get("anchor_texts") not in (None, digest(texts)):
             raise ArgumentError(f"{judge.label} compared with other anchor_texts. Give its own.")
         policy = judge.parts.get("tie_policy")
@@ -228,18 +232,7 @@ class _Contest:
         return f"[Answer A]\n{a}\n\n[Answer B]\n{b}"
 
 
-def _rounds(scores: Criterion, panel: Panel) -> dict[str, Bools]:
-    """Mark the positions that people labelled in each round, oldest round first."""
-    human = np.array([judge.kind == "human" for judge in scores.judges])[scores.judge]
-    rows = np.flatnonzero(human & ~np.isnan(scores.value) & scores.secondary)
-    code, names = columns.codes(scores.block, "round")
-    when = columns.times(scores.block, "scored_at")
-    parts = [([*names, "unnamed"][c], rows[code[rows] == c]) for c in np.unique(code[rows])]
-    parts.sort(key=lambda part: (when[part[1]].min(), part[0]))
-    return {name: np.isin(panel.output, scores.output[theirs]) for name, theirs in parts}
-
-
-def _name(given: Any, rounds: dict[str, Bools]) -> str:
+def _name(given: Any, rounds: Rounds) -> str:
     if given is None:
         return next(f"round {i}" for i in numbers(len(rounds) + 1) if f"round {i}" not in rounds)
     if not isinstance(given, str | int) or not str(given).strip() or not str(given).isprintable():
@@ -247,59 +240,22 @@ def _name(given: Any, rounds: dict[str, Bools]) -> str:
     return str(given).strip()
 
 
-def _window(panel: Panel, recent: int | str, free: Bools, n: int) -> tuple[Bools, str]:
-    """Mark the recent positions, and say in words which they are."""
-    window, when = np.zeros(len(free), bool), dates(panel.outputs)[panel.output]
-    last = len(panel.periods) - 1
-    if not isinstance(recent, str):
-        days = whole_number("recent", recent, 1)
-        # Rows that only state a period may have been scored in any order.
-        stated = columns.present(panel.outputs, "period")
-        vague = (stated & ~columns.present(panel.outputs, "produced_at"))[panel.output]
-        if not (vague | (when == NEVER))[panel.span(last)].any():
-            dated = ~vague & (when != NEVER)
-            end = when[dated].max()
-            enough = np.sort(when[dated & free])[::-1][:n].min(initial=end)
-            window = dated & (when >= min(end - days * DAY + 1, enough))
-            span = pd.to_datetime([when[window].min(), end], unit="us", utc=True)
-            names = span.tz_convert(panel.calendar.tz).strftime("%Y-%m-%d").unique()
-            return window, " to ".join(names)
-    period = panel.find_period(recent) if isinstance(recent, str) else last
-    window[panel.span(period)] = True
-    return window, panel.periods[period].label
-
-
-def _earlier(rounds: dict[str, Bools], wanted: str | None, window: Bools) -> str:
-    if not rounds:
-        raise ArgumentError("No earlier round is in the history. Add its labels, or drop relabel.")
-    if wanted is None:
-        older = [name for name, held in rounds.items() if held[window].sum() * 2 < held.sum()]
-        return (older or list(rounds))[-1]
-    if str(wanted) not in rounds:
-        raise ArgumentError(f"relabel_from is one of {listing(rounds)}; got {wanted!r}.")
-    return str(wanted)
-
-
-def _labels(
-    scores: Criterion, panel: Panel, pass_at: float | None
-) -> tuple[tuple[float, float], bool, float | None]:
-    """The labels' scale, whether they are pass or fail, and the grade that passes."""
-    last = len(panel.periods) - 1
-    judge = panel.reporter(last)
-    if panel.units(judge).rate and pass_at is None:
+def _labels(scope: Scope, pass_at: float | None) -> tuple[tuple[float, float], bool, float | None]:
+    """Return the labels' scale, whether they are pass or fail, and the grade that passes."""
+    last = len(scope.periods) - 1
+    judge = scope.reporter(last)
+    # A pass is stored as 1, which is right only where a 1 is known to be good.
+    if scope.units(judge).rate and pass_at is None and scope.meaning.lower_is_better is False:
         return (0.0, 1.0), True, None
-    theirs = np.isin(scores.output, panel.output[panel.rows(last, judge)])
-    rows = np.flatnonzero(theirs & ~scores.secondary & ~np.isnan(scores.value))
-    rows = rows if len(rows) else np.flatnonzero(theirs)
-    row = rows[columns.times(scores.block, "scored_at")[rows].argmax()]
-    threshold = float(columns.floats(scores.block, "threshold")[row])
-    scale = scores.judges[scores.judge[row]].scale or (0.0, 1.0)
+    criterion = scope.history.criterion(scope.criterion)
+    latest = fetch_latest_score(criterion, scope.readings, last, judge)
+    threshold = float(columns.floats(latest.table, "threshold")[0])
+    scale = criterion.judges[latest.judge[0]].scale or (0.0, 1.0)
     return scale, False, None if np.isnan(threshold) else threshold
 
 
 def _blinded(
-    history: History,
-    panel: Panel,
+    scope: Scope,
     name: str,
     fresh: list[int],
     again: list[int],
@@ -309,14 +265,15 @@ def _blinded(
     contest: _Contest | None,
 ) -> tuple[pd.DataFrame, dict[str, Entry]]:
     """Give each output a code, and sort by it: it is a hash, so its order says nothing."""
+    history = scope.history
     if hidden := [
         c for c in names_of(show) if c not in history.stratum_columns or c in blank_sheets.OURS
     ]:
         raise ArgumentError(
             f"show takes strata ({listing(history.stratum_columns)}), not {listing(hidden)}."
         )
-    outputs = panel.output[np.array(fresh + again, int)]
-    context = columns.take(panel.outputs, outputs).select(names_of(show)).to_pydict()
+    outputs = np.array(fresh + again, int)
+    context = fetch_outputs(scope.readings, outputs, names_of(show)).to_pydict()
     rows, entries = {}, {}
     for i, case in enumerate(texts_of(history, outputs, ref_root)):
         code = "".join(_LETTERS[int(d, 16)] for d in digest({name: case.fields})[:10])

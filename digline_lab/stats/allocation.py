@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from digline_lab.columns import Floats, Ints, group
+from digline_lab.columns import Floats, Ints
 from digline_lab.schema import Scale
 from digline_lab.stats.bridge import Bridge
 from digline_lab.stats.cells import Cells, span
+from digline_lab.stats.groups import number
 from digline_lab.stats.intervals import z_value
 
 # Before any re-score, a plan assumes this sd of an output's change, as a share of the scale (for
@@ -18,9 +19,10 @@ _FLOOR = 0.15  # the share of a second wave that goes out in equal quotas
 _DOUBT = 0.1  # a cell where nothing has moved yet may only have been lucky
 
 
-def quotas(capacity: Ints, n: int) -> Ints:
-    """Share out `n` equally. Cells too small for their quota hand the rest on."""
-    return _fill(np.ones(len(capacity)), np.zeros(len(capacity), np.int64), capacity, n)
+def quotas(capacity: Ints, n: int, need: Floats | None = None) -> Ints:
+    """Share out `n` equally, or by `need`. Cells too small for their quota hand the rest on."""
+    need = np.ones(len(capacity)) if need is None else need
+    return _fill(need, np.zeros(len(capacity), np.int64), capacity, n)
 
 
 def top_up(cells: Cells, taken: Ints, bridge: Bridge, n: int) -> Ints:
@@ -34,7 +36,7 @@ def top_up(cells: Cells, taken: Ints, bridge: Bridge, n: int) -> Ints:
         return size
     share, variance = _shares(cells), bridge.predict(cells)[1]
     need = share * np.sqrt(variance + _DOUBT * np.average(variance, weights=share))
-    groups = group(cells.period, cells.stratum)[0]
+    groups = number(cells.period, cells.stratum)[0]
     had, room = (np.bincount(groups, x).astype(np.int64) for x in (taken, size))
     floor = had + quotas(np.maximum(np.minimum(room, 1) - had, 0), n)
     floor += quotas(room - floor, min(int(_FLOOR * n), n - int((floor - had).sum())))
@@ -55,10 +57,11 @@ def expected_half_width(
         between = (ASSUMED_SPREAD * sd * length) ** 2
     else:
         noise, between = bridge.predict(cells)[1], bridge.period_variance()
-    groups, first = group(cells.period, cells.stratum)
+    groups, first = number(cells.period, cells.stratum)
     period, size = cells.period[first], np.maximum(np.bincount(groups, cells.size), 1e-9)
     total, n = np.maximum(np.bincount(period, size), 1e-9), np.bincount(cells.period, counts)
-    share, noise = size / total[period], np.bincount(groups, cells.size * noise) / size
+    share = np.bincount(groups, _shares(cells))
+    noise = np.bincount(groups, cells.size * noise) / size
     # The strata of a period lean on each other, which evens out their rates of sampling.
     pairs = 0.7 * np.bincount(groups, counts) + 0.3 * share * n[period]
     direct = np.bincount(period, share**2 * noise / np.maximum(pairs, 1e-9), len(n))
@@ -75,7 +78,8 @@ def expected_half_width(
 
 def _shares(cells: Cells) -> Floats:
     """Each cell's share of its period."""
-    return cells.size / np.maximum(np.bincount(cells.period, cells.size), 1e-9)[cells.period]
+    total = np.bincount(cells.period, cells.weight)[cells.period]
+    return cells.weight / np.maximum(total, 1e-300)
 
 
 def _fill(need: Floats, taken: Ints, size: Ints, n: int) -> Ints:

@@ -14,14 +14,12 @@ import numpy as np
 
 from digline_lab.columns import Floats, Ints
 from digline_lab.schema import Scale
-from digline_lab.stats.cells import BANDS, Cells, Pairs, bands, span, unit
+from digline_lab.stats.cells import BANDS, Cells, Pairs, span, unit
 from digline_lab.stats.intervals import Estimate, dot, skewed_quantile, z_value
 from digline_lab.stats.mixed import ByFactor, Factor, Mixed
 from digline_lab.stats.noise import Noise, Residuals
 from digline_lab.stats.shrinkage import Kind, learn
 from digline_lab.stats.stability import Stability, assess
-
-__all__ = ["Bridge", "Cells", "Pairs", "Stability", "bands", "fit"]
 
 _ROUNDS = 3
 _CODES = 2**24  # more strata than there can be
@@ -104,7 +102,7 @@ class _Design:
     def __init__(self, cells: Cells, counts: Floats) -> None:
         keys = _keys(cells)
         self._strata, self._parts = Factor.of(keys["stratum"]), Factor.of(keys["stratum band"])
-        size = cells.size * (counts.sum() / cells.size.sum())  # the pairs due at an equal rate
+        size = cells.weight * (counts.sum() / cells.weight.sum())  # the pairs due at an equal rate
         due = self._strata.sum(size)
         self._share = np.append((due - due.mean()) / due.max(), 0.0)
         weight = (due + 0.5) / (self._strata.sum(counts) + 0.5)
@@ -136,20 +134,22 @@ class Bridge:
         self, cells: Cells, pairs: Pairs, old_scale: Scale, new_scale: Scale, comparable: bool
     ) -> None:
         self._old_scale, self._new_scale = old_scale, new_scale
-        counts = np.bincount(pairs.cell, minlength=len(cells.size)).astype(float)
+        counts = np.bincount(pairs.cell, pairs.count, len(cells.size)).astype(float)
         used = np.flatnonzero(counts)
         row, n = (np.cumsum(counts > 0) - 1)[pairs.cell], counts[used]
-        old = np.bincount(row, pairs.old) / n
+        old = np.bincount(row, pairs.count * pairs.old) / n
         self._seen = Cells(cells.period[used], cells.stratum[used], cells.band[used], old, n)
         self._design = _Design(cells, counts)
 
         # Taking out a straight line first keeps the slope within a band out of the noise.
         x, y = unit(pairs.old, old_scale), unit(pairs.new, new_scale)
-        self._centre, self._level = float(x.mean()), float(y.mean())
+        self._centre, self._level = (float(np.average(z, weights=pairs.count)) for z in (x, y))
         x -= self._centre
-        self._spread = math.sqrt(dot(x, x) / len(x) + 0.01)
-        self._slope = (dot(x, y) + 0.1 * comparable) / (dot(x, x) + 0.1)
-        self._residuals = Residuals(row, n, y - self._level - self._slope * x, pairs.cluster)
+        squares, products = dot(pairs.count * x, x), dot(pairs.count * x, y)
+        self._spread = math.sqrt(squares / n.sum() + 0.01)
+        self._slope = (products + 0.1 * comparable) / (squares + 0.1)
+        residuals = y - self._level - self._slope * x
+        self._residuals = Residuals(row, pairs.count, residuals, pairs.item)
 
         self._keys = _keys(self._seen)
         self._factors = {name: Factor.of(self._keys[name]) for name in ("all", *_START)}
@@ -193,7 +193,7 @@ class Bridge:
         sampling = max(dot(each**2, n * noise.variance(self._keys)), dot(each**2, noise.squares))
         variance += _OPTIMISM * sampling
         variance += self._residuals.covariance(each, noise.miss)
-        variance += dot(weights**2, noise.variance(placed.keys) / targets.size)
+        variance += dot(weights**2, noise.variance(placed.keys) / targets.effective_size)
         third = dot(each**3, noise.cubes)
 
         # As for a plain mean, each bound allows for half an output at that end of the scale.
@@ -312,4 +312,5 @@ class Bridge:
         pooled = max(apart("all") * self._residuals.per_item, apart("stratum"))
         # A few moves cannot show that the periods are alike, so each then answers for itself.
         alone = max(apart("period") - pooled, 0) * math.exp(-self._noise.movers / _FEW)
-        return pooled + alone + dot(weights**2, 1 / targets.size) / float(weights.sum())
+        own = dot(weights**2, 1 / targets.effective_size) / float(weights.sum())
+        return pooled + alone + own

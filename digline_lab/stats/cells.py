@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from digline_lab.columns import Floats, Ints
+from digline_lab.columns import Bools, Floats, Ints
 from digline_lab.schema import Scale
 
 BANDS = 11  # every point of a scale up to 0-10 gets a band to itself
@@ -24,6 +24,8 @@ class Cells:
         The mean old score of the outputs meant.
     size
         How many outputs are meant.
+    weights
+        The sum of their weights and of their squared weights; None where each weighs 1.
     """
 
     period: Ints
@@ -31,29 +33,46 @@ class Cells:
     band: Ints
     old: Floats
     size: Floats
+    weights: tuple[Floats, Floats] | None = None
 
-    def take(self, rows: Ints) -> Cells:
+    @property
+    def weight(self) -> Floats:
+        """How much of the traffic each cell stands for."""
+        return self.size if self.weights is None else self.weights[0]
+
+    @property
+    def effective_size(self) -> Floats:
+        """How many outputs of equal weight would give as steady a mean."""
+        return self.size if self.weights is None else self.weights[0] ** 2 / self.weights[1]
+
+    def take(self, rows: Ints | Bools) -> Cells:
         return Cells(
-            self.period[rows], self.stratum[rows], self.band[rows], self.old[rows], self.size[rows]
+            period=self.period[rows],
+            stratum=self.stratum[rows],
+            band=self.band[rows],
+            old=self.old[rows],
+            size=self.size[rows],
+            weights=self.weights and (self.weights[0][rows], self.weights[1][rows]),
         )
 
 
 @dataclass(frozen=True)
 class Pairs:
-    """The outputs that both judges scored.
+    """The outputs that both judges scored. An entry stands for `count` outputs that are alike.
 
     Attributes
     ----------
     cell
         Each output's position in the population's `Cells`.
-    cluster
+    item
         A code for each output's item, or None when no item recurs.
     """
 
     cell: Ints
     old: Floats
     new: Floats
-    cluster: Ints | None = None
+    count: Floats
+    item: Ints | None = None
 
 
 def bands(old: Floats, scale: Scale) -> Ints:

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from digline_lab import columns
 from digline_lab.columns import Floats, Ints
+from digline_lab.stats.groups import number
 from digline_lab.stats.intervals import UNKNOWN, Estimate
 
 _DRAWS = 2000
@@ -62,7 +62,7 @@ def among(output: Ints, rater: Ints) -> tuple[Ints, Ints, Ints]:
     Returns the rows of both sides, and how many raters each pair's output had.
     """
     order = np.lexsort((rater, output))
-    unit = columns.group(output[order])[0]
+    unit = number(output[order])[0]
     raters = np.bincount(unit)[unit]
     first, second = [order[:0]], [order[:0]]
     for step in range(1, int(raters.max(initial=0))):

@@ -3,17 +3,23 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
-from digline_lab.columns import Floats, Ints
+from digline_lab.columns import Floats
 from digline_lab.errors import ArgumentError
 from digline_lab.schema import Scale
+from digline_lab.stats.moments import Difference, Mean, Sums
 
 _PSEUDO = 0.5  # the weight of the unseen extreme item, as in Jeffreys's interval
+_HANDFUL = 10  # items
+_FEW_VERDICTS = 5
+_NO_VARIANCE = 1e-24
+_ONE_CLUSTER = 0.2  # degrees of freedom: with fewer, one cluster is nearly the whole sample
+_MOSTLY_APART = 0.25  # two sides that overlap less in their clusters are taken as independent
+_SEARCHED = 1.15  # on the variance by clusters that were found, since others may have been missed
 
 
 @dataclass(frozen=True)
@@ -62,48 +68,6 @@ class Estimate:
 UNKNOWN = Estimate.exact(math.nan)
 
 
-@dataclass(frozen=True)
-class Sample:
-    """Scores of outputs that stand for a population.
-
-    Attributes
-    ----------
-    clusters
-        A code for each output's item, or None when no item recurs.
-    weights
-        How many outputs each one stands for, or None for equal weights.
-    hidden
-        Variance of the mean that `values` do not show, because some of them are predictions.
-    rate
-        Whether the scores are verdicts, whose mean takes a binomial interval.
-    """
-
-    values: Floats
-    scale: Scale
-    clusters: Ints | None = None
-    weights: Floats | None = None
-    hidden: float = 0.0
-    rate: bool = False
-
-    @cached_property
-    def mean(self) -> float:
-        if not len(self.values):
-            return math.nan
-        return (
-            float(self.values.mean()) if self.weights is None else dot(self.shares(), self.values)
-        )
-
-    def shares(self) -> Floats:
-        """Each output's share of the mean."""
-        if self.weights is None:
-            return np.broadcast_to(1 / len(self.values), len(self.values))
-        return self.weights / self.weights.sum()
-
-    def influence(self) -> Floats:
-        """What each output adds to the mean's deviation. These sum to zero."""
-        return (self.values - self.mean) * self.shares()
-
-
 def dot(a: Floats, b: Floats) -> float:
     """Multiply and sum on one thread: BLAS's threads cost more than they save here."""
     return float(np.einsum("i,i", a, b))
@@ -124,103 +88,162 @@ def wilson(rate: float, n: float, confidence: float) -> Estimate:
     return Estimate(rate, max(min(centre - half, rate), 0.0), min(max(centre + half, rate), 1.0))
 
 
-def mean_interval(sample: Sample, confidence: float) -> Estimate:
+def mean_interval(mean: Mean, confidence: float) -> Estimate:
     """Estimate a population's mean. The interval never has zero width.
 
-    Verdicts take Wilson's interval; with clusters or weights, on their effective number (Korn
-    and Graubard 1998). Graded scores take the bounds of `_dirichlet`.
+    Verdicts take Wilson's interval, on their effective number where they are weighted or grouped.
+    Graded scores take the bounds of `_dirichlet`.
     """
-    if not len(sample.values):
+    outline, items = mean.outline, mean.by_item
+    if not items.units:
         return UNKNOWN
-    mean, (low, high) = sample.mean, sample.scale
-    influence, shares = _by_cluster(sample.clusters, sample.influence(), sample.shares())
-    if len(shares) == 1 and not sample.rate:
-        return Estimate(mean, low, high)
-    if sample.rate:
-        n = _effective_n(sample, influence, shares, confidence)
-        return wilson(min(max(mean, 0.0), 1.0), n, confidence)
-    reach = (low - mean, high - mean)
-    error = _dirichlet(influence, dot(shares, shares), reach, sample.hidden, confidence)
-    return (Estimate.exact(mean) + error).clip(low, high)
+    low, high = outline.scale
+    if outline.rate:
+        return _rate_interval(mean, _cluster_effect(mean, confidence), confidence)
+    if items.units == 1:
+        return Estimate(outline.mean, low, high)
+    unseen = items.hidden + _excess(mean, confidence)
+    reach = (low - outline.mean, high - outline.mean)
+    error = _dirichlet(items, items.after, reach, unseen, confidence)
+    return (Estimate.exact(outline.mean) + error).clip(low, high)
 
 
-def difference(before: Sample, after: Sample, confidence: float) -> Estimate:
-    """Estimate `after` minus `before`, pairing the items that occur in both.
+def difference_interval(difference: Difference, confidence: float) -> Estimate:
+    """Estimate `after` less `before`, pairing the items and clusters that occur in both.
 
-    Without shared items this combines the two intervals, which for rates is Newcombe's (1998)
-    hybrid score interval.
+    Where they share none this combines the two intervals, which for rates is Newcombe's hybrid
+    score interval.
     """
-    if not (len(before.values) and len(after.values)):
+    before, after = difference.before, difference.after
+    if not (before.by_item.units and after.by_item.units):
         return UNKNOWN
-    if before.clusters is not None and after.clusters is not None:
-        influence, old, new = _by_cluster(
-            np.concatenate([before.clusters, after.clusters]),
-            np.concatenate([-before.influence(), after.influence()]),
-            np.concatenate([before.shares(), np.zeros(len(after.values))]),
-            np.concatenate([np.zeros(len(before.values)), after.shares()]),
-        )
-        if dot(old, new) > 0:
-            change = after.mean - before.mean
-            (floor, ceiling), (old_floor, old_ceiling) = after.scale, before.scale
-            # An item can fall no further than from the best earlier score, and likewise rise.
-            reach = (floor - before.values.max() - change, ceiling - before.values.min() - change)
-            unit = max(dot(old, old), dot(new, new))
-            reach = _open(reach, ceiling - floor, len(influence))
-            error = _dirichlet(influence, unit, reach, before.hidden + after.hidden, confidence)
-            return (Estimate.exact(change) + error).clip(floor - old_ceiling, ceiling - old_floor)
-    return mean_interval(after, confidence) - mean_interval(before, confidence)
+    items = _paired_items(difference)
+    if items is None:
+        return _unpaired(before, after, confidence)
+
+    change = after.outline.mean - before.outline.mean
+    (floor, ceiling), (old_floor, old_ceiling) = after.outline.scale, before.outline.scale
+    # An item can fall no further than from the best earlier score, and likewise rise. A handful
+    # of items says little about the earlier scores that others could have had.
+    worst, best = before.outline.extremes
+    reach = (floor - best - change, ceiling - worst - change)
+    if items.units < _HANDFUL:
+        reach = (floor - ceiling, ceiling - floor)
+    unseen = before.by_item.hidden + after.by_item.hidden
+    unseen += _excess(difference, confidence)
+    error = _dirichlet(items, max(items.before, items.after), reach, unseen, confidence)
+    return (Estimate.exact(change) + error).clip(floor - old_ceiling, ceiling - old_floor)
 
 
-def paired_difference(before: Sample, after: Floats, confidence: float) -> Estimate:
-    """Estimate the mean change in score of the same outputs on the same scale."""
-    if before.clusters is None:
-        before = replace(before, clusters=np.arange(len(after)))
-    return difference(before, replace(before, values=after), confidence)
+def _paired_items(difference: Difference) -> Sums | None:
+    """Return the sums by item, if the two sides share items or a good part of their clusters."""
+    if difference.by_item and difference.by_item.shared > 0:
+        return difference.by_item
+    if difference.by_cluster is None:
+        return None
+    clusters = difference.by_cluster[0]
+    if clusters.shared < _MOSTLY_APART * math.sqrt(clusters.before * clusters.after):
+        return None
+    before, after = difference.before.by_item, difference.after.by_item
+    return Sums(
+        units=before.units + after.units,
+        second=before.second + after.second,
+        third=after.third - before.third,
+        before=before.after,
+        after=after.after,
+    )
 
 
-def _open(reach: Scale, span: float, n: int) -> Scale:
-    """A handful of items says little about the earlier scores that others could have had."""
-    return (-span, span) if n < 10 else reach
+def _unpaired(before: Mean, after: Mean, confidence: float) -> Estimate:
+    if not (before.outline.rate and after.outline.rate):
+        return mean_interval(after, confidence) - mean_interval(before, confidence)
+    effects = [_cluster_effect(side, confidence) for side in (before, after)]
+    # With hardly any verdicts against the rest, a side cannot show how those cluster.
+    rare = [min(side.outline.mean, 1 - side.outline.mean) for side in (before, after)]
+    then, now = (
+        _rate_interval(side, max(effects) if few else effect, confidence)
+        for side, effect, share in zip((before, after), effects, rare, strict=True)
+        for few in [share / side.by_item.after < _FEW_VERDICTS * max(effects)]
+    )
+    return now - then
 
 
-def _by_cluster(clusters: Ints | None, *columns: Floats) -> list[Floats]:
-    if clusters is None:
-        return list(columns)
-    if clusters.max() > 8 * len(clusters):
-        clusters = np.unique(clusters, return_inverse=True)[1]
-    used = np.bincount(clusters) > 0
-    return [np.bincount(clusters, column)[used].astype(float) for column in columns]
+def _excess(estimate: Mean | Difference, confidence: float) -> float:
+    """Return the variance that clusters add to an estimate's variance by item.
+
+    It is stretched so that a normal quantile of the total is Student's, on the effective number
+    of clusters.
+    """
+    sides = [estimate] if isinstance(estimate, Mean) else [estimate.before, estimate.after]
+    clustering = sides[0].clustering
+    if estimate.by_cluster is None or clustering is None:
+        return 0.0
+    clusters, by_item = estimate.by_cluster
+    # At the very worst a cluster's outputs agree fully, and each side is a single cluster.
+    variance = sum(side.by_item.second / side.by_item.after for side in sides)
+    freedom = 1 / max(clusters.before, clusters.after) - 1
+    if freedom > _ONE_CLUSTER:
+        student = special.stdtrit(freedom, (1 + confidence) / 2) / z_value(confidence)
+        allowance = 1.0 if clustering.declared else _SEARCHED
+        variance = min(clusters.second * student**2 * allowance, variance)
+    if clustering.crosses_items:
+        return float(variance)
+    excess = float(variance - by_item)
+    return max(excess, 0.0) if any(side.outline.predicted for side in sides) else excess
 
 
-def _effective_n(sample: Sample, influence: Floats, shares: Floats, confidence: float) -> float:
-    """The number of independent verdicts that would give the mean the variance that it has."""
-    fewest = 1 / dot(shares, shares)  # if an item's verdicts always agreed
-    most = 1 / dot(sample.shares(), sample.shares())
-    variance = dot(influence, influence) + sample.hidden
-    if most <= fewest * (1 + 1e-9) or variance <= 0 or len(shares) < 2:
+def _cluster_effect(mean: Mean, confidence: float) -> float:
+    """Return the factor, at least 1, by which clusters raise a mean's variance."""
+    variance = mean.by_item.second + mean.by_item.hidden
+    return max(1 + _excess(mean, confidence) / variance, 1.0) if variance > _NO_VARIANCE else 1.0
+
+
+def _rate_interval(mean: Mean, cluster_effect: float, confidence: float) -> Estimate:
+    n = _effective_verdicts(mean, confidence) / cluster_effect
+    return wilson(min(max(mean.outline.mean, 0.0), 1.0), n, confidence)
+
+
+def _effective_verdicts(mean: Mean, confidence: float) -> float:
+    """Return how many independent verdicts would give a rate the variance that it has by item."""
+    rate, items = mean.outline.mean, mean.by_item
+    fewest = 1 / items.after  # if an item's verdicts always agreed
+    most = 1 / mean.outline.concentration
+    variance = items.second + items.hidden
+    if variance <= _NO_VARIANCE or items.units < 2:
+        return fewest
+    recurring = most > fewest * (1 + 1e-9)
+    if not (recurring or mean.outline.weighted):
         return fewest
     # The sample may lack the rare item whose verdicts all go the other way.
-    variance += (max(sample.mean, 1 - sample.mean) / fewest) ** 2
-    t = special.stdtrit(len(shares) - 1, (1 + confidence) / 2)
-    n = sample.mean * (1 - sample.mean) / variance * (z_value(confidence) / t) ** 2
-    return float(min(max(n, fewest), most))
+    variance += (max(rate, 1 - rate) / fewest) ** 2
+    student = special.stdtrit(items.units - 1, (1 + confidence) / 2) / z_value(confidence)
+    n = float(rate * (1 - rate) / variance / student**2)
+    # Weights that go with the verdicts can make them worth more than Kish's number, or less.
+    return max(n, 1.0) if mean.outline.weighted else min(max(n, fewest), most)
 
 
 def _dirichlet(
-    influence: Floats, unit: float, reach: Scale, hidden: float, confidence: float
+    items: Sums, share: float, reach: Scale, unseen: float, confidence: float
 ) -> Estimate:
     """Bound the error of a mean, allowing for an extreme item that the sample missed.
 
     Each bound is a quantile of the Dirichlet-weighted mean of the items and half a pseudo-item
-    at that end of the possible range: Gaffke's (2005) bound, softened as Jeffreys's interval
-    softens Clopper and Pearson's. The quantile comes from a Pearson type III curve with the same
-    three moments. `unit` is the typical item's share of the mean, and `reach` is how far below
-    and above the estimate an item can lie.
+    at that end of the possible range. The quantile comes from a Pearson type III curve with the
+    same three moments.
+
+    Parameters
+    ----------
+    share
+        The typical item's share of the mean.
+    reach
+        How far below and above the estimate an item can lie.
+    unseen
+        Variance to add to that of the items.
     """
     z_value(confidence)
-    n = 1 / unit
-    mass, squared = n + _PSEUDO, influence * influence
-    second, third = n**2 * (float(squared.sum()) + hidden), n**3 * dot(squared, influence)
+    n = 1 / share
+    mass = n + _PSEUDO
+    second, third = n**2 * max(items.second + unseen, 0.0), n**3 * items.third
     bounds = []
     for extreme, level in zip(reach, ((1 - confidence) / 2, (1 + confidence) / 2), strict=True):
         shift = _PSEUDO * extreme / mass

@@ -6,7 +6,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from digline_lab.columns import Floats, Ints, group
+from digline_lab.columns import Floats, Ints
+from digline_lab.stats.groups import number
 from digline_lab.stats.intervals import dot
 from digline_lab.stats.mixed import Factor
 
@@ -17,15 +18,15 @@ _QUIETEST = 0.02  # no cell's variance is below this share of the pooled one
 class Residuals:
     """The pairs' residuals, reduced to a count, a mean and central moments for each cell."""
 
-    def __init__(self, row: Ints, n: Floats, values: Floats, cluster: Ints | None) -> None:
-        self.n, self.mean = n, np.bincount(row, values) / n
+    def __init__(self, row: Ints, count: Floats, values: Floats, item: Ints | None) -> None:
+        """Each of the `values` occurs `count` times, in the cell `row`."""
+        self.n = np.bincount(row, count)
+        self.mean = np.bincount(row, count * values) / self.n
         within = values - self.mean[row]
-        square = within * within
-        self._central = [np.bincount(row, p) for p in (square, square * within, square * square)]
-        if cluster is not None and cluster.max() > 8 * len(row):
-            cluster = np.unique(cluster, return_inverse=True)[1]
-        self.per_item = 1 if cluster is None else len(row) / np.count_nonzero(np.bincount(cluster))
-        self._clustered = None if cluster is None else (row, within, cluster)
+        self._central = [np.bincount(row, count * within**power) for power in (2, 3, 4)]
+        self._row, self._count, self._within = row, count, within
+        self._item = None if item is None else np.unique(item, return_inverse=True)[1]
+        self.per_item = 1 if self._item is None else count.sum() / (self._item.max() + 1)
 
     def powers(self, miss: Floats) -> tuple[Floats, Floats, Floats]:
         """Sum the powers 2 to 4 of the residuals from a fit that each mean exceeds by `miss`."""
@@ -38,22 +39,19 @@ class Residuals:
 
     def covariance(self, weights: Floats, miss: Floats) -> float:
         """What recurring items add to the variance of a sum with one weight for each cell."""
-        if self._clustered is None:
+        if self._item is None:
             return 0.0
-        row, within, cluster = self._clustered
-        return _excess(weights[row] * (within + miss[row]), cluster)
+        return self._excess(weights[self._row] * (self._within + miss[self._row]), self._item)
 
     def covariance_within(self, level: Ints, miss: Floats) -> float:
         """What they add to the variances of plain sums over the cells of each level."""
-        if self._clustered is None:
+        if self._item is None:
             return 0.0
-        row, within, cluster = self._clustered
-        return _excess(within + miss[row], group(cluster, level[row])[0])
+        return self._excess(self._within + miss[self._row], number(self._item, level[self._row])[0])
 
-
-def _excess(terms: Floats, cluster: Ints) -> float:
-    summed = np.bincount(cluster, terms).astype(float)
-    return max(dot(summed, summed) - dot(terms, terms), 0.0)
+    def _excess(self, terms: Floats, group: Ints) -> float:
+        summed = np.bincount(group, self._count * terms).astype(float)
+        return max(dot(summed, summed) - dot(self._count * terms, terms), 0.0)
 
 
 class Noise:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from digline_lab.columns import Floats, Ints
-from digline_lab.stats.intervals import Sample
+from digline_lab.stats.samples import Sample
 
 _UNSEEN = 0.5
 FEWEST = 3  # outputs of a kind before its own mean is used

@@ -10,7 +10,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from digline_lab.analyses.sampling import rescore_set
+from digline_lab.analyses.rescore_set import rescore_set
 from digline_lab.fingerprints import fingerprint, material
 from digline_lab.history import load
 from digline_lab.synthetic import history

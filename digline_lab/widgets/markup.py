@@ -6,7 +6,7 @@ from html import escape
 
 import pandas as pd
 
-from digline_lab.analyses.changes import JudgeChanges
+from digline_lab.analyses.judge_changes import JudgeChanges
 
 _LONGEST_TEXT = 1500
 _TINTS = {"+": "rgba(47, 143, 107, 0.22)", "-": "rgba(179, 54, 43, 0.22)"}

@@ -7,12 +7,12 @@ from typing import Any
 
 import ipywidgets as w
 
-from digline_lab.analyses.changes import judge_changes
 from digline_lab.analyses.compare import compare
+from digline_lab.analyses.judge_changes import judge_changes
 from digline_lab.analyses.offsets import offsets
-from digline_lab.analyses.planning import plan
+from digline_lab.analyses.plan import plan
+from digline_lab.analyses.rescore_set import rescore_set
 from digline_lab.analyses.restate import restate
-from digline_lab.analyses.sampling import rescore_set
 from digline_lab.analyses.series import series
 from digline_lab.analyses.transitions import transitions
 from digline_lab.errors import ArgumentError

@@ -6,7 +6,8 @@ import numpy as np
 
 from digline_lab.columns import group
 from digline_lab.stats.allocation import quotas, top_up
-from digline_lab.stats.bridge import Cells, Pairs, bands, fit
+from digline_lab.stats.bridge import fit
+from digline_lab.stats.cells import Cells, Pairs, bands
 
 
 class Population:

@@ -3,7 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from digline_lab.stats.bridge import Cells, Pairs, bands, fit
+from digline_lab.stats.bridge import fit
+from digline_lab.stats.cells import Cells, Pairs, bands
 from tests.stats.populations import Population, drifting, flipping, jittering, jumping, lifted
 
 

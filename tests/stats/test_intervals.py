@@ -3,13 +3,8 @@ import pytest
 from scipy import stats
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
-from digline_lab.stats.intervals import (
-    Sample,
-    difference,
-    mean_interval,
-    paired_difference,
-    skewed_quantile,
-)
+from digline_lab.stats.intervals import mean_interval, skewed_quantile
+from digline_lab.stats.samples import Sample, difference, paired_difference
 
 
 def verdicts(passed, n):

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from digline_lab.stats.intervals import Sample, mean_interval
+from digline_lab.stats.intervals import mean_interval
+from digline_lab.stats.samples import Sample
 from digline_lab.stats.standardise import post_stratified, relabelled
 
 

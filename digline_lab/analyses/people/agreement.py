@@ -8,11 +8,11 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from digline_lab.analyses.bridging import Restater
 from digline_lab.analyses.common import Options
 from digline_lab.analyses.people.labels import Labels, People, Reviews
 from digline_lab.analyses.people.matched import Matched, Succession, among_people
 from digline_lab.analyses.people.rounds import find_round, latest, rounds
+from digline_lab.analyses.restater import Restater
 from digline_lab.errors import NotComparableError
 from digline_lab.history import History
 from digline_lab.history.strata import By

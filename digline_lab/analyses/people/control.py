@@ -18,7 +18,8 @@ from digline_lab.columns import Ints
 from digline_lab.history import History
 from digline_lab.history.strata import By
 from digline_lab.results import Pictured, Units, count, joined, percent
-from digline_lab.stats.intervals import UNKNOWN, Estimate, difference, mean_interval
+from digline_lab.stats.intervals import UNKNOWN, Estimate, mean_interval
+from digline_lab.stats.samples import difference
 
 CHANGED, REFITTED = "judge changed", "refitted"
 _TOLERANCE = 0.05  # of the scale; raters' own slips open a gap of a point or two

@@ -15,7 +15,8 @@ from digline_lab.columns import Floats
 from digline_lab.errors import ArgumentError, listing
 from digline_lab.history.scales import UNIT
 from digline_lab.results import Units
-from digline_lab.stats.intervals import Estimate, Sample, mean_interval
+from digline_lab.stats.intervals import Estimate, mean_interval
+from digline_lab.stats.samples import Sample
 from digline_lab.stats.standardise import relabelled
 
 _MOST = 1_000_000

@@ -9,7 +9,8 @@ from functools import partial
 
 from digline_lab.columns import Floats
 from digline_lab.results import Units
-from digline_lab.stats.intervals import Estimate, Sample, difference, paired_difference
+from digline_lab.stats.intervals import Estimate
+from digline_lab.stats.samples import Sample, difference, paired_difference
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,11 @@ from digline_lab.analyses.people.instrument import instrument
 from digline_lab.analyses.people.labels import Labels
 from digline_lab.analyses.people.rounds import Round
 from digline_lab.columns import Floats, Ints
-from digline_lab.history.strata import By, Strata
+from digline_lab.history.strata import By
+from digline_lab.queries.cube import Strata
 from digline_lab.results import joined
-from digline_lab.stats.intervals import Estimate, Sample, mean_interval
+from digline_lab.stats.intervals import Estimate, mean_interval
+from digline_lab.stats.samples import Sample
 from digline_lab.stats.standardise import FEWEST, post_stratified, relabelled
 
 _SHIFTED = 0.01  # the chance that two samples of the same traffic are said to differ in mix

@@ -9,7 +9,7 @@ import pandas as pd
 
 from digline_lab import columns
 from digline_lab.analyses.canary import canary
-from digline_lab.analyses.changes import summarise
+from digline_lab.analyses.judge_changes import summarise
 from digline_lab.analyses.nights import Nights, nights, watching
 from digline_lab.analyses.offsets import Paired
 from digline_lab.analyses.people.facts import Effect, Instrument
@@ -18,11 +18,12 @@ from digline_lab.analyses.people.rounds import Round
 from digline_lab.columns import NEVER, Floats
 from digline_lab.errors import Error, NotComparableError
 from digline_lab.history.criteria import Criterion
-from digline_lab.history.panel import average, without_threshold
+from digline_lab.history.pass_fail import without_threshold
 from digline_lab.periods import dates
 from digline_lab.results import count
 from digline_lab.schema import UNNAMED_JUDGE
-from digline_lab.stats.intervals import Sample
+from digline_lab.stats.groups import average
+from digline_lab.stats.samples import Sample
 
 _WEEK = pd.Timedelta(days=7)
 _NIGHTS = 7  # averaged at each end of the canary

@@ -17,12 +17,14 @@ from digline_lab.columns import Bools, Floats, Ints
 from digline_lab.errors import ArgumentError, listing
 from digline_lab.history import History
 from digline_lab.history.criteria import Criterion, find_judge
-from digline_lab.history.panel import Panel, Readings, average
+from digline_lab.history.panel import Panel, Readings
 from digline_lab.history.scales import UNIT
-from digline_lab.history.strata import By, Strata, names_of
+from digline_lab.history.strata import By, names_of
+from digline_lab.queries.cube import Strata
 from digline_lab.results import Units, count, joined
 from digline_lab.schema import JudgeVersion, Scale
-from digline_lab.stats.intervals import Sample
+from digline_lab.stats.groups import average
+from digline_lab.stats.samples import Sample
 
 People = str | Sequence[str] | None
 _RATER = re.compile(r"human([:/].+|[ _#-]?[0-9]+)", re.IGNORECASE)

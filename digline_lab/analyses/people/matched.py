@@ -14,13 +14,8 @@ from digline_lab.history.scales import UNIT
 from digline_lab.results import count
 from digline_lab.stats import concordance
 from digline_lab.stats.concordance import Ratings
-from digline_lab.stats.intervals import (
-    UNKNOWN,
-    Estimate,
-    Sample,
-    mean_interval,
-    paired_difference,
-)
+from digline_lab.stats.intervals import UNKNOWN, Estimate, mean_interval
+from digline_lab.stats.samples import Sample, paired_difference
 
 _MOST_GRADES = 11  # a finer scale is tabulated in five steps
 _SLIGHT = 0.02  # of the scale: a smaller gain in closeness to people is none

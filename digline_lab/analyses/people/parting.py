@@ -7,8 +7,8 @@ import pandas as pd
 
 from digline_lab import columns
 from digline_lab.analyses.people.rounds import Round
-from digline_lab.history.strata import Strata
-from digline_lab.stats.intervals import paired_difference
+from digline_lab.queries.cube import Strata
+from digline_lab.stats.samples import paired_difference
 
 _COLUMNS = ["column", "stratum", "n", "judge", "people", "estimate", "low", "high", "parts"]
 

@@ -14,12 +14,12 @@ from scipy import special
 from digline_lab import columns
 from digline_lab.analyses.people.facts import Effect
 from digline_lab.analyses.people.labels import Labels, Reviews
-from digline_lab.analyses.selection import Design
 from digline_lab.columns import NEVER, Bools, Floats, Ints
 from digline_lab.errors import ArgumentError, listing
-from digline_lab.history.panel import average
+from digline_lab.history.design import Design
 from digline_lab.periods import DAY, Calendar, dates, natural
-from digline_lab.stats.intervals import Sample
+from digline_lab.stats.groups import average
+from digline_lab.stats.samples import Sample
 
 _PAUSE = 4 * DAY  # without a round column, a longer pause in the labelling ends a round
 _LONGEST = 45 * DAY  # and labelling that goes on for longer is cut into months

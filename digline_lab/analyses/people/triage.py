@@ -9,7 +9,7 @@ from typing import Any, Unpack
 
 import pandas as pd
 
-from digline_lab.analyses.common import Options, sentence
+from digline_lab.analyses.common import Options
 from digline_lab.analyses.people import parting
 from digline_lab.analyses.people.counts import from_counts
 from digline_lab.analyses.people.facts import Facts
@@ -24,6 +24,7 @@ from digline_lab.analyses.people.weighing import (
     Scales,
     Verdict,
 )
+from digline_lab.analyses.sentences import sentence
 from digline_lab.errors import ArgumentError
 from digline_lab.history import History
 from digline_lab.history.strata import By

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -13,17 +13,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from digline_lab import columns
-from digline_lab.analyses.allocating import Pool, whole_number
-from digline_lab.analyses.common import Options, prepare
-from digline_lab.analyses.selection import Design
-from digline_lab.columns import Ints
+from digline_lab.analyses.arguments import whole_number
+from digline_lab.analyses.pool import Pool
+from digline_lab.analyses.scope import Scope, scope_of
+from digline_lab.columns import Floats, Ints
 from digline_lab.errors import ArgumentError
 from digline_lab.history import History
+from digline_lab.history.design import Design
 from digline_lab.history.identity import KEYS
-from digline_lab.history.strata import By
+from digline_lab.history.strata import VARIANT, WEIGHT_CLASS, By
+from digline_lab.queries.draws import fetch_outputs
 from digline_lab.records import as_path, replace_file
 from digline_lab.results import Pictured, count, joined
 from digline_lab.spreadsheets import csv_bytes
+from digline_lab.stats.groups import number
+from digline_lab.stats.representation import sampling_weights
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -88,8 +92,12 @@ def rescore_set(
     by: By = None,
     to: Any = None,
     seed: int = 0,
+    criterion: str | None = None,
+    measure: str = "mean",
+    pass_at: float | None = None,
+    period: str | None = None,
+    tz: str | None = None,
     confidence: float = 0.95,
-    **options: Unpack[Options],
 ) -> RescoreSet:
     """Draw stored outputs for a new judge to score.
 
@@ -104,11 +112,11 @@ def rescore_set(
         The strata that the judge change may affect differently.
     to
         The judge that will score the set; outputs that it has scored are not drawn. By default
-        the newest, or a judge to come if there is only one. Naming it makes a second wave: the
-        outputs that it has re-scored count toward `n`, and the further ones go where scores
-        moved, with a floor in every cell.
-    **options
-        See `Options`.
+        the one in use, or a judge to come if there has been no other. Naming it makes a second
+        wave: the outputs that it has re-scored count toward `n`, and the further ones go where
+        scores moved, with a floor in every cell.
+    criterion, measure, pass_at, period, tz, confidence
+        As for `series`.
 
     Examples
     --------
@@ -117,49 +125,36 @@ def rescore_set(
     >>> len(drawn), round(drawn.to_pandas().weight.sum())
     (400, 12300)
     """
-    history, panel = prepare(history, confidence, options)
+    scope = scope_of(
+        history,
+        criterion=criterion,
+        measure=measure,
+        pass_at=pass_at,
+        period=period,
+        tz=tz,
+        confidence=confidence,
+    )
     n, seed = whole_number("n", n, 1), whole_number("seed", seed, 0)
-    pool = Pool.of(history, panel, to, by)
-    grid = pool.grid
+    pool = Pool.of(scope, to, by)
+    traffic, strata = pool.traffic, pool.cube.strata
     counts = pool.allocate(n, np.random.default_rng([seed, pool.spent]))
-    positions = pool.pick(counts, seed)
-    design = Design(grid.strata.names, 2 if pool.spent else 1, seed)
+    drawn = pool.draw(counts, seed)
+    # Weight classes and variants are strata of every sample, so the design need not name them.
+    named = tuple(name for name in strata.names if name not in (WEIGHT_CLASS, VARIANT))
+    design = Design(named, 2 if pool.spent else 1, seed)
 
-    outputs = columns.plain(columns.take(panel.outputs, panel.output[positions]))
-    periods = np.array([period.label for period in panel.periods])[panel.period_of(positions)]
-    outputs = columns.put(outputs, "period", pa.array(periods, pa.string()))
-    # Times and digests suffer in a spreadsheet, so they leave only where nothing else would do.
-    spare = (
-        ("produced_at", "output_digest")
-        if panel.cluster is None or "run" in outputs.column_names
-        else ()
-    )
-    keys = [
-        "item_id",
-        "period",
-        *(k for k in KEYS if k in outputs.column_names and k not in (*spare, "period")),
-    ]
-    order = outputs.select(keys).append_column("rank", [panel.period_of(positions)])
-    order = pc.sort_indices(order, [(key, "ascending") for key in ("rank", *keys)]).to_numpy()
-    positions, outputs = positions[order], outputs.take(order)
-    listed = columns.put(
-        outputs.select(keys), "design", pa.array([str(design)] * len(outputs), pa.string())
-    )
-    if "output_digest" in keys:
-        listed = columns.put(listed, "output_digest", listed["output_digest"].cast(pa.string()))
+    keys, order = _keys(scope, drawn["output"], traffic.period[drawn["home"]], design)
+    outputs, home = drawn["output"][order], drawn["home"][order]
+    facts = fetch_outputs(scope.readings, outputs, ["item_id", "has_text", "output_ref", "weight"])
+    has_text = columns.among(facts, "has_text", True) | columns.present(facts, "output_ref")
+    weight = _stands_for(pool, counts)[home]
+    if scope.readings.weighted:
+        weight *= np.nan_to_num(columns.floats(facts, "weight"), nan=1.0)
+    table = keys.to_pandas().assign(weight=weight, has_text=has_text)
+    table = strata.table(traffic.stratum[home], table, at=2)
+    table = table.drop(columns=["run_", "item_id_", f"{VARIANT}_", WEIGHT_CLASS], errors="ignore")
 
-    if pool.spent:
-        weight = grid.size / np.maximum(pool.taken + counts, 1)
-    else:
-        weight = (
-            np.bincount(pool.group, pool.free) / np.maximum(np.bincount(pool.group, counts), 1)
-        )[pool.group]
-    has_text = columns.among(outputs, "has_text", True) | columns.present(outputs, "output_ref")
-    table = listed.to_pandas().assign(weight=weight[grid.cell[positions]], has_text=has_text)
-    table = grid.strata.table(grid.strata.code[positions], table, at=2)
-    table = table.drop(columns=["run_", "item_id_"], errors="ignore")
-    cells = _cells(pool, counts)
-    notes = []
+    cells, notes = _cells(pool, counts), []
     if not has_text.all():
         notes.append(
             f"No text or output_ref is recorded for {count((~has_text).sum(), 'drawn output')}: "
@@ -170,30 +165,56 @@ def rescore_set(
             f"{count(empty, 'cell has', 'cells have')} no output in the set. "
             "Raise n, or use fewer strata."
         )
-    finding = _finding(pool, len(positions), n, cells)
     return RescoreSet(
-        finding,
-        table,
-        (*notes, *panel.notes),
-        design,
-        cells,
-        listed,
-        history,
-        panel.output[positions],
+        finding=_finding(pool, len(outputs), n, cells),
+        table=table,
+        notes=(*notes, *scope.notes),
+        design=design,
+        cells=cells,
+        keys_table=keys,
+        _history=scope.history,
+        _outputs=outputs,
     )
+
+
+def _keys(scope: Scope, outputs: Ints, period: Ints, design: Design) -> tuple[pa.Table, Ints]:
+    """Return the columns that identify the drawn outputs, sorted, and the order that sorts them."""
+    # Times and digests suffer in a spreadsheet, so they leave only where nothing else would do.
+    needed = scope.readings.items_recur and "run" not in scope.readings.outputs.column_names
+    spare = ("period",) if needed else ("period", "produced_at", "output_digest")
+    keys = fetch_outputs(scope.readings, outputs, ["item_id", *(k for k in KEYS if k not in spare)])
+    labels = pa.array([scope.periods[i].label for i in period], pa.string())
+    keys = keys.add_column(1, "period", labels)
+    ranked = keys.add_column(0, "rank", [period])
+    order = pc.sort_indices(
+        ranked, [(name, "ascending") for name in ranked.column_names]
+    ).to_numpy()
+    keys = keys.take(order).append_column(
+        "design", pa.array([str(design)] * len(keys), pa.string())
+    )
+    if "output_digest" in keys.column_names:
+        keys = columns.put(keys, "output_digest", keys["output_digest"].cast(pa.string()))
+    return keys, order
+
+
+def _stands_for(pool: Pool, counts: Ints) -> Floats:
+    """Return how many outputs a drawn one stands for, in each cell."""
+    if pool.spent:
+        return sampling_weights(pool.traffic.n, pool.taken + counts, [np.arange(len(counts))])
+    return sampling_weights(pool.free, counts, [pool.group])
 
 
 def _cells(pool: Pool, counts: Ints) -> pd.DataFrame:
-    grid = pool.grid
-    first = columns.group(pool.group)[1]
+    traffic, example = pool.traffic, number(pool.group)[1]
     free, taken, drawn = (
-        np.bincount(pool.group, c).astype(int) for c in (pool.free, pool.taken, counts)
+        np.bincount(pool.group, figure).astype(int) for figure in (pool.free, pool.taken, counts)
     )
-    labels = np.array([period.label for period in grid.panel.periods])[grid.period[first]]
+    labels = [pool.scope.periods[period].label for period in traffic.period[example]]
     table = pd.DataFrame(
         {"period": labels, "outputs": free + taken, "re-scored": taken, "drawn": drawn}
     )
-    return grid.strata.table(grid.stratum[first], table, at=1)[free > 0].reset_index(drop=True)
+    table = pool.cube.strata.table(traffic.stratum[example], table, at=1)
+    return table[free > 0].reset_index(drop=True)
 
 
 def _finding(pool: Pool, drawn: int, n: int, cells: pd.DataFrame) -> str:

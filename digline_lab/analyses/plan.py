@@ -6,17 +6,19 @@ import math
 from bisect import bisect_left
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from digline_lab.analyses.allocating import Pool, whole_number
-from digline_lab.analyses.common import Options, prepare
+from digline_lab.analyses.arguments import whole_number
+from digline_lab.analyses.pool import Pool
+from digline_lab.analyses.scope import Scope, scope_of
 from digline_lab.columns import Floats, Ints
 from digline_lab.errors import ArgumentError
 from digline_lab.history import History
 from digline_lab.history.strata import By
+from digline_lab.queries.moments import means
 from digline_lab.results import Pictured, Units, count
 from digline_lab.stats.allocation import expected_half_width
 from digline_lab.stats.intervals import mean_interval
@@ -75,8 +77,12 @@ def plan(
     cost_per_call: float | None = None,
     by: By = None,
     to: Any = None,
+    criterion: str | None = None,
+    measure: str = "mean",
+    pass_at: float | None = None,
+    period: str | None = None,
+    tz: str | None = None,
     confidence: float = 0.95,
-    **options: Unpack[Options],
 ) -> Plan:
     """Forecast the intervals and the cost of a `rescore_set` with the same `n`, `by` and `to`.
 
@@ -92,8 +98,8 @@ def plan(
         end to end, in every period.
     cost_per_call
         The price of one judge call, in dollars.
-    **options
-        See `Options`.
+    criterion, measure, pass_at, period, tz, confidence
+        As for `series`.
 
     Examples
     --------
@@ -101,14 +107,29 @@ def plan(
     >>> dl.plan(dl.example("before"), n=400, by="topic", cost_per_call=0.0022).in_full
     ('2026Q3',)
     """
-    history, panel = prepare(history, confidence, options)
+    scope = scope_of(
+        history,
+        criterion=criterion,
+        measure=measure,
+        pass_at=pass_at,
+        period=period,
+        tz=tz,
+        confidence=confidence,
+    )
     if n is not None and width is not None:
         raise ArgumentError("Give n or width, not both.")
     for name, value in (("width", width), ("cost_per_call", cost_per_call)):
         if value is not None and not (isinstance(value, Real) and 0 <= value < math.inf):
             raise ArgumentError(f"{name} must be a number, 0 or more; got {value!r}.")
-    pool = Pool.of(history, panel, to, by)
-    units = panel.units(panel.newest if pool.to is None else pool.to)
+    return plan_of(Pool.of(scope, to, by), n, width, cost_per_call, confidence)
+
+
+def plan_of(
+    pool: Pool, n: int | None, width: float | None, cost_per_call: float | None, confidence: float
+) -> Plan:
+    """Plan a draw from a pool, of the size `n` or of the smallest that gives `width`."""
+    scope = pool.scope
+    units = scope.units(scope.in_use if pool.to is None else pool.to)
     forecast, most = _Forecast(pool, units, confidence), pool.spent + int(pool.free.sum())
     if width is not None:
         n = bisect_left(
@@ -119,22 +140,12 @@ def plan(
     counts, widths = forecast.at(n)
     price = math.nan if cost_per_call is None else cost_per_call
 
-    def traffic() -> Floats:
-        found = []
-        for period in range(len(panel.periods)):
-            sample = panel.sample(judge := panel.reporter(period), panel.positions(period, judge))
-            interval = mean_interval(sample, confidence)
-            found.append(
-                (interval.high - interval.low) / np.ptp(sample.scale) * np.ptp(units.scale)
-            )
-        return np.nan_to_num(found)
-
-    full = panel.kept(("traffic", units, confidence), traffic)
-    calls, free = (np.bincount(pool.grid.period, c).astype(int) for c in (counts, pool.free))
+    full = _traffic_widths(scope, confidence) * np.ptp(units.scale)
+    calls, free = (np.bincount(pool.traffic.period, c).astype(int) for c in (counts, pool.free))
     table = pd.DataFrame(
         {
-            "period": [period.label for period in panel.periods],
-            "outputs": np.diff(panel.starts),
+            "period": [period.label for period in scope.periods],
+            "outputs": scope.coverage.sum(axis=1),
             "calls": calls,
             "cost": calls * price,
             "width": widths,
@@ -145,42 +156,46 @@ def plan(
         }
     )
     in_full, notes = _advice(table, units)
-    if pool.free.any() and not any(route for _, route in pool.routes()):
+    if pool.free.any() and not any(route for _, route in forecast.routes):
         notes.append(
             "Nothing is re-scored yet, so this assumes a typical judge change. "
             "Plan again after a first wave."
         )
-    sizes = np.unique(
-        np.geomspace(max(n / 4, pool.spent, 1), max(min(n * 8, most), 1), 8).round().astype(int)
-    )
+    sizes = np.geomspace(max(n / 4, pool.spent, 1), max(min(n * 8, most), 1), 8)
+    sizes = np.unique(sizes.round().astype(int))
+    curve = pd.DataFrame({"n": sizes, "width": [forecast.at(k)[1].max() for k in sizes]})
+    curve["cost"] = (sizes - pool.spent) * price
+
     spend = n - pool.spent
-    cost = None if cost_per_call is None else spend * price
-    finding = (
-        f"{count(spend, 'further call' if pool.spent else 'call')}{_bracketed(spend * price)} "
-        f"should put each period within ±{units.change(widths.max() / 2, '')} of a full re-score."
-        if pool.free.any()
-        else f"Nothing to plan: {pool.name} has scored every output."
-    )
-    curve = pd.DataFrame(
-        {
-            "n": sizes,
-            "width": [forecast.at(k)[1].max() for k in sizes],
-            "cost": (sizes - pool.spent) * price,
-        }
-    )
-    table = table[free > 0].reset_index(drop=True)
+    finding = f"Nothing to plan: {pool.name} has scored every output."
+    if pool.free.any():
+        bought = count(spend, "further call" if pool.spent else "call") + _bracketed(spend * price)
+        reach = units.change(widths.max() / 2, "")
+        finding = f"{bought} should put each period within ±{reach} of a full re-score."
     return Plan(
-        finding,
-        table,
-        (*notes, *panel.notes),
-        n,
-        spend,
-        cost,
-        float(widths.max()),
-        in_full,
-        curve,
-        units,
+        finding=finding,
+        table=table[free > 0].reset_index(drop=True),
+        notes=(*notes, *scope.interval_notes),
+        n=n,
+        calls=spend,
+        cost=None if cost_per_call is None else spend * price,
+        width=float(widths.max()),
+        in_full=in_full,
+        curve=curve,
+        units=units,
     )
+
+
+def _traffic_widths(scope: Scope, confidence: float) -> Floats:
+    """Return the width of each period's reported interval, as a share of its scale."""
+
+    def measure() -> Floats:
+        scores = [scope.reported(scope.cube(), period) for period in range(len(scope.periods))]
+        intervals = [mean_interval(mean, confidence) for mean in means(scores, scope.clustering)]
+        widths = [interval.high - interval.low for interval in intervals]
+        return np.nan_to_num(widths) / [np.ptp(one.scale) for one in scores]
+
+    return scope.readings.kept(("traffic widths", confidence), measure)
 
 
 class _Forecast:
@@ -191,20 +206,21 @@ class _Forecast:
         self.routes = pool.routes()
 
     def at(self, n: int) -> tuple[Ints, Floats]:
-        pool, grid = self.pool, self.pool.grid
+        pool, traffic = self.pool, self.pool.traffic
         counts = pool.allocate(int(n), np.random.default_rng(0))
-        variance, sizes = np.zeros(len(grid.panel.periods)), np.diff(grid.panel.starts)
+        whole = np.bincount(traffic.period, traffic.weight)
+        variance = np.zeros(len(whole))
         for theirs, route in self.routes:
-            cells = grid.cells(theirs)
-            if not len(cells.size):
+            if not theirs.any():
                 continue
+            cells = pool.cells(theirs)
             if route is None:  # only the places of the old scores within their scale carry over
-                old = grid.panel.scale(int(grid.judge[theirs][0]))
+                old = pool.scope.scale(int(traffic.judge[theirs][0]))
                 cells = replace(cells, old=np.interp(cells.old, old, self.units.scale))
             planned = (pool.taken + counts)[theirs].astype(float)
             bridge = route.bridge if route else None
             half = expected_half_width(cells, planned, bridge, self.units.scale, self.confidence)
-            share = np.bincount(cells.period, cells.size) / sizes[: len(half)]
+            share = np.bincount(cells.period, cells.weight) / whole[: len(half)]
             variance[: len(half)] += np.nan_to_num(half * share) ** 2
         return counts, 2 * np.sqrt(variance)
 

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from digline_lab import columns
-from digline_lab.analyses.common import prepare
+from digline_lab.analyses.scope import scope_of
 from digline_lab.columns import Ints
 from digline_lab.errors import ArgumentError
 from digline_lab.history import History
-from digline_lab.history.criteria import Criterion
+from digline_lab.queries.draws import fetch_outputs
+from digline_lab.queries.scores import ScoreRows, fetch_scores
 from digline_lab.results import Result, count
 
 
@@ -32,9 +33,12 @@ def judge_range(
     >>> found.to_pandas().judgements.tolist()
     [3]
     """
-    history, panel = prepare(history, confidence, {"criterion": criterion})
+    scope = scope_of(history, criterion=criterion, confidence=confidence)
     scores = history.criterion(criterion)
-    spread = columns.floats(scores.block, "judge_max") - columns.floats(scores.block, "judge_min")
+    repeated, cases = (fetch_scores(scores, stating=name) for name in ("judge_max", "band_low"))
+    spread = columns.floats(repeated.table, "judge_max") - columns.floats(
+        repeated.table, "judge_min"
+    )
     measured = ~np.isnan(spread)
     if not measured.any():
         raise ArgumentError(
@@ -42,10 +46,10 @@ def judge_range(
             "rescore(), or digline rejudge --judge-samples."
         )
     rows = []
-    for judge in np.unique(scores.judge[measured]):
-        theirs = np.flatnonzero(measured & (scores.judge == judge))
+    for judge in np.unique(repeated.judge[measured]):
+        theirs = np.flatnonzero(measured & (repeated.judge == judge))
         widest = theirs[[spread[theirs].argmax()]]
-        row = columns.take(scores.block, widest).to_pylist()[0]
+        row = columns.take(repeated.table, widest).to_pylist()[0]
         rows.append(
             {
                 "judge": scores.judges[judge].label,
@@ -54,8 +58,10 @@ def judge_range(
                 "range_at_least": round(float(spread[widest[0]]), 9),
                 "lowest": row["judge_min"],
                 "highest": row["judge_max"],
-                "item_id": panel.outputs["item_id"][row["output_id"]].as_py(),
-                "calibration": _calibration(scores, judge, theirs),
+                "item_id": fetch_outputs(scope.readings, repeated.output[widest], ["item_id"])[0][
+                    0
+                ].as_py(),
+                "calibration": _calibration(cases, judge, repeated.rows[theirs]),
             }
         )
     last: dict[str, Any] = rows[-1]
@@ -64,15 +70,16 @@ def judge_range(
         f"a lower bound on its range in production; {last['calibration']}."
     )
     note = "This is the judge's spread on fixed answers, never the product's noise."
-    return Result(finding, pd.DataFrame(rows), (note, *panel.notes))
+    return Result(finding, pd.DataFrame(rows), (note, *scope.notes))
 
 
-def _calibration(scores: Criterion, judge: int, measured: Ints) -> str:
-    """The result of the judge's calibration cases: those of the same replay, where it has any."""
-    low, high = (columns.floats(scores.block, name) for name in ("band_low", "band_high"))
-    cases = np.flatnonzero(~np.isnan(low) & (scores.judge == judge))
-    cases = np.intersect1d(cases, measured) if np.isin(cases, measured).any() else cases
-    if not len(cases):
+def _calibration(cases: ScoreRows, judge: int, repeated: Ints) -> str:
+    """State the result of a judge's calibration cases: those of the same replay, if it has any."""
+    low, high = (columns.floats(cases.table, name) for name in ("band_low", "band_high"))
+    theirs = cases.judge == judge
+    if (in_replay := theirs & np.isin(cases.rows, repeated)).any():
+        theirs = in_replay
+    if not theirs.any():
         return "there is no calibration case, and a judge that has lost its scale looks repeatable"
-    inside = int(((scores.value[cases] >= low[cases]) & (scores.value[cases] <= high[cases])).sum())
-    return f"{inside} of {count(len(cases), 'calibration case')} scored inside the declared band"
+    inside = int((theirs & (cases.value >= low) & (cases.value <= high)).sum())
+    return f"{inside} of {count(theirs.sum(), 'calibration case')} scored inside the declared band"

@@ -1,0 +1,107 @@
+"""The one rule for claims: every sentence, title, colour and exit code follows a verdict."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from enum import Enum
+
+from digline_lab.history.meaning import Meaning
+from digline_lab.schema import Scale
+from digline_lab.stats.intervals import Estimate
+
+BETTER, WORSE, SAME, UNCLEAR = "better", "worse", "same", "unclear"
+ROSE, FELL = "rose", "fell"
+MARGIN = 0.01  # of the scale: a change that is known to be smaller is none
+
+
+class Cause(Enum):
+    """What a doubt is about."""
+
+    UNSCORED = "unscored outputs"
+    PARTLY_SCORED = "a judge scored only part of a period"
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """Something that could overturn a claim.
+
+    Attributes
+    ----------
+    why, remedy
+        A clause each: ``unscored outputs could overturn this``, ``score them again``.
+    """
+
+    cause: Cause
+    why: str
+    remedy: str
+
+
+@dataclass(frozen=True)
+class Claim:
+    """What may be said of a change.
+
+    Attributes
+    ----------
+    doubts
+        Only those that could overturn what the interval alone would say.
+    meaning
+        Tells a rise that is good from one that is bad; None where higher is always better.
+    """
+
+    change: Estimate
+    margin: float
+    meaning: Meaning | None = None
+    doubts: tuple[Doubt, ...] = ()
+
+    @classmethod
+    def about(cls, change: Estimate, scale: Scale, meaning: Meaning | None) -> Claim:
+        return cls(change, MARGIN * (scale[1] - scale[0]), meaning)
+
+    def doubted(self, doubt: Doubt, at_worst: Estimate) -> Claim:
+        """Add a doubt, if the interval that allows for it would say something else."""
+        alone = replace(self, doubts=()).movement
+        if alone in (UNCLEAR, replace(self, change=at_worst, doubts=()).movement):
+            return self
+        return replace(self, doubts=(*self.doubts, doubt))
+
+    @property
+    def movement(self) -> str:
+        """``rose``, ``fell``, ``same`` or ``unclear``, whichever way is better."""
+        if self.doubts or math.isnan(self.change.estimate):
+            return UNCLEAR
+        if -self.margin <= self.change.low and self.change.high <= self.margin:
+            return SAME
+        return ROSE if self.change.low > 0 else FELL if self.change.high < 0 else UNCLEAR
+
+    @property
+    def verdict(self) -> str:
+        """``better``, ``worse``, ``same`` or ``unclear``.
+
+        Raises
+        ------
+        AmbiguousError
+            If the score moved, and it is not known which way is better.
+        """
+        if self.movement not in (ROSE, FELL):
+            return self.movement
+        direction = self.meaning.direction("A verdict") if self.meaning else 1
+        return BETTER if (self.movement == ROSE) == (direction > 0) else WORSE
+
+
+def worst_case(mean: float, unscored: float, scale: Scale) -> Estimate:
+    """Return where a mean would lie if a share of unscored outputs all deserved one end."""
+    if math.isnan(mean):
+        return Estimate(mean, *scale)
+    return Estimate(mean, mean + unscored * (scale[0] - mean), mean + unscored * (scale[1] - mean))
+
+
+def widened(change: Estimate, before: Estimate, after: Estimate) -> Estimate:
+    """Widen a change's interval by the worst cases of its two means."""
+    was, now = before.error, after.error
+    return replace(
+        change, low=change.low + now.low - was.high, high=change.high + now.high - was.low
+    )
+
+
+UNSCORED_DOUBT = Doubt(Cause.UNSCORED, "unscored outputs could overturn this", "score them again")

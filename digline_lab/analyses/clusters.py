@@ -1,0 +1,104 @@
+"""Find the outputs that vary together, where the analyst has not said."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+import pyarrow as pa
+from scipy import special
+
+from digline_lab.history.readings import Readings
+from digline_lab.history.strata import VARIANT, column, has_few_values
+from digline_lab.queries import clusters as query
+from digline_lab.queries.relations import CALENDAR
+from digline_lab.schema import stratum_columns
+from digline_lab.stats.moments import Clustering
+
+_FALSE_FIND = 0.01  # the chance that independent outputs are taken to cluster
+_SLIGHT = 1.1  # a smaller design effect changes no conclusion
+_FEWEST = 4  # clusters in a period
+_FEW_VALUES = 50  # a column with no more, which the periods share, is a stratum
+_MOST_VERSIONS = 1_000
+_VERSION = re.compile(
+    r"version|release|commit|build|deploy|revision|checkpoint|(^|[\W_])sha$"
+    r"|^(model|prompt|provider)([\W_]?name)?$",
+    re.IGNORECASE,
+)
+_ACTOR = re.compile(
+    r"(conversation|session|thread|dialog(ue)?|customer|user|account|client|query|question|"
+    r"document|doc)[\W_]?id$|^(conversation|session|thread|customer|user|account|query)$",
+    re.IGNORECASE,
+)
+
+
+def clustering(readings: Readings, declared: str | None) -> Clustering | None:
+    """Return the declared clusters, or the candidate with the largest design effect that the
+    data supports. Declaring ``item_id`` says that there are none beyond the items."""
+    name = declared or _search(readings)
+    if name is None or name == "item_id":
+        return None
+    crosses = readings.items_recur and query.crosses_items(readings, name)
+    return Clustering(name, declared=bool(declared), crosses_items=crosses)
+
+
+def notes(clusters: Clustering | None) -> list[str]:
+    if clusters is None:
+        return []
+    unit = clusters.name if clusters.name in CALENDAR else repr(clusters.name)
+    if clusters.declared:
+        return [f"Intervals treat the outputs of one {unit} as a cluster."]
+    return [
+        f"Outputs of one {unit} vary together, so intervals treat them as a cluster. "
+        'columns={"cluster": ...} names another.'
+    ]
+
+
+def _search(readings: Readings) -> str | None:
+    candidates = {
+        name: variation
+        for name, variation in _candidates(readings)
+        if variation.per_period >= _FEWEST and variation.expected > 1e-18
+    }
+    effects = {}
+    for name, variation in candidates.items():
+        effect = variation.observed / variation.expected
+        freedom = variation.expected**2 / variation.expected_squares  # Satterthwaite's
+        p_value = special.chdtrc(freedom, effect * freedom)
+        if effect > _SLIGHT and p_value < _FALSE_FIND / len(candidates):
+            effects[name] = effect
+    return max(sorted(effects), key=effects.__getitem__, default=None)
+
+
+def _candidates(readings: Readings) -> Iterator[tuple[str, query.Variation]]:
+    """Measure the calendar, the runs, and each column that is neither stratum nor version."""
+    outputs = readings.outputs
+    names = stratum_columns(outputs)
+    versions = [
+        name
+        for name in (*names, VARIANT)
+        if name in outputs.column_names
+        and (name == VARIANT or _VERSION.search(name))
+        and has_few_values(readings, name, _MOST_VERSIONS)
+    ]
+    # A step from one version of the product to the next is what is being measured.
+    within = [column(readings, name) for name in versions[:4]]
+    for name in CALENDAR if readings.dated else ():
+        if name not in outputs.column_names:
+            yield name, query.between_neighbours(readings, name, within)
+    if "run" in outputs.column_names:
+        yield "run", query.between_neighbours(readings, "run", within)
+    for name in names:
+        kind = outputs[name].type
+        if name in versions or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
+            continue
+        if has_few_values(readings, name, _FEWEST - 1):
+            continue
+        if has_few_values(readings, name, _FEW_VALUES) and not _ACTOR.search(name):
+            variation = query.between_periods(readings, name)
+            if len(readings.periods) == 1 or variation.shared > 0.5:
+                continue
+        if pa.types.is_integer(kind) or name in CALENDAR:  # a length, say, is only a trend
+            yield name, query.between_neighbours(readings, name, within)
+        else:
+            yield name, query.between_periods(readings, name)

@@ -1,0 +1,176 @@
+"""The outputs that two judges both scored, weighted to stand for the traffic."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from digline_lab.analyses.routes import Route
+from digline_lab.analyses.scope import Scope
+from digline_lab.analyses.support import Support, support
+from digline_lab.columns import Bools, Floats, Ints
+from digline_lab.errors import ArgumentError, NotComparableError
+from digline_lab.history.readings import UNSCORED
+from digline_lab.history.strata import By
+from digline_lab.queries.cube import Cube, Strata
+from digline_lab.queries.moments import Scores, moments
+from digline_lab.queries.pairs import PairCounts, pair_counts
+from digline_lab.stats.groups import number
+from digline_lab.stats.intervals import difference_interval
+from digline_lab.stats.moments import Clustering
+from digline_lab.stats.representation import sampling_weights
+from digline_lab.stats.stability import Stability
+
+MOVED = 1e-9  # a smaller difference between two scores is rounding
+
+
+@dataclass(frozen=True)
+class JudgePairs:
+    """Two judges' scores of the same outputs."""
+
+    scope: Scope
+    old: int
+    new: int
+    support: Support
+
+    @classmethod
+    def of(cls, scope: Scope, old: Any, new: Any, by: By) -> JudgePairs:
+        """By default the judge in use and the one that it replaced, or else one on trial."""
+        first, second = _two_judges(scope, old, new)
+        whole = scope.cube()
+        if not (whole.scored_by(first) & whole.scored_by(second)).any():
+            raise NotComparableError(
+                f"{scope.label(first)} and {scope.label(second)} have scored no output in common. "
+                f"Draw some with rescore_set(), score them with {scope.label(second)}, and "
+                "add() them."
+            )
+        return cls(scope, first, second, support(scope, tuple(sorted((first, second))), by))
+
+    @property
+    def cube(self) -> Cube:
+        return self.support.cube
+
+    @property
+    def names(self) -> tuple[str, str]:
+        return self.scope.label(self.old), self.scope.label(self.new)
+
+    @cached_property
+    def counts(self) -> PairCounts:
+        return pair_counts(self.cube, self.old, self.new)
+
+    @cached_property
+    def failed(self) -> Floats:
+        """For each cell of the traffic, the outputs that both were asked about and one left."""
+        cube = self.cube
+        asked = cube.asked(self.old) & cube.asked(self.new)
+        return cube.count(cube.routine & asked & ~self._both)
+
+    @cached_property
+    def stands_for(self) -> Floats:
+        """For each cell of the traffic, the factor that undoes its chance of being re-scored."""
+        cube, traffic, chosen = self.cube, self.cube.traffic, self.support
+        taken = cube.count(cube.routine & self._both, cube.weight)
+        part, _ = number(traffic.period, traffic.judge)
+        sampled = np.isin(part, part[taken > 0])
+        size = traffic.weight * (sampled & ((traffic.band != UNSCORED) | (taken > 0)))
+        levels: list[Sequence[Ints]] = []
+        if chosen.by_score:
+            levels.append([part, traffic.stratum, traffic.band])
+        if chosen.by_period or chosen.by_score:
+            levels.append([part, traffic.stratum])
+        return sampling_weights(size, taken, *levels, [traffic.stratum])
+
+    @property
+    def reweighted(self) -> bool:
+        return bool(np.ptp(self.stands_for[self.counts.home]) >= 1e-9)
+
+    @cached_property
+    def scores(self) -> tuple[Scores, Scores]:
+        """The old judge's scores of the outputs, and the new one's."""
+        cube = self.cube
+        before, after = (
+            self.scope.scores(cube, self._both & (cube.judge == judge), judge)
+            for judge in (self.old, self.new)
+        )
+        return (
+            replace(before, boost=self.stands_for[cube.home[before.cells]]),
+            replace(after, boost=self.stands_for[cube.home[after.cells]]),
+        )
+
+    def stratum_of_traffic(self, strata: Strata) -> Ints:
+        """Return each cell's stratum, where the strata may be by ``period`` too."""
+        traffic = self.cube.traffic
+        codes = self.cube.strata.codes(traffic.stratum) | {"period": traffic.period}
+        return strata.find(codes, len(traffic))
+
+    def require_one_scale(self) -> None:
+        if not self.scope.comparable(self.old, self.new):
+            raise NotComparableError(
+                f"{' and '.join(self.names)} have different scales or pairwise anchors, so no "
+                "offset lies between them. restate() works from the new judge's own scores."
+            )
+
+    def offsets(
+        self, group: Ints, groups: Sequence[int], clustering: Clustering | None, confidence: float
+    ) -> list[dict[str, Any]]:
+        """Estimate the offset in some `groups`, given the `group` of each cell of the traffic."""
+        (before, after), home, counts = self.scores, self.cube.home, self.counts
+        pairs = [
+            (
+                before.where(group[home[before.cells]] == g),
+                after.where(group[home[after.cells]] == g),
+            )
+            for g in groups
+        ]
+        _, differences = moments([], pairs, clustering, same_outputs=True)
+        up, down = (
+            np.bincount(group[counts.home], counts.n * (moves > MOVED), max(groups) + 1)
+            for moves in (counts.new - counts.old, counts.old - counts.new)
+        )
+        return [
+            {"n": old.n, **vars(difference_interval(difference, confidence))}
+            | {"old_mean": old.mean, "new_mean": new.mean, "up": int(up[g]), "down": int(down[g])}
+            for g, (old, new), difference in zip(groups, pairs, differences, strict=True)
+        ]
+
+    def stability(self) -> Stability:
+        """Test whether the offsets hold across periods."""
+        for judges in ((self.old, self.new), (self.new, self.old)):
+            route = Route.along(self.scope, self.cube, judges)
+            if len(route.pairs.n):
+                return route.bridge.stability()
+        return Stability("untested", np.nan, np.nan, np.nan)
+
+    @cached_property
+    def _both(self) -> Bools:
+        return self.cube.scored_by(self.old) & self.cube.scored_by(self.new)
+
+
+def _two_judges(scope: Scope, old: Any, new: Any) -> tuple[int, int]:
+    first = None if old is None else scope.find_judge(old)
+    if new is not None:
+        second = scope.find_judge(new)
+    elif first == scope.in_use or (first is None and len(scope.eras) == 1):
+        second = max((j for j in scope.models if j > scope.in_use), default=scope.in_use)
+    else:
+        second = scope.in_use
+    if first is None:
+        first = predecessor(scope, second)
+    if first is None or first == second:
+        raise ArgumentError(f"This takes two different judges, and has only {scope.label(second)}.")
+    return first, second
+
+
+def predecessor(scope: Scope, judge: int) -> int | None:
+    """Return the judge that one last took over from or, for one on trial, would take over from."""
+    judges = [era.judge for era in scope.eras]
+    if judge in judges[1:]:
+        return judges[len(judges) - 2 - judges[::-1].index(judge)]
+    if judge > scope.in_use:
+        return scope.in_use
+    in_use_before = [j for j in scope.routine_judges if j < judge]
+    return max(in_use_before or [j for j in scope.models if j < judge], default=None)

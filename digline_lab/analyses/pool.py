@@ -1,0 +1,164 @@
+"""The outputs that a judge has yet to score, and how many to draw from each cell."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from digline_lab.analyses.routes import Route, describe
+from digline_lab.analyses.scope import Scope
+from digline_lab.analyses.support import sampling_strata, support
+from digline_lab.columns import Bools, Floats, Ints
+from digline_lab.errors import ArgumentError
+from digline_lab.history.readings import UNSCORED
+from digline_lab.history.strata import WEIGHT_CLASS, By
+from digline_lab.queries.cube import Cube, Traffic
+from digline_lab.queries.draws import draw_from_cells
+from digline_lab.queries.relations import Rows
+from digline_lab.stats.allocation import quotas, top_up
+from digline_lab.stats.cells import Cells
+from digline_lab.stats.groups import number
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The outputs that a judge has yet to score. The arrays have an entry per cell of `traffic`.
+
+    Attributes
+    ----------
+    to
+        None for a judge that has scored nothing yet.
+    taken
+        Outputs that `to` has re-scored.
+    spent
+        How many of those count toward `n`: all, unless their period was re-scored as a whole.
+    """
+
+    scope: Scope
+    cube: Cube
+    to: int | None
+    name: str
+    free: Ints
+    taken: Ints
+    spent: int
+
+    @classmethod
+    def of(cls, scope: Scope, to: Any, by: By) -> Pool:
+        """By default for the judge in use or, if no other has scored routinely, one to come."""
+        target, name = _target(scope, to)
+        cube = scope.cube(sampling_strata(scope, by))
+        if target is None:
+            return cls(scope, cube, None, name, cube.traffic.n, np.zeros_like(cube.traffic.n), 0)
+        if to is not None:
+            cube = support(scope, (target,), by).cube
+        traffic, rescored = cube.traffic, cube.rescored_by(target)
+        taken = cube.count(rescored).astype(int)
+        free = np.where(traffic.judge == target, 0, traffic.n - taken)
+        unfinished = np.bincount(traffic.period, free * (traffic.band != UNSCORED)) > 0
+        counted = np.where(unfinished[cube.period], cube.n, cube.designed)[rescored]
+        return cls(scope, cube, target, name, free, taken, 0 if to is None else int(counted.sum()))
+
+    @property
+    def traffic(self) -> Traffic:
+        return self.cube.traffic
+
+    @cached_property
+    def group(self) -> Ints:
+        """Each cell's period and stratum: the unit that a quota is given to."""
+        return number(self.traffic.period, self.traffic.stratum)[0]
+
+    def cells(self, chosen: Bools) -> Cells:
+        """Describe some scored cells of the traffic to the estimator."""
+        return describe(self.cube, self.cube.routine & chosen[self.cube.home])[0]
+
+    def routes(self) -> list[tuple[Bools, Route | None]]:
+        """Return each old judge's cells, with what its re-scored outputs show so far."""
+        traffic, routes = self.traffic, []
+        for old in np.unique(traffic.judge[self.free > 0]).tolist():
+            route = None if self.to is None else Route.along(self.scope, self.cube, (old, self.to))
+            known = route if route and len(route.pairs.n) else None
+            routes.append(((traffic.judge == old) & (traffic.band != UNSCORED), known))
+        return routes
+
+    def allocate(self, n: int, rng: np.random.Generator) -> Ints:
+        """Share the outputs that bring the set to `n` among the cells."""
+        n = int(min(max(n - self.spent, 0), self.free.sum()))
+        if not self.spent:
+            return self._spread(self._equal(self.free, n, rng), self.free, rng)
+        counts, routes = np.zeros_like(self.free), self.routes()
+        # Old judges share the calls by their periods, so that one not yet sampled catches up.
+        periods = np.array(
+            [len(np.unique(self.traffic.period[cells & (self.free > 0)])) for cells, _ in routes]
+        )
+        had = np.array([self.taken[cells & (self.free > 0)].sum() for cells, _ in routes])
+        due = np.maximum(periods / max(periods.sum(), 1) * (n + had.sum()) - had, 0)
+        shares = np.diff(np.round(np.cumsum([0, *due]) / max(due.sum(), 1e-9) * n)).astype(int)
+        for (cells, route), share in zip(routes, shares, strict=True):
+            share = int(min(share, self.free[cells].sum()))
+            if route is None:
+                room = self.free * cells
+                counts += self._spread(self._equal(room, share, rng), room, rng)
+            elif share:
+                counts[cells] = top_up(self.cells(cells), self.taken[cells], route.bridge, share)
+        room = self.free - counts
+        return counts + self._spread(self._equal(room, n - int(counts.sum()), rng), room, rng)
+
+    def _equal(self, room: Ints, n: int, rng: np.random.Generator) -> Ints:
+        """Give equal quotas. The periods take turns for any remainder, the strata by lot."""
+        capacity = np.bincount(self.group, room).astype(int)
+        period = self.traffic.period[number(self.group)[1]]
+        order = np.lexsort((rng.random(len(capacity)), capacity == 0, period))
+        turn = np.arange(len(order)) - np.searchsorted(period[order], period[order])
+        order = order[np.argsort(turn, kind="stable")]
+        quota = np.zeros_like(capacity)
+        quota[order] = quotas(capacity[order], n, self._need[order])
+        return quota
+
+    def _spread(self, quota: Ints, room: Ints, rng: np.random.Generator) -> Ints:
+        """Spread each quota over the old scores, by systematic sampling from a random start."""
+        order = np.argsort(self.group, kind="stable")
+        group, size = self.group[order], room[order]
+        capacity = np.bincount(group, size).astype(np.int64)
+        end = np.cumsum(size) - (np.cumsum(capacity) - capacity)[group]
+        whole = np.maximum(capacity, 1)
+        start = rng.integers(whole)
+
+        def reached(place: Ints) -> Ints:
+            return (place * quota[group] + start[group]) // whole[group]
+
+        counts = np.zeros_like(room)
+        counts[order] = reached(end) - reached(end - size)
+        return counts
+
+    @cached_property
+    def _need(self) -> Floats:
+        """Each group's claim to a quota: equal, but for heavier outputs, which count for more."""
+        traffic = self.traffic
+        example = number(self.group)[1]
+        weight_class = self.cube.strata.codes(traffic.stratum).get(WEIGHT_CLASS)
+        if weight_class is None:
+            return np.ones(len(example))
+        part, _ = number(traffic.period, weight_class)
+        whole = np.bincount(traffic.period, traffic.weight)[traffic.period]
+        return np.sqrt(np.bincount(part, traffic.weight)[part] / whole)[example]
+
+    def draw(self, counts: Ints, seed: int) -> Rows:
+        """Draw the outputs of each cell whose lots are lowest: each `output` and its `home`."""
+        asked = [self.to in judges for judges in self.scope.readings.rescorers]
+        return draw_from_cells(self.cube, counts, self.free, np.flatnonzero(asked), seed)
+
+
+def _target(scope: Scope, to: Any) -> tuple[int | None, str]:
+    """Return the judge that will score the outputs, if it has scored any yet, and its name."""
+    if to is None:
+        if scope.routine_judges == [scope.in_use]:
+            return None, "the new judge"
+        return scope.in_use, scope.label(scope.in_use)
+    try:
+        target = scope.find_judge(to)
+    except ArgumentError:
+        return None, str(getattr(to, "name", None) or to)
+    return (None, "the new judge") if scope.models == [target] else (target, scope.label(target))

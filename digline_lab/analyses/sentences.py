@@ -1,0 +1,18 @@
+"""Small pieces of wording that the analyses share."""
+
+from __future__ import annotations
+
+from digline_lab.periods import UNDATED
+
+
+def moved(change: float, up: str = "rose", down: str = "fell") -> str:
+    return up if change > 0 else down
+
+
+def during(period: str) -> str:
+    """Return `` in 2026Q3``, or nothing where the rows have no date."""
+    return "" if period == UNDATED else f" in {period}"
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]

@@ -1,0 +1,261 @@
+"""Split the change between two periods into the judge's part and the product's."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from digline_lab.analyses import claims
+from digline_lab.analyses.claims import Cause, Claim, Doubt
+from digline_lab.analyses.mix import ByStratum, mix_terms
+from digline_lab.analyses.restated import Restated
+from digline_lab.analyses.restater import Restater
+from digline_lab.analyses.scope import Scope
+from digline_lab.errors import NotComparableError
+from digline_lab.history.strata import By, within_periods
+from digline_lab.queries.cube import Strata
+from digline_lab.queries.moments import moments
+from digline_lab.stats.intervals import Estimate, difference_interval
+
+
+@dataclass(frozen=True)
+class Split:
+    """Four means, of which neighbours differ only in the judge or only in the period.
+
+    Attributes
+    ----------
+    start, end
+        Each period under the judge that reported it.
+    earlier, later
+        The two periods under one judge. Either may be the same as its neighbour.
+    """
+
+    scope: Scope
+    restater: Restater
+    strata: Strata
+    start: Restated
+    earlier: Restated
+    later: Restated
+    end: Restated
+    confidence: float
+
+    @classmethod
+    def of(
+        cls,
+        scope: Scope,
+        periods: tuple[int, int],
+        to: int | None,
+        by: By,
+        confidence: float,
+        *,
+        pooled: bool = True,
+    ) -> Split:
+        """Put both periods, whole, under `to`; by default under the first judge that can."""
+        first, last = periods
+        old, new = scope.reporter(first), scope.reporter(last)
+        others = np.flatnonzero(scope.coverage[[first, last]].any(axis=0))[::-1].tolist()
+        judges = list(dict.fromkeys([new, old, *others])) if to is None else [to]
+        restater = Restater(scope, judges, by, pooled=pooled)
+        rows = _Rows(restater)
+        start, end = rows.as_reported(first, old), rows.as_reported(last, new)
+        _refuse_empty(scope, start, end)
+        # Where no judge can speak for both periods whole, each counts with its main judge's part.
+        attempts = [(judge, None, None) for judge in judges]
+        attempts += [(judge, old, new) for judge in judges if judge in (old, new, to)]
+        for judge, old_part, new_part in attempts:
+            earlier = rows.restated(first, judge, old_part)
+            if earlier.restatable and (later := rows.restated(last, judge, new_part)).restatable:
+                break
+        else:
+            raise _unbridged(scope, start, end, rows, judges[0])
+        return cls(
+            scope=scope,
+            restater=restater,
+            strata=scope.strata(within_periods(by)),
+            start=earlier if judge == old else start,
+            earlier=earlier,
+            later=later,
+            end=later if judge == new else end,
+            confidence=confidence,
+        )
+
+    @property
+    def under(self) -> int:
+        """The judge on whose scale the periods are compared."""
+        return self.later.to
+
+    @property
+    def rows(self) -> list[Restated]:
+        return list(dict.fromkeys([self.start, self.earlier, self.later, self.end]))
+
+    @cached_property
+    def product(self) -> Estimate:
+        return self._change(self.earlier, self.later)
+
+    @cached_property
+    def instrument(self) -> Estimate:
+        """What the change of judge does to the same outputs, each paired with itself."""
+        total = Estimate.exact(0.0)
+        for before, after in ((self.start, self.earlier), (self.later, self.end)):
+            if before is not after:
+                total += self._change(before, after)
+        return total
+
+    @cached_property
+    def reported(self) -> Estimate:
+        total = self.instrument.estimate + self.product.estimate
+        return replace(self._change(self.start, self.end), estimate=total)
+
+    @cached_property
+    def mix(self) -> Estimate | None:
+        if not self.strata.names:
+            return None
+        (before, old), (after, new) = mix_terms(self.earlier.scores, self.later.scores, self.strata)
+        _, (difference,) = moments([], [(before, after)], self.scope.clustering)
+        errors = self.earlier.error(self.confidence, old) + self.later.error(self.confidence, new)
+        return difference_interval(difference, self.confidence) + errors
+
+    @cached_property
+    def product_worst_case(self) -> Estimate:
+        was, now = (row.worst_case(row.scores.mean) for row in (self.earlier, self.later))
+        return claims.widened(self.product, was, now)
+
+    @cached_property
+    def claim(self) -> Claim:
+        scope, meaning = self.scope, None if self.scope.as_passes else self.scope.meaning
+        claim = Claim.about(self.product, scope.scale(self.under), meaning)
+        claim = claim.doubted(claims.UNSCORED_DOUBT, self.product_worst_case)
+        if parts := [row for row in (self.earlier, self.later) if self.left_out(row)]:
+            names = " and ".join(scope.periods[row.period].label for row in parts)
+            doubt = Doubt(
+                Cause.PARTLY_SCORED,
+                f"{scope.label(self.under)} covers only part of {names}",
+                "re-score a sample of the rest",
+            )
+            was, now = map(self._with_the_rest, (self.earlier, self.later))
+            claim = claim.doubted(doubt, claims.widened(self.product, was, now))
+        return claim
+
+    def left_out(self, row: Restated) -> int:
+        """Count the outputs of a row's period that it does not stand for."""
+        return int(self.scope.coverage[row.period].sum()) - row.outputs
+
+    def table(self) -> pd.DataFrame:
+        means, _ = moments([row.scores for row in self.rows], [], self.scope.clustering)
+        return pd.DataFrame(
+            self._row(row, *row.intervals(mean, self.confidence))
+            for row, mean in zip(self.rows, means, strict=True)
+        )
+
+    def by_stratum(self) -> pd.DataFrame:
+        """Return each stratum's share and mean in both periods, and its change."""
+        before, after, confidence = self.earlier, self.later, self.confidence
+        was, now = (ByStratum.of(row.scores, self.strata) for row in (before, after))
+        present = np.flatnonzero(was.shares + now.shares > 0)
+        pairs = [
+            (
+                before.scores.where(was.stratum == stratum),
+                after.scores.where(now.stratum == stratum),
+            )
+            for stratum in present
+        ]
+        _, differences = moments([], pairs, self.scope.clustering_within(self.strata))
+        rows = []
+        for stratum, (old, new), difference in zip(present, pairs, differences, strict=True):
+            old_error, new_error = (
+                row.error(
+                    confidence,
+                    row.scores.shares * (own.stratum == stratum) / (own.shares[stratum] or 1),
+                )
+                for row, own in ((before, was), (after, now))
+            )
+            change = difference_interval(difference, confidence) + new_error - old_error
+            rows.append(
+                {"share_before": was.shares[stratum], "before": old.mean}
+                | {"share_after": now.shares[stratum], "after": new.mean}
+                | vars(change)
+            )
+        return self.strata.table(present, pd.DataFrame(rows))
+
+    def _change(self, before: Restated, after: Restated) -> Estimate:
+        pair, same = (before.scores, after.scores), before.period == after.period
+        _, (difference,) = moments([], [pair], self.scope.clustering, same_outputs=same)
+        change = difference_interval(difference, self.confidence)
+        return change + after.error(self.confidence) - before.error(self.confidence)
+
+    def _with_the_rest(self, row: Restated) -> Estimate:
+        """Return where a row's whole period could lie, whatever its other outputs deserve."""
+        cube, share = row.scores.cube, row.unknown
+        if self.left_out(row):
+            whole = cube.traffic.weight[cube.traffic.period == row.period].sum()
+            share = max(1 - cube.weight[row.scores.cells].sum() / whole, share)
+        return claims.worst_case(row.scores.mean, share, row.scores.scale)
+
+    def _row(self, row: Restated, true: Estimate, stored: Estimate) -> dict[str, Any]:
+        worst = row.worst_case(true.estimate)
+        return {
+            "period": self.scope.periods[row.period].label,
+            "judge": self.scope.label(row.to),
+            "n": row.scores.n,
+            "unscored": row.unscored,
+            **vars(true),
+            "basis": row.basis,
+            "rescored": row.rescored,
+            "rescore_low": stored.low,
+            "rescore_high": stored.high,
+            "worst_low": worst.low,
+            "worst_high": worst.high,
+            "fingerprint": self.scope.judges[row.to].fingerprint,
+        }
+
+
+class _Rows:
+    """Restates each period onto each judge once."""
+
+    def __init__(self, restater: Restater) -> None:
+        self.restater = restater
+        self._kept: dict[tuple[int, int, int | None], Restated] = {}
+
+    def restated(self, period: int, to: int, part: int | None = None) -> Restated:
+        """Restate a period, or the part of it that one judge scored routinely."""
+        if np.count_nonzero(self.restater.scope.coverage[period]) == 1:
+            part = None
+        if (period, to, part) not in self._kept:
+            self._kept[period, to, part] = self.restater.restate(period, to, part)
+        return self._kept[period, to, part]
+
+    def as_reported(self, period: int, judge: int) -> Restated:
+        """Return the whole period under its main judge, or else that judge's own outputs."""
+        whole = self.restated(period, judge)
+        return whole if whole.restatable else self.restated(period, judge, judge)
+
+
+def _set_aside(scope: Scope) -> str:
+    """Scores that seem to be missing may have been given, and set aside."""
+    return "".join(f" {note}" for note in scope.readings.left_out)
+
+
+def _refuse_empty(scope: Scope, start: Restated, end: Restated) -> None:
+    for row in (start, end):
+        if not row.restatable:
+            label = scope.periods[row.period].label
+            raise NotComparableError(f"{label} has no mean: {row.reason}.{_set_aside(scope)}")
+
+
+def _unbridged(
+    scope: Scope, start: Restated, end: Restated, rows: _Rows, judge: int
+) -> NotComparableError:
+    before, after = (scope.periods[row.period].label for row in (start, end))
+    attempts = (rows.restated(row.period, judge, row.to) for row in (start, end))
+    gap = next(row for row in attempts if not row.restatable)
+    period, name = scope.periods[gap.period].label, scope.label(judge)
+    scored = f"{before} was scored by {scope.label(start.to)} and {after} by {scope.label(end.to)}"
+    return NotComparableError(
+        f"{scored}, and {period} cannot be restated because {gap.reason}. Re-score outputs of "
+        f"{period} with {name}: all {gap.outputs:,}, or a set drawn with rescore_set(). "
+        f"Then add() the scores.{_set_aside(scope)}"
+    )

@@ -1,0 +1,206 @@
+"""A comparison in words: the sentence for the slide, and the notes under it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from digline_lab.analyses.claims import FELL, ROSE, SAME
+from digline_lab.analyses.mix import ByStratum
+from digline_lab.analyses.restated import ESTIMATED
+from digline_lab.analyses.sentences import moved, sentence
+from digline_lab.analyses.split import Split
+from digline_lab.queries.timeline import shared_items
+from digline_lab.results import Units, count, joined, percent
+from digline_lab.stats.intervals import Estimate
+
+_MOST_EXTRA_DIGITS = 2
+
+
+def units_for(split: Split) -> Units:
+    """Return units with enough digits that an interval which excludes zero does not show one."""
+    units, product = split.scope.units(split.under), split.product
+    nearest = min(abs(product.low), abs(product.high))
+    while product.excludes_zero and not units.rounded(nearest):
+        if units.extra_digits == _MOST_EXTRA_DIGITS:
+            break
+        units = replace(units, extra_digits=units.extra_digits + 1)
+    return units
+
+
+def rounded_parts(
+    units: Units, reported: Estimate, product: Estimate, mix: Estimate | None
+) -> dict[str, float]:
+    """Round the parts as they are written, so that they add up."""
+    total, own = units.rounded(reported.estimate), units.rounded(product.estimate)
+    parts = {"reported": total, "instrument": units.rounded(total - own), "product": own}
+    return parts if mix is None else parts | {"mix": units.rounded(mix.estimate)}
+
+
+@dataclass(frozen=True)
+class Wording:
+    """Writes a split's sentences.
+
+    Attributes
+    ----------
+    variants_in
+        Where two variants are compared and not two periods, the words for when: `` in 2026Q4``.
+    """
+
+    split: Split
+    units: Units
+    variants_in: str | None = None
+
+    @property
+    def names(self) -> tuple[str, str]:
+        periods = self.split.scope.periods
+        return periods[self.split.start.period].label, periods[self.split.end.period].label
+
+    @property
+    def parts(self) -> dict[str, float]:
+        return rounded_parts(self.units, self.split.reported, self.split.product, self.split.mix)
+
+    def finding(self) -> str:
+        before, after = self.names
+        when = f" from {before} to {after}" if self.variants_in is None else self.variants_in
+        return f"{self._claim(when)}{self._judge(in_full=True)}."
+
+    def headline(self) -> str:
+        """The finding, short enough for a slide's title."""
+        return f"{self._claim('')}{self._judge(in_full=False)}"
+
+    def _claim(self, when: str) -> str:
+        split, units, (before, after) = self.split, self.units, self.names
+        claim, product, what = split.claim, split.product, split.scope.subject(split.under)
+        stated, between = units.stated(product, split.confidence), f"between {before} and {after}"
+        of_variants = self.variants_in is not None
+        if claim.movement in (ROSE, FELL):
+            low, high = sorted([abs(product.low), abs(product.high)])
+            interval = f"{percent(split.confidence)}: {units.changes(low, high, '')}"
+            size = f"{units.change(abs(self.parts['product']), '')} ({interval})"
+            if of_variants:
+                way = moved(product.estimate, "higher", "lower")
+                return f"{sentence(what)} was {size} {way} for {after} than for {before}{when}"
+            return f"{sentence(what)} {claim.movement} {size}{when}"
+        if claim.movement == SAME:
+            steady = "barely moved" if product.excludes_zero else "held steady"
+            steady = f"was about the same for {before} and {after}" if of_variants else steady
+            return f"{sentence(what)} {steady}{when}: {stated}"
+        if claim.doubts:
+            doubt, differs = claim.doubts[0], f"differs {between}" if of_variants else "changed"
+            reading = f"it reads {stated}, but {doubt.why}, so {doubt.remedy}"
+            return f"Cannot tell whether {what} {differs}{when}: {reading}"
+        if of_variants:
+            return f"No detectable difference in {what} {between}{when}: {stated}"
+        return f"No detectable change in {what}{when}: {stated}"
+
+    def _judge(self, *, in_full: bool) -> str:
+        """Say what the judge accounts for."""
+        split, scope, units = self.split, self.split.scope, self.units
+        old, new, under = split.start.to, split.end.to, split.under
+        if under not in (old, new):
+            return f", under {scope.label(under)}"
+        if old == new:
+            if not in_full:
+                return ""
+            alone = np.count_nonzero(scope.coverage[[split.start.period, split.end.period]].sum(0))
+            if self.variants_in is None and alone == 1:
+                return f"; the judge, {scope.label(new)}, did not change"
+            return f", under {scope.label(new)}"
+        if not scope.comparable(old, new):
+            if in_full:
+                return f" under {scope.label(under)}; the reported figures are on different scales"
+            return "; the judge's scale changed"
+        total, judge = self.parts["reported"], self.parts["instrument"]
+        size, which = units.change(abs(judge), ""), "new" if new > old else "other"
+        if split.claim.movement in (ROSE, FELL) and judge * self.parts["product"] > 0:
+            if not in_full:
+                return f"; the other {size} is the {which} judge"
+            reported = units.change(abs(total), "")
+            return f"; the other {size} of the reported {reported} is the {which} judge, " + (
+                scope.label(new)
+            )
+        effect = f"; the {which} judge {moved(-judge, 'takes off', 'adds')} {size}"
+        judges = f"({scope.label(old)} to {scope.label(new)})"
+        return (
+            f"{effect} {judges}, which makes the reported {units.change(total)}"
+            if in_full
+            else effect
+        )
+
+    def notes(self, table: pd.DataFrame) -> list[str]:
+        split, units = self.split, self.units
+        notes = [*self._mix_note(), *self._basis_notes()]
+        notes += split.scope.partial_notes([split.start.period, split.end.period])
+        notes += [
+            f"{row.period} under {row.judge} has {count(row.unscored, 'unscored output')}; with "
+            f"{'it' if row.unscored == 1 else 'them'} the mean could lie anywhere from "
+            f"{units.levels(row.worst_low, row.worst_high)}."
+            for row in table.itertuples()
+            if row.unscored
+        ]
+        notes += [*self._strata_notes(), *self._items_note()]
+        if estimated := [row for row in split.rows if row.basis == ESTIMATED]:
+            notes += [note for row in estimated for note in row.notes]
+            notes += split.restater.support.notes
+        return notes
+
+    def _mix_note(self) -> list[str]:
+        split, units = self.split, self.units
+        if split.mix is None:
+            return []
+        interval = f"{percent(split.confidence)}: {units.changes(split.mix.low, split.mix.high)}"
+        return [
+            f"Of the product's part, {units.change(self.parts['mix'])} ({interval}) is the mix of "
+            f"{joined(list(split.strata.names))}."
+        ]
+
+    def _basis_notes(self) -> list[str]:
+        split, scope = self.split, self.split.scope
+        notes = [
+            f"{scope.periods[row.period].label} under {scope.label(row.to)} is estimated from "
+            f"{row.rescored:,} of its {count(row.outputs, 'output')}."
+            for row in split.rows
+            if row.basis == ESTIMATED and row.rescored
+        ]
+        if split.under == split.start.to != split.end.to:
+            notes.append(f"The split is under {self.names[0]}'s judge, {scope.label(split.under)}.")
+        for name, row in zip(self.names, (split.earlier, split.later), strict=True):
+            if rest := split.left_out(row):
+                main = scope.label(scope.reporter(row.period))
+                notes.append(
+                    f"The judge changed within {name}. Its row leaves out {count(rest, 'output')} "
+                    f"that {main} did not score routinely, and that cannot be restated."
+                )
+            elif np.count_nonzero(scope.coverage[row.period]) > 1:
+                notes.append(
+                    f"Several judges scored {name}. All of it is put under {scope.label(row.to)}, "
+                    "so its figure is not the one that any of them reported."
+                )
+        return notes
+
+    def _strata_notes(self) -> list[str]:
+        split, after = self.split, self.names[1]
+        was, now = (
+            ByStratum.of(row.scores, split.strata).shares > 0
+            for row in (split.earlier, split.later)
+        )
+        return [
+            f"{what} in {after}: {joined([repr(split.strata.label(s)) for s in strata])}."
+            for what, changed in (("New", now & ~was), ("Gone", was & ~now))
+            if len(strata := np.flatnonzero(changed))
+        ]
+
+    def _items_note(self) -> list[str]:
+        split, (before, after) = self.split, self.names
+        if not split.scope.readings.items_recur:
+            return []
+        both, gone, new = shared_items(split.scope.readings, split.start.period, split.end.period)
+        if not both or not (gone or new):
+            return []
+        return [
+            f"The set of items changed: {both:,} are in both periods, {gone:,} only in {before} "
+            f"and {new:,} only in {after}. The means use all of them."
+        ]

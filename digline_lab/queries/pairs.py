@@ -1,0 +1,121 @@
+"""The outputs that two judges both scored."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from digline_lab.columns import Bools, Floats, Ints
+from digline_lab.history.readings import Readings
+from digline_lab.queries.cube import Cube
+from digline_lab.queries.relations import Rows, run
+
+# One row per output that both scored. At most one of the two judges is its routine judge.
+_BOTH = """,
+new_rescores as (
+    select * from rescores where judge = $new and band >= 0
+), old_rescores as (
+    select * from rescores where judge = $old and band >= 0
+), both_scored as (
+    select *, routine_value as old_value, value as new_value
+    from new_rescores where routine_judge = $old and routine_band >= 0
+    union all
+    select *, value as old_value, routine_value as new_value
+    from old_rescores where routine_judge = $new and routine_band >= 0
+    union all
+    select new_rescores.*, old_rescores.value as old_value, new_rescores.value as new_value
+    from new_rescores join old_rescores on new_rescores.output = old_rescores.output
+)
+"""
+
+
+@dataclass(frozen=True)
+class PairCounts:
+    """How many outputs went from each `old` score to each `new` one, in each cell of the traffic.
+
+    Attributes
+    ----------
+    home
+        A place in `Cube.traffic`.
+    item
+        Where items recur, they are counted apart, and this is each entry's item.
+    """
+
+    home: Ints
+    old: Floats
+    new: Floats
+    n: Floats
+    weight: Floats
+    item: Ints | None
+
+    def where(self, chosen: Bools) -> PairCounts:
+        return PairCounts(
+            **{name: None if each is None else each[chosen] for name, each in vars(self).items()}
+        )
+
+
+def pair_counts(cube: Cube, old: int, new: int) -> PairCounts:
+    """Count the pairs of scores. The query returns one row per cell, old score and new score."""
+
+    def count() -> PairCounts:
+        recur = cube.readings.items_recur
+        grain = "period, routine_judge, stratum, routine_band, old_value, new_value"
+        grain += ", item" if recur else ""
+        rows = run(
+            cube.readings,
+            f"""{_BOTH}
+            select {grain}, count(*) as n, sum(weight) as weight
+            from both_scored
+            group by {grain}
+            order by {grain}
+            """,
+            strata=cube.strata.columns,
+            old=old,
+            new=new,
+        )
+        return PairCounts(
+            home=cube.find_home(rows),
+            old=rows["old_value"],
+            new=rows["new_value"],
+            n=rows["n"].astype(float),
+            weight=rows["weight"],
+            item=rows["item"] if recur else None,
+        )
+
+    return cube.readings.kept(("pairs", cube.strata.names, old, new), count)
+
+
+def largest_moves(
+    cube: Cube, old: int, new: int, *, among: PairCounts, size: Floats, n: int
+) -> Rows:
+    """Fetch the `n` outputs that moved furthest, `among` some pairs whose moves have a `size`.
+
+    The query returns one row per output: `output`, `period`, `stratum`, `old_value`, `new_value`.
+    """
+    wanted = {
+        "period": cube.traffic.period[among.home],
+        "stratum": cube.strata.keys[cube.traffic.stratum[among.home]],
+        "old_value": among.old,
+        "new_value": among.new,
+        "move": size,
+    }
+    return run(
+        cube.readings,
+        f"""{_BOTH}
+        select output, period, stratum, old_value, new_value
+        from both_scored join (select distinct * from wanted) as kinds
+            using (period, stratum, old_value, new_value)
+        order by move desc, period, output
+        limit $n
+        """,
+        strata=cube.strata.columns,
+        tables={"wanted": wanted},
+        old=old,
+        new=new,
+        n=n,
+    )
+
+
+def designs_used(readings: Readings) -> Rows:
+    """List the designs that each judge's re-scores name: one row per `judge` and `design`."""
+    sql = "select distinct judge, design from rescores where design >= 0 order by judge, design"
+    return readings.kept("designs used", lambda: run(readings, sql))

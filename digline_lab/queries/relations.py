@@ -1,0 +1,172 @@
+"""Present the readings to a query as three relations, and run it.
+
+``routine`` has one row per output, ``rescores`` one per output and further judge, and
+``readings`` is their union. All three have the same columns:
+
+=================================  ============================================================
+output, item, cluster              `item` is the output where none recurs; `cluster` may be null
+period, day, dated_at, scored_at   `day` counts local days from 1970; times are microseconds
+stratum                            one number for a combination of the columns grouped by
+weight                             1 where the history has none
+judge, value, band                 `value` is null, and `band` -1, when unscored
+routine_judge, _value, _band       the same for the output's routine reading
+rescorers, design, declared        as in `Readings`
+=================================  ============================================================
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from digline_lab import columns, engine
+from digline_lab.history.readings import NO_DESIGN, Readings
+from digline_lab.history.strata import Column, cluster_codes
+from digline_lab.periods import DAY
+
+Rows = dict[str, np.ndarray]
+# Clusters that the calendar gives, where no column has the name. 1970 began on a Thursday.
+CALENDAR = {"day": "{day}", "week": "floor(({day} + 3) / 7.0)"}
+
+_RELATIONS = """
+with routine as (
+    select {routine}, judge, band,
+        case when band >= 0 then cast(value as double precision) end as value,
+        {no_design} as design, false as declared
+    from (select *, judge as routine_judge, band as routine_band, value as routine_value
+          from routine_rows) as outputs
+    where {kept}
+), rescores as (
+    select {rescores}, judge, band, case when band >= 0 then value end as value, design, declared
+    from rescore_rows
+    where {kept}
+), readings as (
+    select * from routine union all select * from rescores
+)
+"""
+
+
+def run(
+    readings: Readings,
+    sql: str,
+    *,
+    strata: Sequence[Column] = (),
+    cluster: str | None = None,
+    per_output: Mapping[str, Any] | None = None,
+    tables: Mapping[str, Mapping[str, Any]] | None = None,
+    numbered: bool = False,
+    **values: float,
+) -> Rows:
+    """Run a query, and return its columns. A null number comes back as NaN.
+
+    Parameters
+    ----------
+    sql
+        A ``select``, or further common table expressions after a comma and then a ``select``.
+    strata, cluster
+        What the columns ``stratum`` and ``cluster`` stand for.
+    per_output
+        Further columns, with an entry for each output of the history.
+    tables
+        Small tables to join, each as its columns.
+    numbered
+        Whether the query needs ``routine.output``, which costs four bytes a row.
+    **values
+        Numbers to bind to ``$name``.
+    """
+    further = dict(per_output or {})
+    coded = {f"code_{i}": column.codes for i, column in enumerate(strata)}
+    if cluster in readings.outputs.column_names:
+        coded["cluster_code"] = cluster_codes(readings, str(cluster))
+    routine, rescores = _tables(readings, further | coded, numbered=numbered)
+    routine_columns, rescore_columns = (
+        ", ".join([*_output_columns(readings, table, strata, cluster), *further])
+        for table in (routine, rescores)
+    )
+    kept = "period >= 0"
+    if readings.window:
+        kept += ' and "at" between $window_start and $window_end'
+        values |= {"window_start": readings.window[0], "window_end": readings.window[1]}
+    relations = _RELATIONS.format(
+        routine=routine_columns, rescores=rescore_columns, kept=kept, no_design=NO_DESIGN
+    )
+    small = {name: pa.table(dict(table)) for name, table in (tables or {}).items()}
+    result = engine.query(
+        relations + sql, values, routine_rows=routine, rescore_rows=rescores, **small
+    )
+    return {name: _as_numpy(result[name]) for name in result.column_names}
+
+
+def _tables(
+    readings: Readings, further: Mapping[str, Any], *, numbered: bool
+) -> tuple[pa.Table, pa.Table]:
+    """Return the two tables, each re-score carrying what is known of its output."""
+    routine, rescores = readings.routine, readings.kept("rescore rows", lambda: _joined(readings))
+    for name, values in further.items():
+        values = pa.array(values) if isinstance(values, np.ndarray) else values
+        routine = routine.append_column(name, values)
+        rescores = rescores.append_column(name, _at_outputs(values, rescores))
+    if numbered:
+        routine = routine.append_column("output", [np.arange(len(routine), dtype=np.int32)])
+    return routine, rescores
+
+
+def _joined(readings: Readings) -> pa.Table:
+    rescores = readings.rescores
+    for name in readings.routine.column_names:
+        renamed = f"routine_{name}" if name in rescores.column_names else name
+        rescores = rescores.append_column(renamed, _at_outputs(readings.routine[name], rescores))
+    return rescores
+
+
+def _at_outputs(values: Any, rescores: pa.Table) -> Any:
+    return columns.take(pa.table({"values": values}), rescores["output"].to_numpy())["values"]
+
+
+def _output_columns(
+    readings: Readings, table: pa.Table, strata: Sequence[Column], cluster: str | None
+) -> list[str]:
+    """Write the columns that describe an output, with defaults for those that the history lacks."""
+    held, nothing = table.column_names, "cast(null as bigint)"
+    output = "output" if "output" in held else nothing
+    at = '"at"' if "at" in held else nothing
+    day = f"cast(floor(({at} + {_utc_offset(readings)}) / {DAY}e0) as integer)"
+    stratum = "0"
+    for i, column in enumerate(strata):
+        stratum = f"cast({stratum} as bigint) * {len(column.values)} + code_{i}" if i else "code_0"
+    in_calendar = CALENDAR.get(cluster or "", nothing).format(day=day)
+    expressions = {
+        "output": output,
+        "item": "item" if "item" in held else output,
+        "cluster": "cluster_code" if "cluster_code" in held else f"cast({in_calendar} as bigint)",
+        "day": day,
+        "dated_at": at,
+        "scored_at": "scored_at" if "scored_at" in held else nothing,
+        "stratum": stratum,
+        "weight": "weight" if "weight" in held else "1e0",
+        "routine_value": (
+            "case when routine_band >= 0 then cast(routine_value as double precision) end"
+        ),
+    }
+    named = [f"{expression} as {name}" for name, expression in expressions.items()]
+    return ["period", "routine_judge", "routine_band", "rescorers", *named]
+
+
+def _utc_offset(readings: Readings) -> int:
+    """The time zone's offset when the history begins. Summer time moves a day's edge an hour."""
+    start = next((period.start for period in readings.periods if period.start), 0)
+    moment = pd.Timestamp(start, unit="us", tz=readings.calendar.tz)
+    return int(moment.utcoffset().total_seconds() * 1_000_000)
+
+
+def _as_numpy(column: pa.ChunkedArray) -> np.ndarray:
+    """Return whole numbers as 64-bit integers, so that arithmetic on codes cannot overflow."""
+    if pa.types.is_decimal(column.type):  # an engine's sum of integers
+        column = column.cast(pa.float64())
+    if pa.types.is_integer(column.type) and not column.null_count:
+        column = column.cast(pa.int64())
+    return column.to_numpy()

@@ -1,0 +1,79 @@
+"""Fetch a few of a criterion's own rows, with all that they state: labels, canary verdicts."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from digline_lab import columns
+from digline_lab.columns import Bools, Floats, Ints
+from digline_lab.history.criteria import Criterion
+from digline_lab.history.readings import Readings
+
+
+@dataclass(frozen=True)
+class ScoreRows:
+    """Some rows of a criterion. The arrays run parallel to `table`, as in `Criterion`.
+
+    Attributes
+    ----------
+    rows
+        Their places among all the criterion's rows.
+    """
+
+    rows: Ints
+    table: pa.Table
+    output: Ints
+    judge: Ints
+    value: Floats
+    secondary: Bools
+
+
+def fetch_scores(
+    criterion: Criterion,
+    *,
+    judges: Collection[int] | None = None,
+    purposes: Collection[str] | None = None,
+    stating: str | None = None,
+) -> ScoreRows:
+    """Fetch the rows by some judges, with some purposes, or that fill in a column."""
+    wanted = np.ones(len(criterion.block), bool)
+    if judges is not None:
+        wanted &= np.isin(criterion.judge, list(judges))
+    if purposes is not None:
+        wanted &= columns.among(criterion.block, "purpose", *purposes)
+    if stating is not None:
+        wanted &= columns.present(criterion.block, stating)
+    return _fetch(criterion, np.flatnonzero(wanted))
+
+
+def fetch_first_score(criterion: Criterion, judge: int) -> ScoreRows:
+    """Fetch the first row by a judge."""
+    return _fetch(criterion, np.argmax(criterion.judge == judge, keepdims=True))
+
+
+def fetch_latest_score(
+    criterion: Criterion, readings: Readings, period: int, judge: int
+) -> ScoreRows:
+    """Fetch the latest routine score that a judge of the readings gave in a period."""
+    theirs = readings.routine["period"].to_numpy() == period
+    theirs &= readings.routine["judge"].to_numpy() == judge
+    rows = np.flatnonzero(theirs[criterion.output])
+    scored = rows[~criterion.secondary[rows] & ~np.isnan(criterion.numbers[rows])]
+    rows = scored if len(scored) else rows
+    latest = columns.times(criterion.block, "scored_at")[rows].argmax(keepdims=True)
+    return _fetch(criterion, rows[latest])
+
+
+def _fetch(criterion: Criterion, rows: Ints) -> ScoreRows:
+    return ScoreRows(
+        rows=rows,
+        table=columns.take(criterion.block, rows),
+        output=criterion.output[rows],
+        judge=criterion.judge[rows],
+        value=criterion.numbers[rows].astype(float),
+        secondary=criterion.secondary[rows],
+    )

@@ -1,0 +1,51 @@
+"""Whether a sample is like its population, and the weights that make it so."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import special
+
+from digline_lab.columns import Bools, Floats, Ints
+from digline_lab.stats.groups import number
+
+_TESTABLE = 3  # a level whose count varies less than this is pooled with the others like it
+
+
+def sampling_weights(
+    size: Floats | Ints, taken: Floats | Ints, *levels: Sequence[Ints | Bools]
+) -> Floats:
+    """Return how much of the population a unit of the sample stands for, in each cell.
+
+    `size` and `taken` give each cell's population and sample. Each of `levels` lists the keys
+    that group the cells; level by level, the sample is scaled to match each group's size.
+    """
+    weights = np.ones(len(size))
+    for keys in levels:
+        group, _ = number(*keys)
+        held = np.bincount(group, taken * weights)
+        weights *= (np.bincount(group, size) / np.where(held > 0, held, 1))[group]
+    return weights
+
+
+def evenness(
+    size: Floats | Ints, taken: Floats | Ints, level: Ints | Bools, group: Ints | None = None
+) -> float:
+    """Return the p-value of Pearson's test that each level has its share of a sample.
+
+    `size` and `taken` give each cell's population and the sample drawn from it, without
+    replacement. Groups may have been sampled at different rates.
+    """
+    if not len(size):
+        return 1.0
+    group = np.zeros(len(size), int) if group is None else group
+    level = number(level)[0]
+    rate = (np.bincount(group, taken) / np.maximum(np.bincount(group, size), 1e-300))[group]
+    gap = np.bincount(level, taken - rate * size)
+    variance = np.bincount(level, rate * (1 - rate) * size)
+    rare = variance < _TESTABLE
+    statistic = (gap[~rare] ** 2 / variance[~rare]).sum()
+    statistic += gap[rare].sum() ** 2 / max(variance[rare].sum(), _TESTABLE)
+    levels = np.count_nonzero(~rare) + rare.any()
+    return float(special.chdtrc(levels - 1, statistic)) if levels > 1 else 1.0
