@@ -3,10 +3,11 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from digline_lab.analyses.compare import compare
-from digline_lab.analyses.judge_changes import judge_changes
-from digline_lab.analyses.restate import restate
-from digline_lab.analyses.series import series
+from digline_lab.analyses.claims import Doubt
+from digline_lab.analyses.compare import Comparison, compare
+from digline_lab.analyses.judge_changes import JudgeChanges, judge_changes
+from digline_lab.analyses.restate import Restatement, restate
+from digline_lab.analyses.series import Series, series
 from digline_lab.errors import (
     AmbiguousError,
     ArgumentError,
@@ -16,39 +17,66 @@ from digline_lab.errors import (
 )
 from digline_lab.fingerprints import fingerprint
 from digline_lab.history import History, load
+from digline_lab.history.receipt import Receipt
+from digline_lab.results import Result
+from digline_lab.stats.intervals import Estimate
 
 if TYPE_CHECKING:
-    from digline_lab.analyses.canary import canary
-    from digline_lab.analyses.changelog import changelog
-    from digline_lab.analyses.figures import freeze_figures, moved_figures
+    from digline_lab.analyses.canary import Canary, canary
+    from digline_lab.analyses.changelog import Changelog, changelog
+    from digline_lab.analyses.figures import Figures, freeze_figures, moved_figures
     from digline_lab.analyses.judge_range import judge_range
-    from digline_lab.analyses.offsets import offsets
-    from digline_lab.analyses.people.agreement import agreement
-    from digline_lab.analyses.people.control import control
-    from digline_lab.analyses.people.triage import triage
-    from digline_lab.analyses.plan import plan
-    from digline_lab.analyses.rescore_set import rescore_set
-    from digline_lab.analyses.stability import stability
-    from digline_lab.analyses.transitions import transitions
-    from digline_lab.analyses.version_log import log_versions
+    from digline_lab.analyses.offsets import Offsets, offsets
+    from digline_lab.analyses.people.agreement import Agreement, agreement
+    from digline_lab.analyses.people.control import Control, control
+    from digline_lab.analyses.people.triage import Triage, triage
+    from digline_lab.analyses.plan import Plan, plan
+    from digline_lab.analyses.rescore_set import RescoreSet, rescore_set
+    from digline_lab.analyses.stability import Stability, stability
+    from digline_lab.analyses.transitions import Transitions, transitions
+    from digline_lab.analyses.version_log import VersionLog, log_versions
     from digline_lab.examples import example
     from digline_lab.judging import Judge, StoppedError
     from digline_lab.judging.frozen_canary import freeze_canary, run_canary
-    from digline_lab.judging.rescore import rescore
-    from digline_lab.reports.report import report
-    from digline_lab.reviewing.filled_sheets import read_review
-    from digline_lab.reviewing.review import review
+    from digline_lab.judging.rescore import Rescored, rescore
+    from digline_lab.reports.report import Report, report
+    from digline_lab.reviewing.filled_sheets import Labels, read_review
+    from digline_lab.reviewing.review import Review, review
     from digline_lab.widgets.explore import explore
 
 __all__ = [
+    "Agreement",
     "AmbiguousError",
     "ArgumentError",
+    "Canary",
+    "Changelog",
+    "Comparison",
+    "Control",
+    "Doubt",
     "Error",
+    "Estimate",
+    "Figures",
     "History",
     "Judge",
+    "JudgeChanges",
+    "Labels",
     "NotComparableError",
+    "Offsets",
+    "Plan",
     "ReadError",
+    "Receipt",
+    "Report",
+    "RescoreSet",
+    "Rescored",
+    "Restatement",
+    "Result",
+    "Review",
+    "Series",
+    "Stability",
     "StoppedError",
+    "Transitions",
+    "Triage",
+    "VersionLog",
     "agreement",
     "canary",
     "changelog",
@@ -105,6 +133,22 @@ _ON_USE = {
     "read_review": "reviewing.filled_sheets",
     "review": "reviewing.review",
     "explore": "widgets.explore",
+    "Agreement": "analyses.people.agreement",
+    "Canary": "analyses.canary",
+    "Changelog": "analyses.changelog",
+    "Control": "analyses.people.control",
+    "Figures": "analyses.figures",
+    "Labels": "reviewing.filled_sheets",
+    "Offsets": "analyses.offsets",
+    "Plan": "analyses.plan",
+    "Report": "reports.report",
+    "RescoreSet": "analyses.rescore_set",
+    "Rescored": "judging.rescore",
+    "Review": "reviewing.review",
+    "Stability": "analyses.stability",
+    "Transitions": "analyses.transitions",
+    "Triage": "analyses.people.triage",
+    "VersionLog": "analyses.version_log",
 }
 
 

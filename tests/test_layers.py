@@ -14,6 +14,7 @@ LAYERS = [
     {"results", "engine", "spreadsheets", "records"},
     {"readers"},
     {"history"},
+    {"queries"},
     {"analyses"},
     {"judging", "reviewing"},
     {"synthetic", "examples"},

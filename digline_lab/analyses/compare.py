@@ -283,7 +283,7 @@ def variants_scope(scope: Scope, variants: Any, period: Any) -> tuple[Scope, str
     labels = [cube.strata.label(stratum) for stratum in range(len(cube.strata))]
     strata = [labels.index(variant) for variant in names]
     answered = [np.unique(cube.period[cube.stratum == stratum]) for stratum in strata]
-    shared = np.intersect1d(*answered)
+    shared = np.intersect1d(answered[0], answered[1])
     if period is not None:
         if scope.find_period(period) not in shared:
             raise ArgumentError(f"{listing(names)} did not both answer in {str(period)!r}.")

@@ -93,7 +93,7 @@ class JudgePairs:
         """The old judge's scores of the outputs, and the new one's."""
         cube = self.cube
         before, after = (
-            self.scope.scores(cube, self._both & (cube.judge == judge), judge)
+            self.scope.scores(cube, np.flatnonzero(self._both & (cube.judge == judge)), judge)
             for judge in (self.old, self.new)
         )
         return (

@@ -143,7 +143,7 @@ class Restater:
     ) -> tuple[Bools, list[str]] | _Refusal:
         """Mark the cells that the re-scored outputs cannot speak for, unless those are too many."""
         scope, name = self.scope, self.scope.periods[period].label
-        here, anywhere = route.sampled[period], route.sampled.any(axis=0)
+        here, anywhere = route.sampled[period], route.sampled_anywhere
         elsewhere = ~here[cells.stratum] & anywhere[cells.stratum]
         borrows = elsewhere.any() and route.stability == "stable"
         blind = ~(anywhere if borrows else here)[cells.stratum]

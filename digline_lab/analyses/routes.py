@@ -108,6 +108,11 @@ class Route:
         sampled[traffic.period[home], traffic.stratum[home]] = True
         return sampled
 
+    @cached_property
+    def sampled_anywhere(self) -> Bools:
+        """Whether each stratum has a re-scored output in any period."""
+        return self.sampled.sum(axis=0) > 0
+
     @property
     def links(self) -> list[Route]:
         return [self, *(self.onward.links if self.onward else [])]

@@ -9,7 +9,7 @@ import numpy as np
 
 from digline_lab.analyses import clusters, eras
 from digline_lab.analyses.arguments import checked_history
-from digline_lab.columns import Bools, Ints
+from digline_lab.columns import Ints
 from digline_lab.errors import AmbiguousError, ArgumentError, listing
 from digline_lab.history import History
 from digline_lab.history.criteria import find_judge
@@ -80,9 +80,8 @@ class Scope:
         """Group the outputs by columns, or by the routine verdicts on other criteria."""
         return self.cube(by).strata
 
-    def scores(self, cube: Cube, cells: Ints | Bools, judge: int) -> Scores:
+    def scores(self, cube: Cube, cells: Ints, judge: int) -> Scores:
         """Return the scored readings of some cells, which lie on one judge's scale."""
-        cells = np.flatnonzero(cells) if cells.dtype == bool else cells
         return Scores.read(cube, cells, self.scale(judge), self.units(judge).rate)
 
     def reported(self, cube: Cube, period: int, judge: int | None = None) -> Scores:

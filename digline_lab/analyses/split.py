@@ -64,7 +64,7 @@ class Split:
         start, end = rows.as_reported(first, old), rows.as_reported(last, new)
         _refuse_empty(scope, start, end)
         # Where no judge can speak for both periods whole, each counts with its main judge's part.
-        attempts = [(judge, None, None) for judge in judges]
+        attempts: list[tuple[int, int | None, int | None]] = [(j, None, None) for j in judges]
         attempts += [(judge, old, new) for judge in judges if judge in (old, new, to)]
         for judge, old_part, new_part in attempts:
             earlier = rows.restated(first, judge, old_part)

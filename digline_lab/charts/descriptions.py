@@ -7,7 +7,7 @@ from typing import Literal
 
 import pandas as pd
 
-from digline_lab.analyses.bridging import ESTIMATED, MEASURED, RESCORED
+from digline_lab.analyses.restated import ESTIMATED, MEASURED, RESCORED
 from digline_lab.results import Units, count, joined
 from digline_lab.stats.intervals import Estimate
 

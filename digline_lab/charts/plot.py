@@ -10,17 +10,18 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from digline_lab.analyses.bridging import ESTIMATED
 from digline_lab.analyses.canary import Canary
 from digline_lab.analyses.compare import Comparison
-from digline_lab.analyses.offsets import Offsets, Stability
+from digline_lab.analyses.offsets import Offsets
 from digline_lab.analyses.people.agreement import Agreement
 from digline_lab.analyses.people.control import Control
 from digline_lab.analyses.people.triage import Triage
-from digline_lab.analyses.planning import Plan
+from digline_lab.analyses.plan import Plan
+from digline_lab.analyses.rescore_set import RescoreSet
 from digline_lab.analyses.restate import Restatement
-from digline_lab.analyses.sampling import RescoreSet
+from digline_lab.analyses.restated import ESTIMATED
 from digline_lab.analyses.series import Series
+from digline_lab.analyses.stability import Stability
 from digline_lab.analyses.transitions import Transitions
 from digline_lab.charts import differences, trends
 from digline_lab.charts.descriptions import Bars, Panels, Trend, Waterfall

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import pandas as pd
 
-from digline_lab.analyses.bridging import MEASURED
-from digline_lab.analyses.offsets import Stability
 from digline_lab.analyses.restate import Restatement
+from digline_lab.analyses.restated import MEASURED
 from digline_lab.analyses.series import Series
+from digline_lab.analyses.stability import Stability
 from digline_lab.charts.descriptions import Line, Panels, Point, Trend
 from digline_lab.charts.differences import offsets_heading
 from digline_lab.charts.eras import Eras

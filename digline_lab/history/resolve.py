@@ -158,7 +158,7 @@ def _routine_readings(
     """Return the routine readings, and on how many outputs unmarked repeats differ."""
     judge = np.full(outputs, -1, np.min_scalar_type(-len(scores.judges) - 1))
     value = np.zeros(outputs, scores.value.dtype)
-    band = np.zeros(outputs, np.int8)
+    band: Ints = np.zeros(outputs, np.int8)
     for start in range(0, len(is_routine), _ROWS_AT_ONCE):
         rows = start + np.flatnonzero(is_routine[start : start + _ROWS_AT_ONCE])
         output = scores.output[rows].astype(np.intp)
@@ -168,12 +168,12 @@ def _routine_readings(
         return _Routine(judge, np.nan_to_num(value, copy=False), band), 0
 
     rows = np.flatnonzero(is_routine & (scores.judge == judge[scores.output]))
-    output = scores.output[rows]
-    value = average(output, scores.value[rows].astype(float), outputs)
-    differs = np.abs(scores.value[rows] - value[output]) > ROUNDING
+    repeated = scores.output[rows]
+    value = average(repeated, scores.value[rows].astype(float), outputs)
+    differs = np.abs(scores.value[rows] - value[repeated]) > ROUNDING
     differs &= ~columns.present(criterion.block, "repeat")[rows]
     band = bands_of(value, judge, scores.judges)
-    return _Routine(judge, np.nan_to_num(value), band), len(np.unique(output[differs]))
+    return _Routine(judge, np.nan_to_num(value), band), len(np.unique(repeated[differs]))
 
 
 def _usable(routine: _Routine, period: Ints, rescored: Ints) -> tuple[Bools, list[str]]:
@@ -201,10 +201,11 @@ def _weights(
         np.bincount(period[usable & rows], minlength=len(periods)) for rows in (missing, ~missing)
     )
     if len(partly := np.flatnonzero((lacking > 0) & (stating > 0))):
+        first = partly[0]
         raise ArgumentError(
-            f"In {periods[partly[0]].label}, {count(lacking[partly[0]], 'output has', 'outputs have')}"
-            f" no weight and {count(stating[partly[0]], 'output has', 'outputs have')} one. Fill "
-            'them in, or load with columns={"weight": None} to count every output once.'
+            f"In {periods[first].label}, the weight is given for {count(stating[first], 'output')} "
+            f"and missing for {lacking[first]:,}. Fill those in, or load with "
+            'columns={"weight": None} to count every output once.'
         )
     weight = np.where(missing, 1.0, weight)
     if not usable.any() or (np.ptp(weight[usable]) == 0 and weight[usable][0] > 0):

@@ -102,7 +102,8 @@ def date_range(readings: Readings, among: Candidates, newest: int | None = None)
     """
     limit = "" if newest is None else f"order by dated_at desc limit {int(newest)}"
     sql = f"""
-        select coalesce(min(dated_at), {NEVER}) as earliest, coalesce(max(dated_at), {NEVER}) as latest
+        select coalesce(min(dated_at), {NEVER}) as earliest,
+            coalesce(max(dated_at), {NEVER}) as latest
         from (select dated_at from candidates where has_date {limit}) as dates
     """
     rows = _over_candidates(readings, among, sql)
@@ -127,8 +128,9 @@ def draw_lowest_lots(
 
 
 def items_by_stratum(readings: Readings, judge: int, strata: Strata, seed: int) -> Ints:
-    """Count the items that `draw_across_scores` draws from. The query returns one row per stratum."""
-    sql = f"{_one_per_item(readings, judge)} select stratum, count(*) as n from items group by stratum"
+    """Count the items that `draw_across_scores` has. The query returns one row per stratum."""
+    sql = _one_per_item(readings, judge)
+    sql += " select stratum, count(*) as n from items group by stratum"
     return _per_stratum(_over_candidates(readings, Candidates(), sql, strata, seed), strata)
 
 

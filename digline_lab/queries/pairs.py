@@ -49,7 +49,12 @@ class PairCounts:
 
     def where(self, chosen: Bools) -> PairCounts:
         return PairCounts(
-            **{name: None if each is None else each[chosen] for name, each in vars(self).items()}
+            home=self.home[chosen],
+            old=self.old[chosen],
+            new=self.new[chosen],
+            n=self.n[chosen],
+            weight=self.weight[chosen],
+            item=None if self.item is None else self.item[chosen],
         )
 
 

@@ -64,8 +64,8 @@ def fetch_latest_score(
     rows = np.flatnonzero(theirs[criterion.output])
     scored = rows[~criterion.secondary[rows] & ~np.isnan(criterion.numbers[rows])]
     rows = scored if len(scored) else rows
-    latest = columns.times(criterion.block, "scored_at")[rows].argmax(keepdims=True)
-    return _fetch(criterion, rows[latest])
+    latest = columns.times(criterion.block, "scored_at")[rows].argmax()
+    return _fetch(criterion, rows[[latest]])
 
 
 def _fetch(criterion: Criterion, rows: Ints) -> ScoreRows:

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from digline_lab.columns import NEVER
+from digline_lab.history.criteria import Criterion
 from digline_lab.history.readings import Readings
 from digline_lab.queries.relations import Rows, run
 
@@ -24,6 +28,14 @@ def daily_counts(readings: Readings) -> Rows:
         order by 1, 2, 3
     """
     return readings.kept("daily counts", lambda: run(readings, sql))
+
+
+def latest_date(readings: Readings, criterion: Criterion) -> int | None:
+    """Return when a criterion was last scored or, failing that, its newest output's date."""
+    for table, name in ((criterion.block, "scored_at"), (readings.routine, "at")):
+        if name in table.column_names and (latest := pc.max(table[name])).is_valid:
+            return int(latest.cast(pa.int64()).as_py())
+    return None
 
 
 def shared_items(readings: Readings, first: int, last: int) -> tuple[int, int, int]:

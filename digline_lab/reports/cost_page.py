@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
-from digline_lab.analyses.bridging import ESTIMATED, NOT_RESTATABLE
-from digline_lab.analyses.planning import Plan, plan
+from digline_lab.analyses.plan import Plan, plan
+from digline_lab.analyses.restated import ESTIMATED, NOT_RESTATABLE
 from digline_lab.charts.descriptions import Bar, Bars
 from digline_lab.errors import ArgumentError
 from digline_lab.reports.evidence import Evidence

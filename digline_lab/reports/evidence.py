@@ -8,28 +8,22 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
 from typing import Any, TypeVar
 
-import numpy as np
 import pandas as pd
 
-from digline_lab import columns
-from digline_lab.analyses.changes import summarise
-from digline_lab.analyses.common import prepare, subject
-from digline_lab.analyses.compare import Comparison, compare, fitting, two_periods
+from digline_lab.analyses.compare import Comparison, compare, length_of, two_periods
+from digline_lab.analyses.judge_changes import summarise
 from digline_lab.analyses.restate import Restatement, restate
+from digline_lab.analyses.scope import Scope, scope_of
+from digline_lab.analyses.segments import suggested_strata
 from digline_lab.errors import ArgumentError, NotComparableError
 from digline_lab.history import History
-from digline_lab.history.design import Design
-from digline_lab.history.panel import Panel
-from digline_lab.history.strata import By, names_of, within_periods
-from digline_lab.periods import dates
+from digline_lab.history.strata import By, names_of
+from digline_lab.queries.timeline import latest_date
 from digline_lab.results import Units, joined, percent
 
 T = TypeVar("T")
-# A column past these limits is no segment. It may hold identifiers, or the outputs' own text.
-_MOST_SEGMENTS, _FEWEST_OUTPUTS, _LONGEST_NAME = 50, 10, 80
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +39,7 @@ class Evidence:
     """
 
     history: History
-    _panel: Panel
+    _scope: Scope
     first: int
     last: int
     by: tuple[str, ...]
@@ -56,13 +50,15 @@ class Evidence:
     def of(
         cls, history: History, before: Any, after: Any, *, by: By, confidence: float, keywords: Any
     ) -> Evidence:
-        keywords = fitting(history, before, keywords)
-        history, panel = prepare(history, confidence, keywords)
-        history.strata(panel, by)  # refuses an unknown column
-        first, last = two_periods(panel, before, after)
+        keywords = keywords | {"period": keywords.get("period") or length_of(history, before)}
+        scope = scope_of(history, confidence=confidence, **keywords)
+        scope.strata(by)  # refuses an unknown column
+        first, last = two_periods(scope, before, after)
+        if first > last:
+            raise ArgumentError(f"Name the earlier period first: {after!r}, then {before!r}.")
         return cls(
-            history=history,
-            _panel=panel,
+            history=scope.history,
+            _scope=scope,
             first=first,
             last=last,
             by=names_of(by),
@@ -73,7 +69,7 @@ class Evidence:
     def result(self, analysis: Callable[..., T], *arguments: Any, **keywords: Any) -> T:
         """Run an analysis with the report's strata, confidence and keywords."""
         keywords = {"by": self.by, "confidence": self.confidence} | keywords
-        return self._panel.kept(
+        return self._scope.readings.kept(
             (analysis, arguments, *sorted(keywords.items())),
             lambda: analysis(self.history, *arguments, **keywords, **self.keywords),
         )
@@ -100,37 +96,20 @@ class Evidence:
 
         Those are the strata that the re-score set was drawn by, or else the only usable column.
         """
-        designs = [Design.read(text) for text in self._panel.designs]
-        by = within_periods([name for design in designs if design for name in design.by])
-        if not by:
-            usable = tuple(islice(filter(self._is_segment, self.history.stratum_columns), 2))
-            by = usable if len(usable) == 1 else ()
+        by = suggested_strata(self._scope, (self.first, self.last))
         segmented = replace(self, by=by)
         try:
             return segmented if segmented.comparison and segmented.under == self.under else self
         except ArgumentError:  # the set was drawn by a column that this history lacks
             return self
 
-    def _is_segment(self, column: str) -> bool:
-        """Whether a column has a few short values, of which several occur in both periods."""
-        try:
-            strata = self.history.strata(self._panel, column)
-        except ArgumentError:
-            return False
-        was, now = (strata.code[self._panel.positions(at)] for at in (self.first, self.last))
-        return (
-            len(strata) <= min(_MOST_SEGMENTS, len(strata.code) / _FEWEST_OUTPUTS)
-            and all(len(strata.label(i)) <= _LONGEST_NAME for i in range(len(strata)))
-            and len(np.intersect1d(was, now)) > 1
-        )
-
     @property
     def criterion(self) -> str:
-        return self._panel.criterion
+        return self._scope.criterion
 
     @property
     def periods(self) -> list[str]:
-        return [period.label for period in self._panel.periods]
+        return [period.label for period in self._scope.periods]
 
     @property
     def before(self) -> str:
@@ -143,21 +122,21 @@ class Evidence:
     @property
     def old(self) -> str:
         """The judge that reported the earlier period."""
-        return self._panel.label(self._panel.reporter(self.first))
+        return self._scope.label(self._scope.reporter(self.first))
 
     @property
     def new(self) -> str:
         """The judge that reported the later period."""
-        return self._panel.label(self._panel.reporter(self.last))
+        return self._scope.label(self._scope.reporter(self.last))
 
     @property
     def under(self) -> str:
         """The judge on whose scale the two periods are compared."""
-        return self.new if self.comparison is None else self.comparison.table["judge"].iloc[1]
+        return self.new if self.comparison is None else self.comparison.under
 
     @property
     def judges(self) -> list[str]:
-        return [judge.label for judge in self._panel.judges]
+        return [judge.label for judge in self._scope.judges]
 
     @property
     def has_labels(self) -> bool:
@@ -167,19 +146,19 @@ class Evidence:
 
     def judge_named(self, name: object) -> str:
         """Return the label of the judge that a name or a fingerprint stands for."""
-        return self._panel.label(self._panel.find_judge(name))
+        return self._scope.label(self._scope.find_judge(name))
 
     def routine_judges(self, period: str) -> list[str]:
         """Return the judges that scored a period in the ordinary course."""
-        coverage = self._panel.coverage[self.periods.index(period)]
+        coverage = self._scope.coverage[self.periods.index(period)]
         return [judge for judge, outputs in zip(self.judges, coverage, strict=True) if outputs]
 
     def outputs(self, period: str) -> int:
         """Count a period's outputs."""
-        return int(self._panel.coverage[self.periods.index(period)].sum())
+        return int(self._scope.coverage[self.periods.index(period)].sum())
 
     def units_of(self, judge: str) -> Units:
-        return self._panel.units(self._panel.find_judge(judge))
+        return self._scope.units(self._scope.find_judge(judge))
 
     @property
     def units(self) -> Units:
@@ -189,18 +168,18 @@ class Evidence:
     @property
     def one_scale(self) -> bool:
         """Whether a difference between the two periods' judges means anything."""
-        return self._panel.comparable(*map(self._panel.reporter, (self.first, self.last)))
+        return self._scope.comparable(*map(self._scope.reporter, (self.first, self.last)))
 
     @property
     def what_changed(self) -> str:
         """How the new judge differs from the old, as a clause to follow their names."""
-        old, new = map(self._panel.reporter, (self.first, self.last))
-        return summarise(self._panel.judges[old], self._panel.judges[new])
+        old, new = map(self._scope.reporter, (self.first, self.last))
+        return summarise(self._scope.judges[old], self._scope.judges[new])
 
     @property
     def subject(self) -> str:
         """What a finding is about, as ``quality``."""
-        return subject(self._panel, self._panel.find_judge(self.under))
+        return self._scope.subject(self._scope.find_judge(self.under))
 
     @property
     def level(self) -> str:
@@ -221,14 +200,11 @@ class Evidence:
             for name, fingerprint in fingerprints.items()
         ]
         noun = "Judges" if len(judges) > 1 else "Judge"
-        dated = self._panel.kept("dated", self._dated)
+        dated = self._dated()
         return f"n = {joined(sizes)}. {noun}: {joined(judges)}. {dated}."
 
     def _dated(self) -> str:
-        block = self.history.criterion(self.criterion).block
-        for times in (columns.times(block, "scored_at"), dates(self._panel.outputs)):
-            known = times[times != columns.NEVER]
-            if len(known):
-                moment = pd.Timestamp(np.max(known), unit="us", tz=self._panel.calendar.tz)
-                return f"Data as of {moment:%Y-%m-%d}"
-        return f"Data through {self.periods[-1]}"
+        latest = latest_date(self._scope.readings, self.history.criterion(self.criterion))
+        if latest is None:
+            return f"Data through {self.periods[-1]}"
+        return f"Data as of {pd.Timestamp(latest, unit='us', tz=self._scope.calendar.tz):%Y-%m-%d}"

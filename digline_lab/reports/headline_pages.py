@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from itertools import combinations
 
-from digline_lab.analyses.bridging import ESTIMATED
-from digline_lab.analyses.common import moved
 from digline_lab.analyses.compare import Comparison
+from digline_lab.analyses.restated import ESTIMATED
+from digline_lab.analyses.sentences import moved
 from digline_lab.charts import differences
 from digline_lab.charts.descriptions import Bars
 from digline_lab.reports.evidence import Evidence

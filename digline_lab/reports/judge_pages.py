@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from digline_lab.analyses.bridging import ESTIMATED, RESCORED
-from digline_lab.analyses.common import sentence
 from digline_lab.analyses.compare import Comparison
 from digline_lab.analyses.figures import moved_figures
 from digline_lab.analyses.offsets import Offsets, offsets
 from digline_lab.analyses.people.agreement import agreement
+from digline_lab.analyses.restated import ESTIMATED, RESCORED
+from digline_lab.analyses.sentences import sentence
 from digline_lab.analyses.transitions import transitions
 from digline_lab.charts import differences
 from digline_lab.charts.descriptions import Bars

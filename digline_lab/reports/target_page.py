@@ -9,8 +9,8 @@ from typing import Any
 
 import pandas as pd
 
-from digline_lab.analyses.bridging import MEASURED
-from digline_lab.analyses.common import sentence
+from digline_lab.analyses.restated import MEASURED
+from digline_lab.analyses.sentences import sentence
 from digline_lab.charts.descriptions import TargetLine, Trend
 from digline_lab.errors import ArgumentError
 from digline_lab.reports.evidence import Evidence

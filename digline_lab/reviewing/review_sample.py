@@ -45,7 +45,7 @@ class Window:
 
     @classmethod
     def of(cls, scope: Scope, recent: int | str, rounds: Rounds, n: int) -> Window:
-        """Take a period, or some days up to the newest output: more, if they hold fewer than `n`."""
+        """Take a period, or some days up to the newest output: more, if they hold too few."""
         readings, last = scope.readings, len(scope.periods) - 1
         free = Candidates(without=np.concatenate([np.zeros(0, int), *rounds.values()]))
         if isinstance(recent, str):

@@ -20,7 +20,7 @@ class Residuals:
 
     def __init__(self, row: Ints, count: Floats, values: Floats, item: Ints | None) -> None:
         """Each of the `values` occurs `count` times, in the cell `row`."""
-        self.n = np.bincount(row, count)
+        self.n = np.bincount(row, count).astype(float)
         self.mean = np.bincount(row, count * values) / self.n
         within = values - self.mean[row]
         self._central = [np.bincount(row, count * within**power) for power in (2, 3, 4)]

@@ -8,9 +8,9 @@ from typing import Any
 
 import ipywidgets as w
 
+from digline_lab.analyses.scope import Scope, scope_of
 from digline_lab.errors import ArgumentError, listing
 from digline_lab.history import History
-from digline_lab.history.panel import Panel
 from digline_lab.widgets.calls import Call, Calls
 
 FITTED = {"description_width": "initial"}
@@ -101,23 +101,25 @@ class Choice:
         self.by.offer([("none", None), *named(strata)])
         further = [name for name in strata if self.by.value not in (None, name)]
         self.then_by.offer([("none", None), *named(further)])
-        self.target.offer(named(self.judges), self.panel.newest)
+        self.target.offer(named(self.judges), self.scope.in_use)
 
     @property
     def history(self) -> Call:
         return self.suite.value
 
     @property
-    def panel(self) -> Panel:
-        return self.history.result.with_period(self.period.value).panel(self.criterion.value)
+    def scope(self) -> Scope:
+        return scope_of(
+            self.history.result, criterion=self.criterion.value, period=self.period.value
+        )
 
     @property
     def periods(self) -> list[str]:
-        return [period.label for period in self.panel.periods]
+        return [period.label for period in self.scope.periods]
 
     @property
     def judges(self) -> list[str]:
-        return [judge.label for judge in self.panel.judges]
+        return [judge.label for judge in self.scope.judges]
 
     @property
     def names(self) -> list[str]:
@@ -147,8 +149,7 @@ class Choice:
 
     def where(self) -> dict[str, str] | None:
         """Offer the strata; return the chosen one, as `transitions` takes it."""
-        history = self.history.result.with_period(self.period.value)
-        strata = history.strata(self.panel, self.names)
+        strata = self.scope.strata(self.names)
         found = [
             (strata.label(i), dict(zip(self.names, map(str, values), strict=True)))
             for i, values in enumerate(strata.values)

@@ -157,7 +157,7 @@ def test_a_stratified_sample_records_its_design(h, tmp_path):
     table = pd.read_csv(path)
     assert table.topic.value_counts().tolist() == [10, 10]
     labels = read(h, table.assign(label=3), tmp_path, rater="ana")
-    assert '"by": ["topic"]' in labels.history.panel().designs[0]
+    assert labels.history.readings().designs[0].by == ("topic",)
 
 
 def test_recurring_items_of_a_digline_store(tmp_path):
@@ -166,7 +166,7 @@ def test_recurring_items_of_a_digline_store(tmp_path):
     (path,) = drawn.write(tmp_path / "nov.csv")
     after = read(h, pd.read_csv(path).assign(label=0.9), tmp_path, rater="ana").history
     assert len(after.outputs) == len(h.outputs)
-    assert after.panel("answer_quality", "pass_rate").others.value[-1] == 1
+    assert after.readings("answer_quality", "pass_rate").rescores["value"][-1].as_py() == 1
 
 
 @pytest.mark.parametrize(

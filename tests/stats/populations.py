@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from digline_lab.columns import group
 from digline_lab.stats.allocation import quotas, top_up
 from digline_lab.stats.bridge import fit
 from digline_lab.stats.cells import Cells, Pairs, bands
+from digline_lab.stats.groups import number
 
 
 class Population:
@@ -21,7 +21,7 @@ class Population:
         self.old = np.round(scale[0] + (scale[1] - scale[0]) * quality).astype(float)
         self.new = np.clip(rescore(self, rng.random(size)), *scale)
         band = bands(self.old, scale)
-        self.cell, first = group(self.period, self.stratum, band)
+        self.cell, first = number(self.period, self.stratum, band)
         count = np.bincount(self.cell).astype(float)
         old = np.bincount(self.cell, self.old) / count
         self.cells = Cells(self.period[first], self.stratum[first], band[first], old, count)
@@ -30,11 +30,13 @@ class Population:
         return np.bincount(self.cell[chosen], minlength=len(self.cells.size))
 
     def fit(self, chosen, cluster=None):
-        pairs = Pairs(self.cell[chosen], self.old[chosen], self.new[chosen], cluster)
+        pairs = Pairs(
+            self.cell[chosen], self.old[chosen], self.new[chosen], np.ones(len(chosen)), cluster
+        )
         return fit(self.cells, pairs, old_scale=self.scale, new_scale=self.scale)
 
     def one_wave(self, n):
-        groups = group(self.period, self.stratum)[0]
+        groups = number(self.period, self.stratum)[0]
         return self._pick(groups, quotas(np.bincount(groups), n), [])
 
     def two_waves(self):

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
-from digline_lab.stats.intervals import mean_interval, skewed_quantile
+from digline_lab.stats.intervals import skewed_quantile
 from digline_lab.stats.samples import Sample, difference, paired_difference
 
 
@@ -13,7 +13,7 @@ def verdicts(passed, n):
 
 @pytest.mark.parametrize("passed", [0, 53, 60])
 def test_a_rate_takes_wilsons_interval(passed):
-    found = mean_interval(verdicts(passed, 60), 0.95)
+    found = verdicts(passed, 60).interval(0.95)
     assert (found.low, found.high) == pytest.approx(proportion_confint(passed, 60, method="wilson"))
 
 
@@ -32,7 +32,7 @@ def test_a_bound_matches_the_simulated_dirichlet_quantile():
     rng = np.random.default_rng(0)
     values = rng.integers(1, 6, 40).astype(float)
     means = rng.dirichlet([*np.ones(40), 0.5], 40_000) @ np.append(values, 5)
-    found = mean_interval(Sample(values, (1, 5)), 0.95)
+    found = Sample(values, (1, 5)).interval(0.95)
     assert found.high == pytest.approx(np.quantile(means, 0.975), abs=0.015)
 
 
@@ -51,6 +51,6 @@ def test_recurring_items_cover_at_a_high_pass_rate(k, runs):
     rng, items, held = np.random.default_rng(0), np.repeat(np.arange(k), runs), 0
     for _ in range(1000):
         lots = np.where(rng.random(k * runs) < 0.8, rng.random(k)[items], rng.random(k * runs))
-        found = mean_interval(Sample(1.0 * (lots < 0.91), (0, 1), items, rate=True), 0.95)
+        found = Sample(1.0 * (lots < 0.91), (0, 1), items, rate=True).interval(0.95)
         held += found.low <= 0.91 <= found.high
     assert held >= 930

@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from digline_lab.stats.intervals import mean_interval
 from digline_lab.stats.samples import Sample
 from digline_lab.stats.standardise import post_stratified, relabelled
 
 
 def covers(sample, truth):
-    found = mean_interval(sample, 0.95)
+    found = sample.interval(0.95)
     return found.low <= truth <= found.high
 
 

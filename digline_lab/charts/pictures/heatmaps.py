@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.patches import Patch, Rectangle
 
-from digline_lab.analyses.sampling import RescoreSet
+from digline_lab.analyses.rescore_set import RescoreSet
 from digline_lab.analyses.transitions import Transitions
 from digline_lab.charts.palette import BLUE, GREY, INK, PALE_BLUE, PAPER
 from digline_lab.charts.pictures import style

@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib import ticker
 from matplotlib.axes import Axes
 
-from digline_lab.analyses.planning import Plan
+from digline_lab.analyses.plan import Plan
 from digline_lab.charts import palette
 from digline_lab.charts.pictures import style
 

@@ -13,7 +13,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.typing import LineStyleType
 
-from digline_lab.analyses.bridging import ESTIMATED, NOT_RESTATABLE
+from digline_lab.analyses.restated import ESTIMATED, NOT_RESTATABLE
 from digline_lab.charts import geometry
 from digline_lab.charts.descriptions import Line, Panels, Point, Trend
 from digline_lab.charts.palette import BLUE, GREY, INK, MUTED, PAPER

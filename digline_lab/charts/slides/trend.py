@@ -8,7 +8,7 @@ from typing import Any
 
 from pptx.enum.chart import XL_CHART_TYPE, XL_LEGEND_POSITION, XL_TICK_MARK
 
-from digline_lab.analyses.bridging import ESTIMATED
+from digline_lab.analyses.restated import ESTIMATED
 from digline_lab.charts import geometry, typography
 from digline_lab.charts.descriptions import Line, Trend
 from digline_lab.charts.slides import drawingml as ml

@@ -1,0 +1,37 @@
+"""The strata that a history suggests, where the analyst has named none."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from digline_lab.analyses.scope import Scope
+from digline_lab.history.strata import has_few_values, within_periods
+
+# A column past these limits is no segment. It may hold identifiers, or the outputs' own text.
+_MOST_SEGMENTS, _FEWEST_OUTPUTS, _LONGEST_NAME = 50, 10, 80
+
+
+def suggested_strata(scope: Scope, periods: tuple[int, int]) -> tuple[str, ...]:
+    """Return the strata that a re-score set was drawn by, or else the only usable column."""
+    designs = scope.readings.designs
+    if drawn_by := within_periods([name for design in designs if design for name in design.by]):
+        return drawn_by
+    usable = segment_columns(scope, periods)
+    return usable if len(usable) == 1 else ()
+
+
+def segment_columns(scope: Scope, periods: tuple[int, int]) -> tuple[str, ...]:
+    """Return the columns with a few short values, of which several occur in both periods."""
+    return tuple(name for name in scope.history.stratum_columns if _segments(scope, name, periods))
+
+
+def _segments(scope: Scope, name: str, periods: tuple[int, int]) -> bool:
+    if not has_few_values(scope.readings, name, _MOST_SEGMENTS):
+        return False
+    cube = scope.cube(name)
+    was, now = (cube.stratum[cube.in_period(period)] for period in periods)
+    return (
+        len(cube.strata) <= scope.coverage.sum() / _FEWEST_OUTPUTS
+        and all(len(cube.strata.label(i)) <= _LONGEST_NAME for i in range(len(cube.strata)))
+        and len(np.intersect1d(was, now)) > 1
+    )
