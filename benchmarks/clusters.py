@@ -20,7 +20,7 @@ STARTS = {"2026Q3": pd.Timestamp("2026-07-01"), "2026Q4": pd.Timestamp("2026-10-
 
 
 def quarter(rng, period, n, shock):
-    """Both judges' grades of one latent quality. `shock(rows, rng)` adds to it, and may add columns."""
+    """Both judges' grades of one latent quality. `shock` adds to it, and may add columns."""
     seconds = rng.integers(0, 91 * 86400, n)
     rows = pd.DataFrame(
         {

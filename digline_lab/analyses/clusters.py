@@ -60,14 +60,14 @@ def _search(readings: Readings) -> str | None:
         for name, variation in _candidates(readings)
         if variation.per_period >= _FEWEST and variation.expected > 1e-18
     }
-    effects = {}
+    supported = {}
     for name, variation in candidates.items():
         effect = variation.observed / variation.expected
         freedom = variation.expected**2 / variation.expected_squares  # Satterthwaite's
-        p_value = special.chdtrc(freedom, effect * freedom)
-        if effect > _SLIGHT and p_value < _FALSE_FIND / len(candidates):
-            effects[name] = effect
-    return max(sorted(effects), key=effects.__getitem__, default=None)
+        at_least = effect * freedom / special.chdtri(freedom, _FALSE_FIND / len(candidates))
+        if effect > _SLIGHT and at_least > 1:
+            supported[name] = at_least
+    return max(sorted(supported), key=supported.__getitem__, default=None)
 
 
 def _candidates(readings: Readings) -> Iterator[tuple[str, query.Variation]]:

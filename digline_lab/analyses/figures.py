@@ -216,7 +216,6 @@ def moved_figures(
     rows, notes = [], list[str]()
     for publication in chosen:
         scope = scope_of(history, confidence=publication.confidence, **publication.options)
-        scope.require_one_variant(publication.by)
         rows += _Reader(scope, publication).account(scope.target(to))
         notes += scope.notes
     table = pd.DataFrame(rows)

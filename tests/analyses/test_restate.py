@@ -160,5 +160,7 @@ def test_a_column_that_only_the_rescores_state_is_not_why_they_were_chosen(outpu
 def test_a_band_with_no_pairs_costs_no_more_than_its_share_of_the_scale():
     table = pd.DataFrame({"item_id": range(2000), "period": "2026Q3"})
     history = dl.load(table.assign(judge="v4", score=(table.item_id >= 40).astype(int)))
-    found = dl.restate(history.add(table[200:260].assign(judge="v5", score=[1] * 52 + [0] * 8)))
+    found = dl.restate(
+        history.add(table[200:260].assign(judge="v5", score=[1] * 52 + [0] * 8)), "v5"
+    )
     assert 0.65 < found.table.low[0] < 52 / 60 < found.table.high[0] < 0.98

@@ -23,7 +23,7 @@ def load(*tables, **options):
 )
 def test_an_output_rescored_in_november_counts_in_its_own_quarter(says):
     history = load(rows(("a", 3, AUGUST), ("a", 4, NOVEMBER | {"judge": "v5"}), **says))
-    table = dl.restate(history).to_pandas()
+    table = dl.restate(history, to="v5").to_pandas()
     assert table[["period", "reported", "estimate", "basis"]].to_numpy().tolist() == [
         ["2026Q3", 3, 4, "re-scored"]
     ]

@@ -84,7 +84,7 @@ def test_negative_weights_mirror_the_interval():
 
 def test_one_pair_speaks_for_unknown_cells_only_vaguely():
     cells = Cells(*np.array([[0], [0], [5]]), np.array([3.0]), np.array([50.0]))
-    pairs = Pairs(np.array([0]), np.array([3.0]), np.array([4.0]))
+    pairs = Pairs(np.array([0]), np.array([3.0]), np.array([4.0]), np.ones(1))
     bridge = fit(cells, pairs, old_scale=(1, 5), new_scale=(1, 5))
     other = Cells(*np.array([[7], [9], [10]]), np.array([5.0]), np.array([50.0]))
     assert 1 <= bridge.predict(other)[0][0] <= 5
@@ -96,6 +96,6 @@ def test_one_pair_speaks_for_unknown_cells_only_vaguely():
 def test_another_scale_is_predicted_from_the_new_scores():
     p = Population(lambda p, lots: p.old)
     chosen = p.one_wave(200)
-    pairs = Pairs(p.cell[chosen], p.old[chosen], 110 - 20 * p.old[chosen])
+    pairs = Pairs(p.cell[chosen], p.old[chosen], 110 - 20 * p.old[chosen], np.ones(200))
     bridge = fit(p.cells, pairs, old_scale=(1, 5), new_scale=(0, 100), comparable=False)
     assert bridge.predict(p.cells)[0] == pytest.approx(110 - 20 * p.cells.old, abs=1)
