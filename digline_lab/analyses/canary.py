@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from digline_lab import columns
-from digline_lab.analyses.arguments import whole_number
-from digline_lab.analyses.nights import Nights, nights, watching
+from digline_lab.analyses.arguments import checked_history, whole_number
+from digline_lab.analyses.nights import Nights, nights
 from digline_lab.columns import Bools, Floats
 from digline_lab.errors import ArgumentError, listing
 from digline_lab.history import History
 from digline_lab.history.criteria import Criterion
+from digline_lab.queries.raters import watched_criteria
 from digline_lab.results import Pictured, Units, count, joined, percent
 from digline_lab.stats import drift
 from digline_lab.stats.intervals import z_value
@@ -101,16 +101,14 @@ def canary(
             "Each configuration and set of items has its own reference, so an edit to the judge "
             "raises no alert. offsets() measures an edit."
         )
-    if (columns.among(scores.block, "answered_by", "stand-in") & watching(scores.block)).any():
+    if any(one.nights.stand_in for one in watched):
         notes.append("A stand-in, not a provider, gave canary verdicts.")
     notes.append(f"The test raises a false alarm in at most {percent(1 - confidence)} of years.")
     return Canary(_finding(table), table, tuple(dict.fromkeys(notes)), watched[-1].moved_items())
 
 
 def _watched(history: History, criterion: str | None) -> Criterion:
-    if not isinstance(history, History):
-        raise ArgumentError(f"Expected a History, as from load(); got {type(history).__name__}.")
-    names = [name for name, block in history.tables.scores.items() if watching(block).any()]
+    names = watched_criteria(checked_history(history))
     if not names:
         raise ArgumentError(
             "The history has no canary rows. Begin with freeze_canary(), or load nightly scores "

@@ -16,7 +16,10 @@ from digline_lab.fingerprints import digest
 from digline_lab.history import History
 from digline_lab.history.criteria import Criterion
 from digline_lab.periods import DAY
+from digline_lab.queries.raters import WATCHING
+from digline_lab.queries.scores import fetch_scores
 from digline_lab.schema import Scale
+from digline_lab.stats.groups import number
 
 _PAUSE = DAY // 48  # scores closer than this belong to one run
 _LONGEST_RUN = DAY // 4
@@ -35,6 +38,8 @@ class Nights:
         Whether a calibration case scored outside its declared band.
     models
         The models that answered each night; empty where rows do not say.
+    stand_in
+        Whether a stand-in, and not a provider, gave any verdict.
     """
 
     judge: str
@@ -47,21 +52,17 @@ class Nights:
     asked: Bools
     outside: Bools
     models: list[str]
+    stand_in: bool
 
     def part(self, nights: slice) -> Nights:
         names = ("dates", "order", "verdicts", "asked", "outside", "models")
         return replace(self, **{name: getattr(self, name)[nights] for name in names})
 
 
-def watching(block: pa.Table) -> Bools:
-    return columns.among(block, "purpose", "canary", "calibration")
-
-
 def nights(history: History, scores: Criterion, since: pd.Timestamp | None) -> list[Nights]:
     """Split a criterion's canary rows by configuration, and where the items were replaced."""
-    rows = np.flatnonzero(watching(scores.block))
-    block = columns.take(scores.block, rows)
-    outputs = columns.take(history.tables.outputs, scores.output[rows])
+    rows = fetch_scores(scores, purposes=WATCHING)
+    block, outputs = rows.table, columns.take(history.tables.outputs, rows.output)
     for name in ("tenant", "suite"):
         if len(several := columns.distinct(outputs, name)) > 1:
             raise AmbiguousError(
@@ -70,12 +71,12 @@ def nights(history: History, scores: Criterion, since: pd.Timestamp | None) -> l
     night, dates = _number(block, outputs, history.settings.calendar.tz)
     item, ids = columns.codes(outputs, "item_id")
     model, models = _models(history, block, outputs)
-    value, when = scores.value[rows], columns.times(block, "scored_at")
+    value, when = rows.value, columns.times(block, "scored_at")
     outside = (value < columns.floats(block, "band_low") - 1e-9) | (
         value > columns.floats(block, "band_high") + 1e-9
     )
     configured, fingerprints = _configurations(history, block)
-    kept = np.ones(len(rows), bool) if since is None else (dates >= since)[night]
+    kept = np.ones(len(block), bool) if since is None else (dates >= since)[night]
     # Of several verdicts on an item in one night the last counts: a mean would be less noisy.
     order = np.lexsort((value, when, ~np.isnan(value)))
     found: list[Nights] = []
@@ -92,7 +93,7 @@ def nights(history: History, scores: Criterion, since: pd.Timestamp | None) -> l
         cell = np.full((len(days), len(items)), -1)
         cell[row, column] = at
         asked, names = cell >= 0, np.array([*models, ""])
-        version = scores.judges[scores.judge[rows[cell[0].max()]]]
+        version = scores.judges[rows.judge[cell[0].max()]]
         fingerprint = fingerprints[cell[0].max()]
         whole = Nights(
             version.label,
@@ -105,6 +106,7 @@ def nights(history: History, scores: Criterion, since: pd.Timestamp | None) -> l
             asked,
             asked & outside[cell],
             [", ".join(sorted(set(names[np.unique(model[c[c >= 0]])]) - {""})) for c in cell],
+            bool(columns.among(block, "answered_by", "stand-in")[at].any()),
         )
         found += _by_item_set(whole)
     return found
@@ -133,9 +135,7 @@ def _configurations(history: History, block: pa.Table) -> tuple[Ints, np.ndarray
         keys.append(digest(own) if "assertion_id" in parts else fingerprint)
     key = np.unique(keys, return_inverse=True)[1][codes]
     anchor, anchors = columns.codes(block, "anchor")
-    return columns.group(key, anchor)[0] if len(anchors) > 1 else key, np.array(stamped, object)[
-        codes
-    ]
+    return number(key, anchor)[0] if len(anchors) > 1 else key, np.array(stamped, object)[codes]
 
 
 def _models(history: History, block: pa.Table, outputs: pa.Table) -> tuple[Ints, list[str]]:
@@ -167,7 +167,7 @@ def _number(block: pa.Table, outputs: pa.Table, tz: str) -> tuple[Ints, pd.Datet
         started = pd.to_datetime(_run_starts(when[timed]), unit="us", utc=True)
         day[timed] = started.tz_convert(tz).tz_localize(None).to_numpy("datetime64[D]")
     ordinal = np.unique(day, return_inverse=True)[1]
-    night, examples = columns.group(stated, np.where(stated < 0, ordinal, -1))
+    night, examples = number(stated, np.where(stated < 0, ordinal, -1))
     first_day, began = np.full(len(examples), day.max()), np.full(len(examples), NEVER)
     np.minimum.at(first_day, night, day)
     np.minimum.at(began, night, when)

@@ -47,12 +47,12 @@ def fetch_scores(
         wanted &= columns.among(criterion.block, "purpose", *purposes)
     if stating is not None:
         wanted &= columns.present(criterion.block, stating)
-    return _fetch(criterion, np.flatnonzero(wanted))
+    return fetch_rows(criterion, np.flatnonzero(wanted))
 
 
 def fetch_first_score(criterion: Criterion, judge: int) -> ScoreRows:
     """Fetch the first row by a judge."""
-    return _fetch(criterion, np.argmax(criterion.judge == judge, keepdims=True))
+    return fetch_rows(criterion, np.argmax(criterion.judge == judge, keepdims=True))
 
 
 def fetch_latest_score(
@@ -65,10 +65,11 @@ def fetch_latest_score(
     scored = rows[~criterion.secondary[rows] & ~np.isnan(criterion.numbers[rows])]
     rows = scored if len(scored) else rows
     latest = columns.times(criterion.block, "scored_at")[rows].argmax()
-    return _fetch(criterion, rows[[latest]])
+    return fetch_rows(criterion, rows[[latest]])
 
 
-def _fetch(criterion: Criterion, rows: Ints) -> ScoreRows:
+def fetch_rows(criterion: Criterion, rows: Ints) -> ScoreRows:
+    """Fetch some rows by their places."""
     return ScoreRows(
         rows=rows,
         table=columns.take(criterion.block, rows),

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from digline_lab.analyses.common import Options
 from digline_lab.analyses.people.labels import Labels, People, Reviews
 from digline_lab.analyses.people.matched import Matched, Succession, among_people
 from digline_lab.analyses.people.rounds import find_round, latest, rounds
@@ -16,6 +15,7 @@ from digline_lab.analyses.restater import Restater
 from digline_lab.errors import NotComparableError
 from digline_lab.history import History
 from digline_lab.history.strata import By
+from digline_lab.queries.moments import means
 from digline_lab.results import Pictured, Units, count, joined, percent
 from digline_lab.schema import UNNAMED_JUDGE
 from digline_lab.stats.intervals import Estimate
@@ -84,7 +84,11 @@ def agreement(
     people: People = None,
     round: str | int | None = None,
     confidence: float = 0.95,
-    **options: Unpack[Options],
+    criterion: str | None = None,
+    measure: str = "mean",
+    pass_at: float | None = None,
+    period: str | None = None,
+    tz: str | None = None,
 ) -> Agreement:
     """Characterise judges against people, on the outputs that both scored.
 
@@ -101,8 +105,8 @@ def agreement(
         of kind ``human``.
     round
         Use one round's labels. By default each rater's latest label of each output counts.
-    **options
-        See `Options`. Against pass/fail labels a graded judge takes ``pass_at``.
+    criterion, measure, pass_at, period, tz
+        As for `series`. Against pass/fail labels a graded judge takes ``pass_at``.
 
     Examples
     --------
@@ -111,15 +115,23 @@ def agreement(
     >>> found.lean.low > 0
     True
     """
-    reviews = Reviews.of(history, people, confidence, options)
+    reviews = Reviews.of(
+        history,
+        people=people,
+        criterion=criterion,
+        measure=measure,
+        pass_at=pass_at,
+        period=period,
+        tz=tz,
+        confidence=confidence,
+    )
     held = rounds(reviews)
     labels = latest(held if round is None else [find_round(held, round)])
-    panel = reviews.with_people(labels)
-    weights, strata = reviews.weights(panel), reviews.history.strata(panel, by)
-    asked = list(dict.fromkeys(map(reviews.panel.find_judge, judges)))
+    weights, strata = reviews.weights(labels), reviews.scope.strata(by)
+    asked = list(dict.fromkeys(map(reviews.scope.find_judge, judges)))
     matched = [
         Matched.of(reviews, labels, weights, judge)
-        for judge in asked or range(len(reviews.panel.judges))
+        for judge in asked or range(len(reviews.scope.judges))
     ]
     lacking = [one.name for one in matched if not len(one.outputs)]
     if (asked and lacking) or len(lacking) == len(matched):
@@ -131,7 +143,7 @@ def agreement(
 
     groups: list[tuple[str, int | None]] = [(OVERALL, None)]
     groups += [(strata.label(s), s) for s in range(len(strata))] if strata.names else []
-    code = np.append(strata.code, np.int64(-1))[reviews.position]
+    code = reviews.outputs.stratum(strata)
     rows, codes = [], []
     for one in [*matched, None]:
         for label, s in groups:
@@ -183,20 +195,20 @@ def _quality(reviews: Reviews, labels: Labels, by: By, confidence: float) -> pd.
 
     Periods share nothing here: a blind spot that is new would be averaged away.
     """
-    labels, rows = labels.where(reviews.position[labels.output] >= 0), []
-    periods = reviews.panel.period_of(reviews.position[labels.output])
-    for period in np.unique(periods).tolist():
-        panel = reviews.with_people(labels.where(periods == period))
-        restated = Restater(reviews.history, panel, len(panel.judges) - 1, by).restate(period)
-        reporter = panel.reporter(period)
+    scope, people, rows = reviews.scope, len(reviews.scope.judges), []
+    periods = reviews.outputs.period[labels.output]
+    for period in np.unique(periods[periods >= 0]).tolist():
+        with_people = reviews.with_people(labels.where(periods == period))
+        restated = Restater(with_people, [people], by).restate(period, people)
+        (moments,) = means([restated.scores], None)
         rows.append(
             {
-                "period": panel.periods[period].label,
-                "reported": panel.sample(reporter, panel.positions(period, reporter)).mean,
-                **vars(restated.intervals(confidence)[0]),
+                "period": scope.periods[period].label,
+                "reported": scope.reported(scope.cube(), period).mean,
+                **vars(restated.intervals(moments, confidence)[0]),
                 "basis": restated.basis,
                 "reason": restated.reason,
-                "n": len(restated.positions),
+                "n": restated.outputs,
                 "labelled": restated.rescored,
             }
         )

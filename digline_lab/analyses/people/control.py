@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from digline_lab.analyses.common import Options
-from digline_lab.analyses.people import parting
+from digline_lab.analyses.people import disagreements
 from digline_lab.analyses.people.labels import People, Reviews, part_of_scale
 from digline_lab.analyses.people.matched import Matched, Succession, spelled
 from digline_lab.analyses.people.rounds import Round, latest, rounds
@@ -18,7 +17,7 @@ from digline_lab.columns import Ints
 from digline_lab.history import History
 from digline_lab.history.strata import By
 from digline_lab.results import Pictured, Units, count, joined, percent
-from digline_lab.stats.intervals import UNKNOWN, Estimate, mean_interval
+from digline_lab.stats.intervals import UNKNOWN, Estimate
 from digline_lab.stats.samples import difference
 
 CHANGED, REFITTED = "judge changed", "refitted"
@@ -65,7 +64,11 @@ def control(
     people: People = None,
     tolerance: float | None = None,
     confidence: float = 0.95,
-    **options: Unpack[Options],
+    criterion: str | None = None,
+    measure: str = "mean",
+    pass_at: float | None = None,
+    period: str | None = None,
+    tz: str | None = None,
 ) -> Control:
     """Set each round of human labels against the judge, and alert where the two diverge.
 
@@ -79,8 +82,8 @@ def control(
         The gap that is acceptable, by default 5% of the scale (5 points of a pass rate).
     confidence
         A judge within the tolerance everywhere raises no alert in at least this share of rounds.
-    **options
-        See `Options`.
+    criterion, measure, pass_at, period, tz
+        As for `series`.
 
     Examples
     --------
@@ -88,13 +91,22 @@ def control(
     >>> dl.control(dl.example("triage")).to_pandas().alert.tolist()
     [False, True]
     """
-    reviews = Reviews.of(history, people, confidence, options)
+    reviews = Reviews.of(
+        history,
+        people=people,
+        criterion=criterion,
+        measure=measure,
+        pass_at=pass_at,
+        period=period,
+        tz=tz,
+        confidence=confidence,
+    )
     tolerance = _TOLERANCE * reviews.span if tolerance is None else tolerance
     part_of_scale("tolerance", tolerance, reviews.span, zero=True)
     every, searched = rounds(reviews), reviews.searched(by)
     held = [one for one in every if len(one.outputs)]
     error = (1 - confidence) / (2 if searched else 1)  # shared between the whole and the strata
-    strata = [parting.gaps(one, searched, error, tolerance) for one in held]
+    strata = [disagreements.gaps(one, searched, error, tolerance) for one in held]
     table = pd.DataFrame(
         _row(one, gaps, confidence, 1 - error, tolerance)
         for one, gaps in zip(held, strata, strict=True)
@@ -119,16 +131,16 @@ def _row(
     one: Round, gaps: pd.DataFrame, confidence: float, level: float, tolerance: float
 ) -> dict[str, Any]:
     gap = one.gap.at(level) if one.gap else UNKNOWN
-    where = parting.named(gaps)
+    where = disagreements.named(gaps)
     return {
         "round": one.name,
         "start": one.moment(one.span[0]),
         "end": one.moment(one.span[1]),
         "n": len(one.outputs),
         "raters": joined(one.raters),
-        "judge": joined([one.reviews.panel.label(j) for j in sorted(one.judges())]),
-        "reported": one.reported.mean,
-        **spelled("people", mean_interval(one.sample, confidence)),
+        "judge": joined([one.reviews.scope.label(j) for j in sorted(one.traffic.judges)]),
+        "reported": one.traffic.mean,
+        **spelled("people", one.sample.interval(confidence)),
         **spelled("gap", gap),
         "alert": bool(gap.low > tolerance or gap.high < -tolerance or where),
         "strata": joined(where),
@@ -139,14 +151,16 @@ def _changes(held: list[Round]) -> list[tuple[str, str, str]]:
     """Flag the versions that came into use between two rounds, or after the last."""
     reviews, found = held[0].reviews, []
     for was, now in pairwise(held):
-        for judge in sorted(set(now.judges()) - set(was.judges())) if was.judges() else ():
-            name = reviews.panel.label(judge)
+        for judge in (
+            sorted(set(now.traffic.judges) - set(was.traffic.judges)) if was.traffic.judges else ()
+        ):
+            name = reviews.scope.label(judge)
             words = f"{name} came into use between rounds {was.name} and {now.name}"
             found.append((CHANGED, name, f"{words}, so their readings are two instruments'."))
-    known = max((j for one in held for j in one.judges()), default=-1)
-    for judge in np.flatnonzero(reviews.panel.coverage.any(axis=0)).tolist():
+    known = max((j for one in held for j in one.traffic.judges), default=-1)
+    for judge in np.flatnonzero(reviews.scope.coverage.any(axis=0)).tolist():
         if judge > known >= 0:
-            name = reviews.panel.label(judge)
+            name = reviews.scope.label(judge)
             words = f"{name} came into use after round {held[-1].name}"
             found.append((CHANGED, name, f"{words}, and no round has sampled its traffic."))
     return found
@@ -155,9 +169,9 @@ def _changes(held: list[Round]) -> list[tuple[str, str, str]]:
 def _refits(every: list[Round], confidence: float) -> list[tuple[str, str, str]]:
     """Flag the versions that return to an earlier reading at the cost of agreement."""
     reviews, labels, found = every[0].reviews, latest(every), []
-    panel, units, move = reviews.panel, reviews.units, _MOVE * reviews.span
-    weights = reviews.weights(reviews.with_people(labels))
-    matched = [Matched.of(reviews, labels, weights, j) for j in range(len(panel.judges))]
+    scope, units, move = reviews.scope, reviews.units, _MOVE * reviews.span
+    weights = reviews.weights(labels)
+    matched = [Matched.of(reviews, labels, weights, j) for j in range(len(scope.judges))]
     for old, new in pairwise(range(len(matched))):
         readings = _readings(every, old)
         if not (readings and len(matched[old].outputs) and len(matched[new].outputs)):
@@ -172,9 +186,9 @@ def _refits(every: list[Round], confidence: float) -> list[tuple[str, str, str]]
             further = Estimate(*(reviews.span * x for x in vars(share).values()))
         wanted = min(readings, key=lambda reading: abs(reading - now))
         if abs(wanted - now) + move <= abs(wanted - readings[-1]) and further.low > 0:
-            name = panel.label(new)
+            name = scope.label(new)
             words = (
-                f"{name} reads {units.level(now)} where {panel.label(old)} read "
+                f"{name} reads {units.level(now)} where {scope.label(old)} read "
                 f"{units.level(readings[-1])}: back toward the earlier {units.level(wanted)}, and "
                 f"further from people's labels by {units.stated(further, confidence)}."
             )
@@ -183,21 +197,23 @@ def _refits(every: list[Round], confidence: float) -> list[tuple[str, str, str]]
 
 
 def _last_seen(every: list[Round], judge: int) -> Ints:
-    own = [one.outputs for one in every if len(one.outputs) and judge in one.judges()]
+    own = [one.outputs for one in every if len(one.outputs) and judge in one.traffic.judges]
     return own[-1] if own else np.zeros(0, int)
 
 
 def _readings(every: list[Round], judge: int) -> list[float]:
     """The means reported by period and round up to a judge's time, ending with its own latest."""
     reviews = every[0].reviews
-    cells = [(p, j) for p, j in np.argwhere(reviews.panel.coverage).tolist() if j <= judge]
-    rows = [reviews.panel.positions(p, j) for p, j in sorted(cells, key=lambda c: c[::-1])]
-    held = [one for one in every if len(one.outputs) and one.judges()]
-    earlier = [one.traffic for one in held if one.judges()[0] < judge]
-    own = [one.traffic for one in held if one.judges()[0] == judge]
-    means = (
-        reviews.panel.sample(judge, at, reviews.reported[at]).mean for at in earlier + rows + own
-    )
+    scope = reviews.scope
+    by_period = [
+        float(reviews.stretch(j, np.array(scope.reported(scope.cube(), period, j).mean)))
+        for j, period in np.argwhere(scope.coverage.T).tolist()
+        if j <= judge
+    ]
+    held = [one.traffic for one in every if len(one.outputs) and one.traffic.judges]
+    earlier = [traffic.mean for traffic in held if traffic.judges[0] < judge]
+    own = [traffic.mean for traffic in held if traffic.judges[0] == judge]
+    means = earlier + by_period + own
     return [mean for mean in means if not np.isnan(mean)]
 
 

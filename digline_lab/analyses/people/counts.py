@@ -15,7 +15,7 @@ from digline_lab.columns import Floats
 from digline_lab.errors import ArgumentError, listing
 from digline_lab.history.scales import UNIT
 from digline_lab.results import Units
-from digline_lab.stats.intervals import Estimate, mean_interval
+from digline_lab.stats.intervals import Estimate
 from digline_lab.stats.samples import Sample
 from digline_lab.stats.standardise import relabelled
 
@@ -43,7 +43,7 @@ def from_counts(
     facts = Facts(Units("pass rate", UNIT), old, new, instrument, _rates(judge))
     if judge is not None:
         rate = Estimate.exact(facts.judge[1])
-        facts = replace(facts, gap=Effect(len(new.values), lambda c: rate - mean_interval(new, c)))
+        facts = replace(facts, gap=Effect(len(new.values), lambda c: rate - new.interval(c)))
     if old is None:
         if relabel is not None:
             raise ArgumentError("relabel= needs the earlier round too, as before=(53, 60).")

@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 from digline_lab.columns import Floats
 from digline_lab.results import Units
-from digline_lab.stats.intervals import Estimate
+from digline_lab.stats.intervals import Estimate, difference_interval
+from digline_lab.stats.moments import Difference
 from digline_lab.stats.samples import Sample, difference, paired_difference
 
 
@@ -19,6 +20,12 @@ class Effect:
 
     n: int
     at: Callable[[float], Estimate]
+
+    @classmethod
+    def of(cls, n: int, moments: Callable[[], Difference]) -> Effect:
+        """Return the effect whose `moments` a query gives. It runs once, when first needed."""
+        kept = cache(moments)
+        return cls(n, lambda confidence: difference_interval(kept(), confidence))
 
     @classmethod
     def between(cls, before: Sample, after: Sample) -> Effect:

@@ -10,16 +10,19 @@ import pandas as pd
 from digline_lab import columns
 from digline_lab.analyses.canary import canary
 from digline_lab.analyses.judge_changes import summarise
-from digline_lab.analyses.nights import Nights, nights, watching
-from digline_lab.analyses.offsets import Paired
+from digline_lab.analyses.judge_pairs import JudgePairs
+from digline_lab.analyses.nights import Nights, nights
 from digline_lab.analyses.people.facts import Effect, Instrument
-from digline_lab.analyses.people.labels import Reviews, verdicts
+from digline_lab.analyses.people.labels import Reviews
+from digline_lab.analyses.people.outputs import Outputs
 from digline_lab.analyses.people.rounds import Round
 from digline_lab.columns import NEVER, Floats
 from digline_lab.errors import Error, NotComparableError
 from digline_lab.history.criteria import Criterion
-from digline_lab.history.pass_fail import without_threshold
-from digline_lab.periods import dates
+from digline_lab.history.pass_fail import clears, passes, without_threshold
+from digline_lab.queries.moments import moments
+from digline_lab.queries.raters import repeated_rows, watched_criteria
+from digline_lab.queries.scores import fetch_first_score, fetch_rows
 from digline_lab.results import count
 from digline_lab.schema import UNNAMED_JUDGE
 from digline_lab.stats.groups import average
@@ -33,23 +36,23 @@ _FAILING = 5  # items below the top of the scale, without which leniency cannot 
 def instrument(before: Round | None, after: Round, *, latest: bool) -> Instrument:
     """Gather the evidence on the judge. The canary is read up to today if `after` is `latest`."""
     reviews, first = after.reviews, before or after
-    panel, was, now = reviews.panel, first.judges(), after.judges()
+    scope, was, now = reviews.scope, first.traffic.judges, after.traffic.judges
     if not (was and now):
         return Instrument()
     arrived = [j for j in now if j not in was] or [j for j in now if j > min(was) and not before]
     left = [j for j in was if j not in now]
     old, new = (left or was)[0], (arrived or now)[0]
     old = min(was) if old == new and arrived else old
-    found = Instrument(False, f"Its fingerprint is the same throughout ({panel.label(new)})")
+    found = Instrument(False, f"Its fingerprint is the same throughout ({scope.label(new)})")
     if old != new:
-        detail = summarise(panel.judges[old], panel.judges[new])
+        detail = summarise(scope.judges[old], scope.judges[new])
         found = Instrument(
-            True, f"It changed from {panel.label(old)} to {panel.label(new)}{detail}"
+            True, f"It changed from {scope.label(old)} to {scope.label(new)}{detail}"
         )
-    elif panel.judges[new].fingerprint == UNNAMED_JUDGE:
+    elif scope.judges[new].fingerprint == UNNAMED_JUDGE:
         found = Instrument()
-    criterion = reviews.history.criterion(panel.criterion)
-    if watching(criterion.block).any():
+    criterion = reviews.scope.history.criterion(scope.criterion)
+    if criterion.name in watched_criteria(scope.history):
         try:
             found = _with_canary(found, criterion, first, after, (old, new), latest)
         except Error as error:  # the other checks do not depend on it
@@ -62,45 +65,51 @@ def instrument(before: Round | None, after: Round, *, latest: bool) -> Instrumen
 
 
 def _in_criterion(reviews: Reviews, criterion: Criterion, judge: int) -> int:
-    """A panel may split a judge by threshold; return the version that it came from."""
+    """The readings may split a judge by threshold; return the version that it came from."""
     prints = [version.fingerprint for version in criterion.judges]
-    return prints.index(without_threshold(reviews.panel.judges[judge]))
+    return prints.index(without_threshold(reviews.scope.judges[judge]))
 
 
 def _rescored(reviews: Reviews, old: int, new: int) -> Effect | None:
-    panel = reviews.panel
+    """Compare two judges on the outputs that both scored."""
+    scope, stretch, units = reviews.scope, reviews.stretch, reviews.units
     try:
-        was, now = (panel.judges[j].fingerprint for j in (old, new))
-        both = Paired.of(reviews.history, panel, was, now, None)
+        pairs = JudgePairs.of(
+            scope, scope.judges[old].fingerprint, scope.judges[new].fingerprint, None
+        )
     except NotComparableError:
         return None
-    first = reviews.stretch(old, both.before)
-    sample = reviews.sample(panel.output[both.positions], first, both.weights)
-    return Effect.paired(sample, reviews.stretch(new, both.after))
+    before, after = (
+        replace(scores, scale=units.scale, rate=units.rate).mapped(
+            stretch.shift[judge], stretch.factor[judge]
+        )
+        for judge, scores in zip((old, new), pairs.scores, strict=True)
+    )
+    return Effect.of(after.n, lambda: moments([], [(before, after)], None, same_outputs=True)[1][0])
 
 
 def _repeated(criterion: Criterion, after: Round, judge: int) -> Effect | None:
     """Compare a judge with itself, on earlier outputs that it has lately scored again."""
-    reviews, block = after.reviews, criterion.block
-    own = criterion.judge == _in_criterion(reviews, criterion, judge)
-    rows = np.flatnonzero(own & columns.among(block, "purpose", "rescore"))
-    output, start = criterion.output[rows], after.span[0]
-    position = reviews.position[output]
-    usable = (position >= 0) & (reviews.panel.judge[position] == judge)
-    usable &= ~np.isin(position, after.traffic)
-    if start != NEVER:
-        usable &= columns.times(block, "scored_at")[rows] >= start
-        usable &= dates(reviews.panel.outputs)[output] < start
-    rows = rows[usable]
-    outputs, entry = np.unique(criterion.output[rows], return_inverse=True)
-    value = criterion.value[rows]
-    if reviews.units.rate:
-        value = verdicts(criterion, rows, reviews.pass_at)
-    again = reviews.stretch(judge, average(entry, value, len(outputs)))
-    first = reviews.reported[reviews.position[outputs]]
-    if not (both := ~np.isnan(first + again)).any():
+    reviews, scope, start = after.reviews, after.reviews.scope, after.span[0]
+    scorer = _in_criterion(reviews, criterion, judge)
+    places = repeated_rows(criterion, scope.readings, scorer=scorer, routine=judge)
+    if not len(places):
         return None
-    return Effect.paired(reviews.sample(outputs[both], first[both]), again[both])
+    rows = fetch_rows(criterion, places)
+    ids, entry = np.unique(rows.output, return_inverse=True)
+    outputs = Outputs.fetch(scope, reviews.units, ids)
+    usable = ~after.traffic.window.holds(outputs.period, outputs.dated_at)[entry]
+    if start != NEVER:
+        usable &= columns.times(rows.table, "scored_at") >= start
+        usable &= outputs.dated_at[entry] < start
+    value = rows.value[usable]
+    if scope.as_passes:
+        value = passes(criterion, places[usable], reviews.pass_at, scope.meaning)
+    again = reviews.stretch(judge, average(entry[usable], value, len(ids)))
+    both = np.flatnonzero(~np.isnan(outputs.reported + again))
+    if not len(both):
+        return None
+    return Effect.paired(outputs.sample(both, outputs.reported[both]), again[both])
 
 
 def _with_canary(
@@ -112,21 +121,20 @@ def _with_canary(
     latest: bool,
 ) -> Instrument:
     reviews = after.reviews
-    codes, prints = columns.codes(criterion.block, "judge")
-    old, new = (
-        prints[codes[np.argmax(criterion.judge == _in_criterion(reviews, criterion, judge))]]
-        for judge in judges
+    first_rows = (
+        fetch_first_score(criterion, _in_criterion(reviews, criterion, judge)) for judge in judges
     )
+    old, new = (row.table["judge"][0].as_py() for row in first_rows)
     start, begun, recent, end = (
         after.moment(at).tz_localize(None).floor("D")
         for at in (before.span[0], before.ended, after.span[0], NEVER if latest else after.ended)
     )
-    every = nights(reviews.history, criterion, None)
+    every = nights(reviews.scope.history, criterion, None)
     early, late = (_verdicts(reviews, every, configured) for configured in (old, new))
     late = late[~(late.index > end + _WEEK)]
     if not len(late):
         return replace(found, canary="The canary has not run under this judge")
-    table = canary(reviews.history, criterion=criterion.name).table
+    table = canary(reviews.scope.history, criterion=criterion.name).table
     alerts = table[table["alert"] & (table["fingerprint"] == new) & ~(table["night"] > end + _WEEK)]
     words = f"The canary raised no alert in {count(len(late), 'night')}"
     if alert := bool(len(alerts) and not alerts["night"].iloc[0] < start):
@@ -163,6 +171,6 @@ def _verdicts(reviews: Reviews, every: list[Nights], configured: str) -> pd.Data
                 reviews.units.scale[0] + (one.verdicts - low) / (high - low) * reviews.span
             )
             if reviews.pass_at is not None:
-                value = np.where(np.isnan(value), np.nan, one.verdicts >= reviews.pass_at - 1e-9)
+                value = clears(one.verdicts, reviews.pass_at, reviews.scope.meaning)
             frames.append(pd.DataFrame(value, one.dates, one.items).dropna(how="all"))
     return pd.concat(frames).sort_index(kind="stable")

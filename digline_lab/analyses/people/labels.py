@@ -1,30 +1,35 @@
-"""People's labels, beside a panel of the other judges and on one scale with it."""
+"""People's labels of one criterion, on one scale with the other judges' scores."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 
 import numpy as np
 
 from digline_lab import columns
-from digline_lab.analyses.common import Options, prepare
-from digline_lab.analyses.selection import selection
+from digline_lab.analyses.arguments import checked_history
+from digline_lab.analyses.people.outputs import Outputs, Stretch
+from digline_lab.analyses.scope import Scope, scope_of
+from digline_lab.analyses.support import support
 from digline_lab.columns import Bools, Floats, Ints
 from digline_lab.errors import ArgumentError, listing
-from digline_lab.history import History
+from digline_lab.history import History, pass_fail
 from digline_lab.history.criteria import Criterion, find_judge
-from digline_lab.history.panel import Panel, Readings
+from digline_lab.history.design import Design
+from digline_lab.history.readings import NO_DESIGN
 from digline_lab.history.scales import UNIT
-from digline_lab.history.strata import By, names_of
+from digline_lab.history.strata import By, has_few_values, names_of
 from digline_lab.queries.cube import Strata
+from digline_lab.queries.raters import WATCHING, has_grades, only_reviews, without_judges
+from digline_lab.queries.scores import ScoreRows, fetch_rows, fetch_scores
 from digline_lab.results import Units, count, joined
-from digline_lab.schema import JudgeVersion, Scale
+from digline_lab.schema import JudgeVersion
 from digline_lab.stats.groups import average
-from digline_lab.stats.samples import Sample
+from digline_lab.stats.representation import sampling_weights
 
 People = str | Sequence[str] | None
 _RATER = re.compile(r"human([:/].+|[ _#-]?[0-9]+)", re.IGNORECASE)
@@ -39,7 +44,7 @@ class Labels:
     Attributes
     ----------
     output
-        A row of the history's outputs.
+        An entry of `Reviews.outputs`.
     rater, round, design
         Positions in `Reviews.raters`, `Reviews.rounds` and `Reviews.designs`; -1 where unstated.
     """
@@ -66,172 +71,157 @@ class Labels:
 
 @dataclass(frozen=True)
 class Reviews:
-    """One criterion's labels. `history` and `panel` hold everything but the people."""
+    """One criterion's labels. `scope` holds every judge but the people.
 
-    history: History
-    panel: Panel
+    Attributes
+    ----------
+    outputs
+        The labelled outputs.
+    pass_at
+        The bar that turned the judges' grades into verdicts, if one did.
+    """
+
+    scope: Scope
+    outputs: Outputs
     labels: Labels
     raters: list[str]
     rounds: list[str]
-    designs: list[str]
+    designs: list[Design | None]
     units: Units
     pass_at: float | None
     notes: tuple[str, ...]
 
     @classmethod
-    def of(cls, history: History, people: People, confidence: float, options: Options) -> Reviews:
-        if not isinstance(history, History):
-            raise ArgumentError(
-                f"Expected a History, as from load(); got {type(history).__name__}."
-            )
-        history = history.with_period(options.get("period"), tz=options.get("tz"))
-        criterion, human, heeded = _with_people(history, options.get("criterion"), people)
-        theirs = human[criterion.judge]
-        tables = history.tables
-        scores = {**tables.scores, criterion.name: columns.keep(criterion.block, ~theirs)}
-        models = History(replace(tables, scores=scores), history.settings)
-
-        aside = columns.among(criterion.block, "purpose", "canary", "calibration", "excluded")
-        rows = np.flatnonzero(heeded[criterion.judge] & ~aside)
-        value, graded = _read(criterion, rows)
-        pass_at, theirs_graded = options.get("pass_at"), _graded(models.criterion(criterion.name))
-        measure = options.get("measure") or "mean"
-        asked = pass_at is not None or measure == "pass_rate"
-        contests = not asked and models.panel(criterion.name, measure).measure == "win rate"
-        if asked or (not contests and not (graded.all() and theirs_graded)):
-            measure = "pass_rate"
+    def of(
+        cls,
+        history: History,
+        *,
+        people: People,
+        criterion: str | None,
+        measure: str,
+        pass_at: float | None,
+        period: str | None,
+        tz: str | None,
+        confidence: float,
+    ) -> Reviews:
+        """Check an analysis's keywords, and fetch the labels that they name."""
         if not isinstance(pass_at, int | float | np.number | None):
             raise ArgumentError(f"pass_at is the lowest passing score; got {pass_at!r}.")
-        bar = pass_at if theirs_graded else None
-        settled: Options = {"criterion": criterion.name, "measure": measure, "pass_at": bar}
-        models, panel = prepare(models, confidence, options | settled)
+        history = checked_history(history).with_period(period, tz=tz)
+        scores, human, heeded = _with_people(history, criterion, people)
+        models = without_judges(history, scores, human)
+        raters = np.flatnonzero(heeded).tolist()
+        rows = fetch_scores(scores, judges=raters)
+        aside = columns.among(rows.table, "purpose", *WATCHING, "excluded")
+        rows = fetch_rows(scores, rows.rows[~aside])
+        value, graded = _read(rows)
+
+        judges_grade, measure = has_grades(models.criterion(scores.name)), measure or "mean"
+        asked = pass_at is not None or measure == "pass_rate"
+        contests = not asked and models.readings(scores.name, measure).measure == "win rate"
+        if asked or not (contests or (graded.all() and judges_grade)):
+            measure = "pass_rate"
+        bar = pass_at if judges_grade else None
+        scope = scope_of(
+            models, criterion=scores.name, measure=measure, pass_at=bar, confidence=confidence
+        )
         if measure == "pass_rate":
-            value[graded] = verdicts(criterion, rows[graded], pass_at)
+            if graded.any():
+                value[graded] = pass_fail.passes(scores, rows.rows[graded], pass_at, scope.meaning)
+            value[~graded] = pass_fail.clears(value[~graded], 0.5, scope.meaning)
             units = Units("pass rate", UNIT)
         else:
-            ends = np.array([criterion.judges[j].scale for j in np.flatnonzero(heeded)])
+            ends = np.array([scores.judges[rater].scale for rater in raters])
             name = "win rate" if contests else "mean score"
             units = Units(name, (float(ends.min()), float(ends.max())))
 
-        block = columns.take(criterion.block, rows)
-        (round_, rounds), (design, designs) = (columns.codes(block, c) for c in ("round", "design"))
-        rater = (np.cumsum(heeded) - 1)[criterion.judge[rows]]
-        at = columns.times(block, "scored_at")
-        labels = Labels(criterion.output[rows], rater, round_, design, at, value)
-        blank = np.isnan(value)
-        if blank.all():
-            raise ArgumentError(f"Every label of {criterion.name!r} is blank or off the scale.")
-        notes = [f"Left out as blank or off the scale: {count(blank.sum(), 'label')}."]
-        notes = notes if blank.any() else []
-        if stretched := [j.label for j in panel.judges if j.scale != units.scale]:
+        given = ~np.isnan(value)
+        if not given.any():
+            raise ArgumentError(f"Every label of {scores.name!r} is blank or off the scale.")
+        notes = []
+        if blank := np.count_nonzero(~given):
+            notes.append(f"Left out as blank or off the scale: {count(blank, 'label')}.")
+        if stretched := [judge.label for judge in scope.judges if judge.scale != units.scale]:
             notes.append(f"The scores of {joined(stretched)} are stretched to the people's scale.")
-        raters = [criterion.judges[j].label for j in np.flatnonzero(heeded)]
+
+        ids = np.unique(rows.output[given])
+        round_, rounds = columns.codes(rows.table, "round")
+        design, designs = columns.codes(rows.table, "design")
+        labels = Labels(
+            output=np.searchsorted(ids, rows.output),
+            rater=np.searchsorted(raters, rows.judge),
+            round=round_,
+            design=design,
+            at=columns.times(rows.table, "scored_at"),
+            value=value,
+        )
         return cls(
-            models, panel, labels.where(~blank), raters, [str(name) for name in rounds], designs,
-            units, bar, (*notes, *panel.notes),
-        )  # fmt: skip
+            scope=scope,
+            outputs=Outputs.fetch(scope, units, ids),
+            labels=labels.where(given),
+            raters=[scores.judges[rater].label for rater in raters],
+            rounds=[str(name) for name in rounds],
+            designs=[Design.read(text) for text in designs],
+            units=units,
+            pass_at=bar,
+            notes=(*notes, *scope.notes),
+        )
 
     @cached_property
-    def position(self) -> Ints:
-        """Each output's position in the panel, or -1 where no judge scored it routinely."""
-        position = np.full(len(self.panel.outputs), -1)
-        position[self.panel.output] = np.arange(len(self.panel.output))
-        return position
-
-    @cached_property
-    def reported(self) -> Floats:
-        """The routine score at each position on the people's scale, and then a NaN for -1."""
-        return np.append(self.stretch(self.panel.judge, self.panel.value), np.nan)
-
-    def stretch(self, judge: int | Ints, values: Floats) -> Floats:
-        """Put judges' scores on the people's scale."""
-        if all(version.scale == self.units.scale for version in self.panel.judges):
-            return values
-        low, high = np.array([version.scale for version in self.panel.judges])[judge].T
-        return self.units.scale[0] + (values - low) / (high - low) * self.span
+    def stretch(self) -> Stretch:
+        return Stretch.onto(self.units, self.scope)
 
     @property
     def span(self) -> float:
         return self.units.scale[1] - self.units.scale[0]
 
-    def cluster(self, outputs: Ints) -> Ints:
-        """A code for each output's item."""
-        if self.panel.cluster is None:
-            return outputs
-        position = self.position[outputs]
-        return np.where(position < 0, outputs, self.panel.cluster[position])
-
-    def sample(self, outputs: Ints, values: Floats, weights: Floats | None = None) -> Sample:
-        return Sample(
-            values, self.units.scale, self.cluster(outputs), weights, rate=self.units.rate
+    def with_people(self, labels: Labels) -> Scope:
+        """Return the scope with one more judge, the last: the people, pooled."""
+        labels = labels.where(self.outputs.period[labels.output] >= 0)
+        outputs, values = labels.pooled()
+        readable = np.array([*(design is not None for design in self.designs), False])
+        stated = np.where(readable[labels.design], labels.design, NO_DESIGN)
+        design = np.full(len(outputs), NO_DESIGN)
+        np.maximum.at(design, np.searchsorted(outputs, labels.output), stated)
+        readings = self.scope.readings.with_judge(
+            JudgeVersion("people", kind="human", scale=self.units.scale),
+            outputs=self.outputs.ids[outputs],
+            values=values,
+            design=design,
+            designs=self.designs,
         )
+        return self.scope.derived(readings)
 
-    def with_people(self, labels: Labels) -> Panel:
-        """Return the panel with one more judge, the last: the people, pooled."""
-        labels = labels.where(self.position[labels.output] >= 0)
-        position, entry = np.unique(self.position[labels.output], return_inverse=True)
-        design = np.full(len(position), -1)
-        np.maximum.at(design, entry, labels.design)
-        panel = self.panel
-        theirs = Readings(
-            position,
-            np.full(len(position), len(panel.judges)),
-            average(entry, labels.value, len(position)),
-            np.where(design < 0, -1, design + len(panel.designs)),
-            np.ones(len(position), bool),
-        )
-        both = zip(vars(panel.others).values(), vars(theirs).values(), strict=True)
-        others = [np.concatenate(pair) for pair in both]
-        order = np.argsort(others[0], kind="stable")
-        people = JudgeVersion("people", kind="human", scale=self.units.scale)
-        return replace(
-            panel,
-            judges=[*panel.judges, people],
-            others=Readings(*(column[order] for column in others)),
-            designs=[*panel.designs, *self.designs],
-        )
-
-    def weights(self, panel: Panel) -> Floats:
+    def weights(self, labels: Labels) -> Floats:
         """Undo quotas and visible bias in the choice of outputs to label, period by period.
 
-        `panel` comes from `with_people`. Returns a weight for each of its positions.
+        Returns a weight for each entry of `outputs`.
         """
-        people = len(panel.judges) - 1
-        chosen = selection(self.history, panel, (people,), None)
-        weights, at = np.ones(len(panel.output)), panel.second(people).position
-        if len(at) and (chosen.by_score or chosen.grid.strata.names):
-            grid, period = chosen.grid, panel.period_of(at)
-            kind = columns.group(grid.period, grid.stratum, grid.band * chosen.by_score)[0]
-            size, taken = np.bincount(kind, grid.size), np.bincount(kind, grid.count(at))
-            found = (size / np.maximum(taken, 1))[kind[grid.cell[at]]]
-            weights[at] = found / average(period, found, len(panel.periods))[period]
+        weights, outputs = np.ones(len(self.outputs)), np.unique(labels.output)
+        outputs = outputs[self.outputs.period[outputs] >= 0]
+        if not len(outputs):
+            return weights
+        chosen = support(self.with_people(labels), (len(self.scope.judges),), None)
+        if chosen.by_score or chosen.cube.strata.names:
+            traffic, home = chosen.cube.traffic, self.outputs.homes(chosen.cube, outputs)
+            taken = np.bincount(home, minlength=len(traffic))
+            kinds = [traffic.period, traffic.stratum, traffic.band * chosen.by_score]
+            stands_for = sampling_weights(traffic.n, taken, kinds)[home]
+            period = self.outputs.period[outputs]
+            weights[outputs] = stands_for / average(period, stands_for, period.max() + 1)[period]
         return weights
 
     def searched(self, by: By) -> list[Strata]:
         """The groupings to search: `by`, or else every column that tells kinds of output apart."""
+        scope = self.scope
         if names_of(by):
-            return [self.history.strata(self.panel, by)]
+            return [scope.strata(by)]
         return [
-            self.history.strata(self.panel, name)
-            for name in self.history.stratum_columns
-            if 1 < len(columns.encode(self.panel.outputs[name])[1]) <= _MOST_LEVELS
+            scope.strata(name)
+            for name in scope.history.stratum_columns
+            if has_few_values(scope.readings, name, _MOST_LEVELS)
+            and not has_few_values(scope.readings, name, 1)
         ]
-
-
-def verdicts(criterion: Criterion, rows: Ints, pass_at: float | None) -> Floats:
-    """Turn some scores into pass and fail, by `pass_at` or else by the rows' own status."""
-    value = criterion.value[rows]
-    if pass_at is not None:
-        return np.where(np.isnan(value), np.nan, value >= pass_at - 1e-9)
-    passed = columns.floats(criterion.block, "passed")[rows]
-    binary = np.array([judge.scale == UNIT for judge in criterion.judges])[criterion.judge[rows]]
-    passed = np.where(np.isnan(passed) & binary & np.isin(value, UNIT), value, passed)
-    if (np.isnan(passed) & ~np.isnan(value)).any():
-        raise ArgumentError(
-            "Some scores are grades, and are to be compared with verdicts. "
-            "Give the lowest passing grade, as pass_at=4."
-        )
-    return np.where(np.isnan(value), np.nan, passed)
 
 
 def part_of_scale(name: str, value: float, span: float, *, zero: bool = False) -> float:
@@ -243,22 +233,15 @@ def part_of_scale(name: str, value: float, span: float, *, zero: bool = False) -
     return value
 
 
-def _graded(criterion: Criterion) -> bool:
-    """Whether any score is other than pass or fail."""
-    value = criterion.value
-    scales: set[Scale | None] = {judge.scale for judge in criterion.judges}
-    return scales != {UNIT} or bool(((value > 0) & (value < 1)).any())
-
-
-def _read(criterion: Criterion, rows: Ints) -> tuple[Floats, Bools]:
+def _read(rows: ScoreRows) -> tuple[Floats, Bools]:
     """Return the labels, and mark the grades among them.
 
     A scale declared for the judge puts a person's 0 off the scale; here it is a fail again.
     """
-    raw, rater = columns.floats(criterion.block, "value")[rows], criterion.judge[rows]
+    raw, rater = columns.floats(rows.table, "value"), rows.judge
     grades = np.bincount(rater, (raw != 0) & (raw != 1) & ~np.isnan(raw))
     graded = ((grades > 0) | ((np.bincount(rater) < _ENOUGH) & grades.any()))[rater]
-    return np.where(graded, criterion.value[rows], raw), graded
+    return np.where(graded, rows.value, raw), graded
 
 
 def _with_people(
@@ -306,9 +289,7 @@ def _named(judges: list[JudgeVersion], people: People) -> set[str] | None:
 
 def _people(criterion: Criterion, named: set[str] | None) -> Bools:
     """Mark the judges that are people: of that kind, named so, or with nothing but reviews."""
-    size = len(criterion.judges)
-    other = ~columns.among(criterion.block, "purpose", "review")
-    reviewers = np.bincount(criterion.judge[other], minlength=size) == 0
+    reviewers = only_reviews(criterion)
     return np.array(
         [
             judge.kind == "human"

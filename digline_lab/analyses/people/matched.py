@@ -14,7 +14,7 @@ from digline_lab.history.scales import UNIT
 from digline_lab.results import count
 from digline_lab.stats import concordance
 from digline_lab.stats.concordance import Ratings
-from digline_lab.stats.intervals import UNKNOWN, Estimate, mean_interval
+from digline_lab.stats.intervals import UNKNOWN, Estimate
 from digline_lab.stats.samples import Sample, paired_difference
 
 _MOST_GRADES = 11  # a finer scale is tabulated in five steps
@@ -35,14 +35,18 @@ class Matched:
 
     @classmethod
     def of(cls, reviews: Reviews, labels: Labels, weights: Floats, judge: int) -> Matched:
-        """`weights` has an entry per position of the panel."""
+        """`weights` has an entry for each of `reviews.outputs`."""
         outputs, values = labels.pooled()
-        position = reviews.position[outputs]
-        known = np.unique(position[position >= 0])
-        scores = np.append(reviews.stretch(judge, reviews.panel.scores(judge, known)[0]), np.nan)
-        scores = scores[np.where(position < 0, -1, np.searchsorted(known, position))]
-        name = reviews.panel.label(judge)
-        every = cls(reviews, name, labels, outputs, scores, values, weights[position])
+        scores = reviews.outputs.scores[outputs, judge]
+        every = cls(
+            reviews=reviews,
+            name=reviews.scope.label(judge),
+            labels=labels,
+            outputs=outputs,
+            scores=scores,
+            values=values,
+            weights=weights[outputs],
+        )
         return every.where(~np.isnan(scores))
 
     def where(self, chosen: Bools | slice) -> Matched:
@@ -52,7 +56,7 @@ class Matched:
         return Matched(self.reviews, self.name, labels, outputs, *rest)
 
     def sample(self, values: Floats) -> Sample:
-        return self.reviews.sample(self.outputs, values, self.weights)
+        return self.reviews.outputs.sample(self.outputs, values, self.weights)
 
     def lean(self, confidence: float) -> Estimate:
         """The judge's mean less the people's."""
@@ -63,7 +67,7 @@ class Matched:
         at = np.searchsorted(self.outputs, self.labels.output)
         weight = self.weights[at] / np.bincount(at)[at] / self.weights.mean()
         first, second = (_unit(self.reviews, v) for v in (self.labels.value, self.scores[at]))
-        return Ratings(first, second, weight, self.reviews.cluster(self.labels.output))
+        return Ratings(first, second, weight, self.reviews.outputs.item[self.labels.output])
 
     def distance(self) -> Sample:
         """How far the judge is from an output's labels, on average, as a share of the scale."""
@@ -78,8 +82,8 @@ class Matched:
         if self.reviews.units.rate and (failed := self.values < 1).any():
             caught = 1 - self.scores[failed]
             weights = (self.weights * (1 - self.values))[failed]
-            sample = self.reviews.sample(self.outputs[failed], caught, weights)
-            recall = mean_interval(sample, confidence)
+            sample = self.reviews.outputs.sample(self.outputs[failed], caught, weights)
+            recall = sample.interval(confidence)
         return {
             "n": len(self.outputs),
             "judge_mean": self.sample(self.scores).mean,
@@ -109,9 +113,9 @@ def among_people(
     if not len(one):
         return {}
     output, value = labels.output[one], _unit(reviews, labels.value)
-    weight = np.append(weights, 1.0)[reviews.position[output]]
+    weight = weights[output]
     weight /= weight.mean() * (raters - 1)
-    by_label = Ratings(value[one], value[other], weight, reviews.cluster(output))
+    by_label = Ratings(value[one], value[other], weight, reviews.outputs.item[output])
     by_output = replace(by_label, weight=weight * 2 / raters)
     return {"n": len(np.unique(output)), **_concordance(reviews, by_output, by_label, confidence)}
 
@@ -130,7 +134,7 @@ def _concordance(
         same = 1 - np.abs(pairs.first - pairs.second)
     share = Sample(same, UNIT, pairs.cluster, pairs.weight, rate=True)
     return {
-        **spelled("agreement", mean_interval(share, confidence)),
+        **spelled("agreement", share.interval(confidence)),
         **spelled("kappa", concordance.kappa(pairs, confidence)),
         **spelled("alpha", concordance.alpha(for_alpha, confidence)),
     }

@@ -11,14 +11,17 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from digline_lab import columns
 from digline_lab.analyses.people.facts import Effect
 from digline_lab.analyses.people.labels import Labels, Reviews
+from digline_lab.analyses.people.traffic import RoundTraffic
 from digline_lab.columns import NEVER, Bools, Floats, Ints
 from digline_lab.errors import ArgumentError, listing
-from digline_lab.history.design import Design
-from digline_lab.periods import DAY, Calendar, dates, natural
-from digline_lab.stats.groups import average
+from digline_lab.periods import DAY, Calendar, natural
+from digline_lab.queries.cube import Strata
+from digline_lab.queries.traffic import Window
+from digline_lab.stats.groups import number
+from digline_lab.stats.moments import Difference
+from digline_lab.stats.representation import evenness, sampling_weights
 from digline_lab.stats.samples import Sample
 
 _PAUSE = 4 * DAY  # without a round column, a longer pause in the labelling ends a round
@@ -26,7 +29,6 @@ _LONGEST = 45 * DAY  # and labelling that goes on for longer is cut into months
 _VISIBLE = 0.001  # the chance that a random sample is called uneven
 _AGAIN = re.compile(r"re.?label", re.IGNORECASE)
 _NEW = 0.2  # with a smaller share of later outputs, a round samples no new dates
-_NOTICEABLE = 0.05  # a judge with a smaller share of the outputs was only being tried out
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,13 +55,9 @@ class Round:
         return self.fresh.pooled()[1]
 
     @cached_property
-    def positions(self) -> Ints:
-        return self.reviews.position[self.outputs]
-
-    @cached_property
     def judged(self) -> Floats:
         """The routine judge's score of each output."""
-        return self.reviews.reported[self.positions]
+        return self.reviews.outputs.reported[self.outputs]
 
     @cached_property
     def weights(self) -> Floats:
@@ -68,61 +66,57 @@ class Round:
         Any other unevenness is left in: it is a finding, the sample's mix.
         """
         reviews, weights = self.reviews, np.ones(len(self.outputs))
-        scored = ~np.isnan(self.judged)
-        if not (scored.any() and len(self.traffic)):
+        scored = self.traffic.holds(self.outputs)
+        if not scored.any():
             return weights
-        designs = [Design.read(reviews.designs[d]) for d in np.unique(self.fresh.design) if d >= 0]
-        by = [name for design in designs if design for name in design.by]
-        at = np.concatenate([self.positions[scored], self.traffic])
-        high = reviews.reported[at] >= self.reported.mean
-        picked = all(
-            _uneven(high, code[at], int(scored.sum()))
-            for code in (
-                s.code for s in [reviews.history.strata(reviews.panel, by), *reviews.searched(None)]
-            )
-        )
-        kind = columns.group(reviews.history.strata(reviews.panel, by).code[at], high & picked)[0]
-        own, rest = np.split(kind, [scored.sum()])
-        found = np.bincount(rest, minlength=kind.max() + 1)[own] / np.bincount(own)[own]
-        weights[scored] = found / found.mean() if found.all() else 1
+        designs = [reviews.designs[code] for code in np.unique(self.fresh.design) if code >= 0]
+        strata = reviews.scope.strata([name for design in designs if design for name in design.by])
+        picked = all(map(self._picked_by_score, [strata, *reviews.searched(None)]))
+        size, cell = self.traffic.counts(strata)[0].ravel(), self._cells(strata)
+        stratum, high = np.divmod(np.arange(len(size)), 2)
+        taken = np.bincount(cell, minlength=len(size))
+        stands_for = sampling_weights(size, taken, [stratum, high * picked])[cell]
+        if np.ptp(stands_for):
+            weights[scored] = stands_for / stands_for.mean()
         return weights
+
+    def _cells(self, strata: Strata) -> Ints:
+        """Place the outputs that are part of the traffic in its flattened counts."""
+        scored = self.traffic.holds(self.outputs)
+        stratum = self.reviews.outputs.stratum(strata)[self.outputs[scored]]
+        return 2 * stratum + self.traffic.is_high(self.judged[scored])
+
+    def _picked_by_score(self, strata: Strata) -> bool:
+        """Whether the sample has more or fewer high scores than the rest of its strata."""
+        size = self.traffic.counts(strata)[0].ravel()
+        stratum, high = np.divmod(np.arange(len(size)), 2)
+        taken = np.bincount(self._cells(strata), minlength=len(size))
+        return evenness(size, taken, level=high, group=stratum) < _VISIBLE
 
     @property
     def evenly_spread(self) -> bool:
         """Whether the sample covers its traffic's dates evenly, by Kolmogorov's test."""
-        panel = self.reviews.panel
-        when = dates(panel.outputs)
-        own, rest = np.sort(when[self.outputs]), np.sort(when[panel.output[self.traffic]])
-        apart = max(
-            np.abs(
-                np.searchsorted(own, own, side) / len(own)
-                - np.searchsorted(rest, own, side) / max(len(rest), 1)
-            ).max()
-            for side in ("left", "right")
-        )
-        return self.span[0] == NEVER or special.kolmogorov(apart * len(own) ** 0.5) > _VISIBLE
+        if self.span[0] == NEVER:
+            return True
+        distance = self.traffic.distance_in_time(self.outputs)
+        return special.kolmogorov(distance * len(self.outputs) ** 0.5) > _VISIBLE
 
     @property
     def sample(self) -> Sample:
-        return self.reviews.sample(self.outputs, self.values, self.weights)
-
-    @cached_property
-    def reported(self) -> Sample:
-        """The routine scores of its traffic."""
-        reviews = self.reviews
-        return replace(
-            reviews.panel.sample(0, self.traffic, reviews.reported[self.traffic]),
-            scale=reviews.units.scale,
-            rate=reviews.units.rate,
-        )
+        return self.reviews.outputs.sample(self.outputs, self.values, self.weights)
 
     @cached_property
     def gap(self) -> Effect | None:
         """The judge less the people: on the same outputs if it scored them, else on the traffic."""
         if (at := ~np.isnan(self.judged)).any():
-            people = self.reviews.sample(self.outputs[at], self.values[at], self.weights[at])
+            people = self.reviews.outputs.sample(
+                self.outputs[at], self.values[at], self.weights[at]
+            )
             return Effect.paired(people, self.judged[at])
-        return Effect.between(self.sample, self.reported) if len(self.traffic) else None
+        if not self.traffic.n:
+            return None
+        n = (len(self.outputs) + self.traffic.n) // 2
+        return Effect.of(n, lambda: Difference(self.sample.moments, self.traffic.moments()))
 
     @property
     def ended(self) -> int:
@@ -137,28 +131,22 @@ class Round:
     @cached_property
     def span(self) -> tuple[int, int]:
         """When its first and last output were produced; NEVER where that is not known."""
-        when = dates(self.reviews.panel.outputs)[self.outputs]
+        when = self.reviews.outputs.dated_at[self.outputs]
         return (int(when.min()), int(when.max())) if when.max() != NEVER else (NEVER, NEVER)
 
     @cached_property
-    def traffic(self) -> Ints:
-        """The scored positions that the sample stands for: those of its days, or its periods."""
-        panel, period = self.reviews.panel, self.reviews.history.dating[0]
+    def traffic(self) -> RoundTraffic:
+        """What the sample stands for: the scored outputs of its days, or else of its periods."""
         if self.span[0] != NEVER:
-            when = dates(panel.outputs)[panel.output]
-            inside = (when >= self.span[0]) & (when <= self.span[1])
-        else:
-            inside = np.isin(period[panel.output], period[self.outputs])
-        return np.flatnonzero(inside & ~np.isnan(panel.value))
-
-    def judges(self) -> list[int]:
-        """The versions that routinely scored its traffic, the one that scored most first."""
-        scored = np.bincount(self.reviews.panel.judge[self.traffic])
-        order = np.argsort(-scored, kind="stable")
-        return [int(j) for j in order if scored[j] >= max(_NOTICEABLE * scored.sum(), 1)]
+            return RoundTraffic(self.reviews, Window(span=self.span))
+        scope = self.reviews.scope
+        sampled = np.unique(self.reviews.outputs.history_period[self.outputs])
+        labels = {scope.history.dating[1][period].label for period in sampled if period >= 0}
+        periods = [i for i, period in enumerate(scope.periods) if period.label in labels]
+        return RoundTraffic(self.reviews, Window(periods=tuple(periods)))
 
     def moment(self, at: int) -> pd.Timestamp:
-        zone = self.reviews.panel.calendar.tz
+        zone = self.reviews.scope.calendar.tz
         return pd.NaT if at == NEVER else pd.Timestamp(at, unit="us", tz="UTC").tz_convert(zone)
 
 
@@ -188,13 +176,6 @@ def rounds(reviews: Reviews) -> list[Round]:
     return found
 
 
-def _uneven(high: Bools, stratum: Ints, n: int) -> bool:
-    """Whether the first `n` have more or fewer high scores than the rest of their strata."""
-    expected = average(stratum[n:], high[n:].astype(float), stratum.max() + 1)[stratum[:n]]
-    gap, variance = np.nansum(high[:n] - expected), np.nansum(expected * (1 - expected))
-    return bool(special.chdtrc(1, gap**2 / (variance + 1)) < _VISIBLE)
-
-
 def _extends(labels: Labels, samples: list[Round]) -> bool:
     """Whether labels of no new dates are by the raters of a round that did move on in time."""
     if len(samples) < 2 or not _later(samples[-1].fresh, samples[-2]).all():
@@ -204,9 +185,9 @@ def _extends(labels: Labels, samples: list[Round]) -> bool:
 
 def _later(labels: Labels, earlier: Round) -> Bools:
     """Mark the labels of outputs that are known to be later than a round's sample."""
-    produced = dates(earlier.reviews.panel.outputs)[labels.output]
+    produced = earlier.reviews.outputs.dated_at[labels.output]
     if earlier.span[1] == NEVER:
-        period = earlier.reviews.history.dating[0]
+        period = earlier.reviews.outputs.history_period
         return period[labels.output] > period[earlier.outputs].max()
     start, end = earlier.span
     if (produced <= end).any():  # drawn from the same days, they may just outlast its sample
@@ -227,7 +208,7 @@ def latest(found: list[Round]) -> Labels:
     """Each rater's last word on each output. Repeats within a round are averaged."""
     labels = Labels.joined([one.labels for one in found])
     turn = np.repeat(np.arange(len(found)), [len(one.labels.output) for one in found])
-    entry, first = columns.group(labels.output, labels.rater)
+    entry, first = number(labels.output, labels.rater)
     last = np.zeros(len(first), int)
     np.maximum.at(last, entry, turn)
     final = turn == last[entry]
@@ -237,13 +218,13 @@ def latest(found: list[Round]) -> Labels:
 
 def _assigned(reviews: Reviews) -> tuple[Ints, list[str]]:
     """Give a round to the labels that state none: by when they were given, else by period."""
-    labels, panel = reviews.labels, reviews.panel
+    labels = reviews.labels
     code, open_ = labels.round.astype(int), labels.round < 0
-    at, calendar = labels.at[open_], panel.calendar
+    at, calendar = labels.at[open_], reviews.scope.calendar
     if not open_.any():
         return code, reviews.rounds
     if at.max() == NEVER:
-        period, periods = reviews.history.dating
+        period, periods = reviews.outputs.history_period, reviews.scope.history.dating[1]
         found, names = period[labels.output[open_]], [p.label for p in periods] + ["undated"]
         found = found % len(names)
     else:
@@ -268,8 +249,8 @@ def _ordered(reviews: Reviews, labels: Labels, names: list[str]) -> list[int]:
     days = [at // DAY for at in given]
     keys: list[tuple[Any, ...]] = list(zip(days, (natural(names[r]) for r in used), strict=True))
     if len(set(days)) < len(days) and len({re.sub(r"[0-9]+", "#", names[r]) for r in used}) > 1:
-        age = dates(reviews.panel.outputs)
-        age = reviews.history.dating[0] if age[labels.output].max() == NEVER else age
+        age = reviews.outputs.dated_at
+        age = reviews.outputs.history_period if age[labels.output].max() == NEVER else age
         # Of two rounds on the same outputs, the re-label is by those who went on to newer ones.
         keys = [
             (

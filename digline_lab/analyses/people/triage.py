@@ -5,17 +5,16 @@ from __future__ import annotations
 import math
 import textwrap
 from dataclasses import dataclass
-from typing import Any, Unpack
+from typing import Any
 
 import pandas as pd
 
-from digline_lab.analyses.common import Options
-from digline_lab.analyses.people import parting
+from digline_lab.analyses.people import disagreements
 from digline_lab.analyses.people.counts import from_counts
 from digline_lab.analyses.people.facts import Facts
-from digline_lab.analyses.people.gathering import from_rounds
 from digline_lab.analyses.people.labels import People, Reviews, part_of_scale
 from digline_lab.analyses.people.rounds import Round, find_round, rounds
+from digline_lab.analyses.people.triage_evidence import from_rounds
 from digline_lab.analyses.people.weighing import (
     INCONCLUSIVE,
     RULED_OUT,
@@ -100,7 +99,11 @@ def triage(
     relabel: Any = None,
     fingerprint: str | None = None,
     canary: str | None = None,
-    **options: Unpack[Options],
+    criterion: str | None = None,
+    measure: str = "mean",
+    pass_at: float | None = None,
+    period: str | None = None,
+    tz: str | None = None,
 ) -> Triage:
     """Find out why a judge and people have parted, running the cheap and decisive checks first.
 
@@ -128,8 +131,8 @@ def triage(
         ``{"n": 60, "down": 9, "up": 1}``, or less sharply as ``(45, 60)`` passed.
     fingerprint, canary
         Without a history: ``"same"`` or ``"changed"``, and ``"steady"`` or ``"moved"``.
-    **options
-        See `Options`. Against pass/fail labels a graded judge takes ``pass_at``.
+    criterion, measure, pass_at, period, tz
+        As for `series`. Against pass/fail labels a graded judge takes ``pass_at``.
 
     Examples
     --------
@@ -141,7 +144,9 @@ def triage(
     """
     z_value(confidence)
     counted = {"judge": judge, "relabel": relabel, "fingerprint": fingerprint, "canary": canary}
-    unused = {"by": by, "people": people, **options} if history is None else counted
+    scoped = {"by": by, "people": people, "criterion": criterion, "pass_at": pass_at}
+    scoped |= {"measure": None if measure == "mean" else measure, "period": period, "tz": tz}
+    unused: dict[str, Any] = scoped if history is None else counted
     if given := [name for name, value in unused.items() if value is not None]:
         raise ArgumentError(
             f"{given[0]}= is not for triage from {'counts' if history is None else 'a history'}."
@@ -150,20 +155,29 @@ def triage(
         facts = from_counts(judge, before, after, relabel, fingerprint, canary)
         nothing = pd.DataFrame()
         return _result(facts, margin, confidence, None, nothing, nothing, [])
-    reviews = Reviews.of(history, people, confidence, options)
+    reviews = Reviews.of(
+        history,
+        people=people,
+        criterion=criterion,
+        measure=measure,
+        pass_at=pass_at,
+        period=period,
+        tz=tz,
+        confidence=confidence,
+    )
     held = rounds(reviews)
     first, last = _chosen(held, before, after)
     window = None
     if first and pd.notna(start := last.moment(first.span[1])):
         window = (start, last.moment(last.span[1])) if start < last.moment(last.span[1]) else None
-    strata = parting.gaps(last, reviews.searched(by), 1 - confidence, 0.0)
+    strata = disagreements.gaps(last, reviews.searched(by), 1 - confidence, 0.0)
     notes = [
         "Rounds: " + joined([_described(one) for one in (first, last) if one], 2) + ".",
         *_cautions(first, last),
         *reviews.notes,
     ]
     facts = from_rounds(held, first, last, by)
-    return _result(facts, margin, confidence, window, strata, parting.missed(last), notes)
+    return _result(facts, margin, confidence, window, strata, disagreements.missed(last), notes)
 
 
 def _chosen(held: list[Round], before: Any, after: Any) -> tuple[Round | None, Round]:
@@ -210,7 +224,7 @@ def _result(
         gap = max((abs(e.estimate) for e in (facts.people, facts.gap) if e), default=0.0)
         margin = min(max(gap / 2, 0.05 * facts.span), 0.1 * facts.span)
     scales = Scales(facts, confidence, part_of_scale("margin", margin, facts.span))
-    where = parting.named(strata[strata["estimate"] > 0]) if len(strata) else []
+    where = disagreements.named(strata[strata["estimate"] > 0]) if len(strata) else []
     lead = "Go through what shipped between " + (
         f"{window[0]:%Y-%m-%d} and {window[1]:%Y-%m-%d}" if window else "the two rounds"
     )

@@ -117,7 +117,8 @@ def test_grades_against_a_judges_verdicts():
 
 
 @pytest.mark.parametrize(
-    "bad", [{"people": "nobody"}, {"people": 3}, {"round": "r9"}, {"by": "x"}, {"colour": 1}]
+    "bad",
+    [{"people": "nobody"}, {"people": 3}, {"round": "r9"}, {"by": "x"}, {"measure": "colour"}],
 )
 def test_bad_arguments(bad):
     with pytest.raises(dl.ArgumentError):

@@ -5,9 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 import numpy as np
-from scipy import special
 
-from digline_lab import columns
 from digline_lab.analyses.people.facts import Effect, Facts, Mix, went
 from digline_lab.analyses.people.instrument import instrument
 from digline_lab.analyses.people.labels import Labels
@@ -16,7 +14,8 @@ from digline_lab.columns import Floats, Ints
 from digline_lab.history.strata import By
 from digline_lab.queries.cube import Strata
 from digline_lab.results import joined
-from digline_lab.stats.intervals import Estimate, mean_interval
+from digline_lab.stats.intervals import Estimate
+from digline_lab.stats.representation import evenness
 from digline_lab.stats.samples import Sample
 from digline_lab.stats.standardise import FEWEST, post_stratified, relabelled
 
@@ -34,7 +33,7 @@ def from_rounds(held: list[Round], before: Round | None, after: Round, by: By) -
         before.sample if before else None,
         after.sample,
         instrument(before, after, latest=latest),
-        ((before or after).reported.mean, after.reported.mean),
+        ((before or after).traffic.mean, after.traffic.mean),
         after.gap,
     )
     first = before or after
@@ -45,7 +44,9 @@ def from_rounds(held: list[Round], before: Round | None, after: Round, by: By) -
     second[np.searchsorted(first.outputs, outputs[repeated])] = values[repeated]
     old, done = first.sample, ~np.isnan(second)
     if done.any():
-        labels = reviews.sample(first.outputs[done], first.values[done], first.weights[done])
+        labels = reviews.outputs.sample(
+            first.outputs[done], first.values[done], first.weights[done]
+        )
         raters = Effect.paired(labels, second[done])
         facts = replace(facts, raters=raters, relabel=went(labels.values, second[done]))
         old = relabelled(old, second)
@@ -55,16 +56,16 @@ def from_rounds(held: list[Round], before: Round | None, after: Round, by: By) -
         return facts
 
     # The earlier traffic as today's raters see it: re-labels, and outputs they labelled first.
-    further = ~repeated & np.isin(reviews.position[outputs], before.traffic)
+    further = ~repeated & before.traffic.holds(outputs)
     kept = np.full(len(before.outputs), done.any() or not further.any())
     outputs = np.concatenate([before.outputs[kept], outputs[further]])
     values = np.concatenate([old.values[kept], values[further]])
     weights = np.concatenate([before.weights[kept], np.ones(further.sum())])
     hidden = old.hidden * (kept.sum() / len(outputs)) ** 2
-    old = replace(reviews.sample(outputs, values, weights), hidden=hidden, rate=old.rate)
+    old = replace(reviews.outputs.sample(outputs, values, weights), hidden=hidden, rate=old.rate)
     searched = reviews.searched(by)
     mix, pair = _at_one_mix(before, after, searched, old, outputs)
-    if pair is None and np.isin(after.traffic, before.traffic).sum() < _APART * len(after.traffic):
+    if pair is None and after.traffic.shared_with(before.traffic) < _APART * after.traffic.n:
         pair = (
             _sharpened(old, outputs, before, searched),
             _sharpened(after.sample, after.outputs, after, searched),
@@ -75,7 +76,10 @@ def from_rounds(held: list[Round], before: Round | None, after: Round, by: By) -
         compared=tuple(name for strata in searched for name in strata.names),
         product=Effect.between(*(pair or (old, after.sample))),
         like_for_like=bool(done.any() or further.any()),
-        seen=Effect.between(before.reported, after.reported),
+        seen=Effect.of(
+            (before.traffic.n + after.traffic.n) // 2,
+            lambda: after.traffic.change_since(before.traffic),
+        ),
     )
 
 
@@ -107,23 +111,36 @@ def _sharpened(sample: Sample, outputs: Ints, round_: Round, searched: list[Stra
 
     This needs no trust in the judge: it only removes the luck of the draw.
     """
-    reviews, position = round_.reviews, round_.reviews.position[outputs]
-    scored = ~np.isnan(reviews.reported[position])
-    if not (scored.any() and len(round_.traffic) and round_.evenly_spread):
+    reviews, traffic = round_.reviews, round_.traffic
+    scored = traffic.holds(outputs)
+    if not (scored.any() and round_.evenly_spread):
         return sample
-    at, n = np.concatenate([position[scored], round_.traffic]), int(scored.sum())
-    high = reviews.reported[at] >= round_.reported.mean
-    split_off = min(high[:n].sum(), (~high[:n]).sum()) >= FEWEST
-    kind = high.astype(int) if split_off else np.zeros(len(at), int)
+    high = traffic.is_high(reviews.outputs.reported[outputs[scored]])
+    split_off = min(high.sum(), (~high).sum()) >= FEWEST
+
+    def kinds(names: tuple[str, ...]) -> tuple[Ints, Floats]:
+        """Return each scored output's kind, and the traffic of each. Low scores are one kind."""
+        strata = reviews.scope.strata(names)
+        counts, stratum = (
+            traffic.counts(strata)[0],
+            reviews.outputs.stratum(strata)[outputs[scored]],
+        )
+        kind, size = stratum, counts.sum(axis=1)
+        if split_off:
+            kind, size = np.where(high, stratum + 1, 0), np.append(counts[:, 0].sum(), counts[:, 1])
+        return (np.cumsum(size > 0) - 1)[kind], size[size > 0]
+
+    names: tuple[str, ...] = ()
     for strata in searched:
-        finer = columns.group(kind, strata.code[at] * (high | (not split_off)))[0]
-        if np.bincount(finer[:n], minlength=finer.max() + 1).min() >= _PLENTY:
-            kind = finer.astype(int)
-    if not kind.any():
+        kind, size = kinds(names + strata.names)
+        if np.bincount(kind, minlength=len(size)).min() >= _PLENTY:
+            names += strata.names
+    kind, size = kinds(names)
+    if len(size) == 1:
         return sample
     own = np.full(len(outputs), -1)
-    own[scored] = kind[:n]
-    return post_stratified(sample, own, np.bincount(kind[n:], minlength=own.max() + 1) * 1.0)
+    own[scored] = kind
+    return post_stratified(sample, own, size)
 
 
 def _at_one_mix(
@@ -135,7 +152,6 @@ def _at_one_mix(
     """
     if not searched:
         return None, None
-    position = after.reviews.position
     counts = [np.array([_counts(r, strata) for r in (before, after)]) for strata in searched]
     p_values = [_same_mix(table) * len(searched) for table in counts]
     most = int(np.argmin(p_values))
@@ -144,17 +160,18 @@ def _at_one_mix(
         return None, None
     shared = table.min(axis=0) > 0
     common = table.prod(axis=0) / np.maximum(table.sum(axis=0), 1)  # Mantel and Haenszel's weights
-    code = np.append(np.where(shared[strata.code], strata.code, -1), np.int64(-1))
+    code = after.reviews.outputs.stratum(strata)
+    code = np.where(shared[code], code, -1)
     pair = (
-        post_stratified(old, code[position[outputs]], common, exact=True),
-        post_stratified(after.sample, code[after.positions], common, exact=True),
+        post_stratified(old, code[outputs], common, exact=True),
+        post_stratified(after.sample, code[after.outputs], common, exact=True),
     )
     shares = table / table.sum(axis=1, keepdims=True)
     grew = int(np.argmax(np.where(shared, shares[1] - shares[0], -1)))
     shift = f"{strata.label(grew)!r} went from {shares[0, grew]:.0%} to {shares[1, grew]:.0%}"
 
     def effect(confidence: float) -> Estimate:
-        then, now = (_by_mix(r, code[r.positions], common, confidence) for r in (before, after))
+        then, now = (_by_mix(r, code[r.outputs], common, confidence) for r in (before, after))
         return now - then
 
     column = joined([repr(name) for name in strata.names])
@@ -163,22 +180,16 @@ def _at_one_mix(
 
 def _counts(round_: Round, strata: Strata) -> Floats:
     """How many of a round's outputs each stratum holds. Weighted, they count for fewer (Kish)."""
-    known = round_.positions >= 0
+    stratum = round_.reviews.outputs.stratum(strata)[round_.outputs]
+    known = stratum >= 0
     weights = round_.weights * round_.weights.sum() / (round_.weights**2).sum()
-    code = strata.code[round_.positions[known]]
-    return np.bincount(code, weights[known], len(strata)).astype(float)
+    return np.bincount(stratum[known], weights[known], len(strata)).astype(float)
 
 
 def _same_mix(table: Floats) -> float:
     """Pearson's test that two samples hold the kinds that they share in the same proportions."""
     table = table[:, table.min(axis=0) > 0]
-    rare = table.sum(axis=0) < 6
-    table = np.column_stack([table[:, ~rare], table[:, rare].sum(axis=1)])
-    table = table[:, table.any(axis=0)]
-    if table.shape[1] < 2:
-        return 1.0
-    expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
-    return float(special.chdtrc(table.shape[1] - 1, ((table - expected) ** 2 / expected).sum()))
+    return evenness(table.sum(axis=0), table[1], level=np.arange(table.shape[1]))
 
 
 def _by_mix(round_: Round, kind: Ints, common: Floats, confidence: float) -> Estimate:
@@ -187,8 +198,8 @@ def _by_mix(round_: Round, kind: Ints, common: Floats, confidence: float) -> Est
     own = np.bincount(kind[known], round_.sample.shares()[known], len(common))
     for k, excess in enumerate(own - common / common.sum() * own.sum()):
         if (members := kind == k).any():
-            sample = round_.reviews.sample(round_.outputs[members], round_.values[members])
-            mean = mean_interval(sample, confidence)
+            sample = round_.reviews.outputs.sample(round_.outputs[members], round_.values[members])
+            mean = sample.interval(confidence)
             total += Estimate(
                 excess * mean.estimate, *sorted(excess * x for x in (mean.low, mean.high))
             )

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from digline_lab import columns
 from digline_lab.analyses.people.rounds import Round
 from digline_lab.queries.cube import Strata
+from digline_lab.queries.draws import fetch_outputs
 from digline_lab.stats.samples import paired_difference
 
 _COLUMNS = ["column", "stratum", "n", "judge", "people", "estimate", "low", "high", "parts"]
@@ -23,12 +23,14 @@ def gaps(round_: Round, searched: list[Strata], error: float, tolerance: float) 
     groups = [
         (strata, stratum, scored[code == stratum])
         for strata in searched
-        for code in [strata.code[round_.positions[scored]]]
+        for code in [round_.reviews.outputs.stratum(strata)[round_.outputs[scored]]]
         for stratum in np.unique(code)
     ]
     rows = []
     for strata, stratum, at in groups:
-        people = round_.reviews.sample(round_.outputs[at], round_.values[at], round_.weights[at])
+        people = round_.reviews.outputs.sample(
+            round_.outputs[at], round_.values[at], round_.weights[at]
+        )
         gap = paired_difference(people, round_.judged[at], 1 - error / len(groups))
         means = people.mean + gap.estimate, people.mean
         parts = gap.low > tolerance or gap.high < -tolerance
@@ -51,10 +53,10 @@ def missed(round_: Round) -> pd.DataFrame:
     at = np.flatnonzero(
         round_.judged - round_.values > (0.5 if reviews.units.rate else 0.25) * reviews.span
     )
-    outputs = columns.take(reviews.panel.outputs, round_.outputs[at])
-    wanted = ["item_id", "produced_at", *reviews.history.stratum_columns]
-    table = columns.plain(outputs.select([c for c in wanted if c in outputs.column_names]))
+    ids = reviews.outputs.ids[round_.outputs[at]]
+    wanted = ["item_id", "produced_at", *reviews.scope.history.stratum_columns]
+    table = fetch_outputs(reviews.scope.readings, ids, wanted)
     found = table.to_pandas().assign(
-        output_id=round_.outputs[at], judge_score=round_.judged[at], people_score=round_.values[at]
+        output_id=ids, judge_score=round_.judged[at], people_score=round_.values[at]
     )
     return found.sort_values("item_id", ignore_index=True, kind="stable")
