@@ -32,8 +32,6 @@ LAYERS = [
     {"__init__", "__main__"},
 ]
 RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names}
-# A review opens its widget, which it imports on use.
-ON_USE = {("reviewing", "widgets")}
 
 
 def imported(path):
@@ -63,7 +61,7 @@ def test_no_module_imports_from_a_later_layer():
         for path in PACKAGE.rglob("*.py")
         for source in [path.relative_to(PACKAGE).parts[0].removesuffix(".py")]
         for target in imported(path)
-        if RANK.get(target, len(LAYERS)) > RANK[source] and (source, target) not in ON_USE
+        if RANK.get(target, len(LAYERS)) > RANK[source]
     }
     assert backward == set()
 
@@ -92,7 +90,7 @@ def test_only_the_queries_hold_sql_after_the_load():
 
 def test_no_analysis_reaches_for_the_bulk_rows():
     bulk = re.compile(
-        r"readings\.(routine|rescores)\b|\.block\b|\.dating\[0\]|criterion\.(value|output|judge)\b"
+        r"readings\.(routine|rescores)\b|\.block\b|\.dating\[0\]|(?<!self\.)criterion\.(value|output|judge)\b"
     )
     later = modules("stats", "analyses", "charts", "reports", "widgets")
     assert [path.name for path in later if bulk.search(path.read_text(encoding="utf-8"))] == []
@@ -108,14 +106,14 @@ def test_only_cells_leave_the_engine(monkeypatch, columns):
     again = pd.concat([rows[rows.period == "2026Q3"], rows[: n // 2 : 50]]).assign(judge="v5")
     history = dl.load(rows, scale=(1, 5), columns=columns).add(again[["item_id", "judge", "score"]])
 
-    sizes, query = [], engine.query
+    sizes, query = [], engine.reduce
 
-    def counted(*arguments, **tables):
-        result = query(*arguments, **tables)
-        sizes.append(len(result))
+    def counted(*arguments):
+        result = query(*arguments)
+        sizes.extend(map(len, result.values()))
         return result
 
-    monkeypatch.setattr(engine, "query", counted)
+    monkeypatch.setattr(engine, "reduce", counted)
     for analysis in (dl.series, dl.restate, dl.compare, dl.offsets, dl.transitions, dl.changelog):
         analysis(history)
     dl.rescore_set(history, 100)

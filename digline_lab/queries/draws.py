@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from digline_lab import columns
 from digline_lab.columns import NEVER, Ints
+from digline_lab.history import History
 from digline_lab.history.readings import Readings
 from digline_lab.queries.cube import Cube, Strata
 from digline_lab.queries.relations import Rows, run
@@ -187,6 +188,11 @@ def fetch_outputs(readings: Readings, outputs: Ints, names: Sequence[str]) -> pa
     """Fetch those of the named columns that the history has, for a few outputs in their order."""
     held = [name for name in dict.fromkeys(names) if name in readings.outputs.column_names]
     return columns.plain(columns.take(readings.outputs.select(held), outputs))
+
+
+def fetch_periods(history: History, outputs: Ints) -> Ints:
+    """Fetch a few outputs' periods among the history's own, whether or not they were scored."""
+    return history.dating[0][outputs].astype(int)
 
 
 def _per_stratum(rows: Rows, strata: Strata) -> Ints:

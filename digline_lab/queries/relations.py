@@ -95,10 +95,8 @@ def run(
         routine=routine_columns, rescores=rescore_columns, kept=kept, no_design=NO_DESIGN
     )
     small = {name: pa.table(dict(table)) for name, table in (tables or {}).items()}
-    result = engine.query(
-        relations + sql, values, routine_rows=routine, rescore_rows=rescores, **small
-    )
-    return {name: _as_numpy(result[name]) for name in result.column_names}
+    bulk = {"routine_rows": routine, "rescore_rows": rescores}
+    return engine.reduce(relations + sql, values, bulk | small)
 
 
 def _tables(
@@ -161,12 +159,3 @@ def _utc_offset(readings: Readings) -> int:
     start = next((period.start for period in readings.periods if period.start), 0)
     moment = pd.Timestamp(start, unit="us", tz=readings.calendar.tz)
     return int(moment.utcoffset().total_seconds() * 1_000_000)
-
-
-def _as_numpy(column: pa.ChunkedArray) -> np.ndarray:
-    """Return whole numbers as 64-bit integers, so that arithmetic on codes cannot overflow."""
-    if pa.types.is_decimal(column.type):  # an engine's sum of integers
-        column = column.cast(pa.float64())
-    if pa.types.is_integer(column.type) and not column.null_count:
-        column = column.cast(pa.int64())
-    return column.to_numpy()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pkgutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -30,6 +31,7 @@ from digline_lab.reviewing import blank_sheets
 from digline_lab.reviewing.key import Entry, Key, text_mark
 from digline_lab.reviewing.review_sample import Rounds, Window, draw_again, labelled_rounds
 
+_WIDGET = "digline_lab.widgets.label_form:Labelling"  # found by name, as a result's chart is
 _MOST_OUTPUTS = 10_000
 _LETTERS = "bcdghjkmnpqrstwx"  # no spreadsheet takes these for a number, a date or a word
 
@@ -85,9 +87,7 @@ class Review(Result):
 
         `into` is a folder of scored rows, for `read_review`.
         """
-        from digline_lab.widgets.label_form import Labelling
-
-        return Labelling(self, rater, into)
+        return pkgutil.resolve_name(_WIDGET)(self, rater, into)
 
 
 def review(

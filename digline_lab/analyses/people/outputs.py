@@ -12,7 +12,7 @@ from digline_lab.history.readings import UNSCORED
 from digline_lab.history.scales import UNIT
 from digline_lab.periods import dates
 from digline_lab.queries.cube import Cube, Strata
-from digline_lab.queries.draws import fetch_outputs, fetch_readings
+from digline_lab.queries.draws import fetch_outputs, fetch_periods, fetch_readings
 from digline_lab.results import Units
 from digline_lab.schema import ITEM
 from digline_lab.stats.samples import Sample
@@ -86,7 +86,7 @@ class Outputs:
             units=units,
             ids=ids,
             dated_at=dates(own),
-            history_period=scope.history.dating[0][ids].astype(int),
+            history_period=fetch_periods(scope.history, ids),
             item=own[ITEM].to_numpy() if scope.readings.items_recur else ids,
             period=routine("period"),
             judge=routine("routine_judge"),
