@@ -1,6 +1,6 @@
-"""Time the library on millions of rows, beside pandas.
+"""Time the library on millions of rows, beside pandas, DuckDB and Polars.
 
-    python benchmarks/scale.py WORK_FOLDER [rows] [analyses] [parquet] [imports]
+    python benchmarks/scale.py WORK_FOLDER [rows] [plain] [analyses] [parquet] [imports]
 
 Every measurement runs in a fresh process, after imports. The data is synthetic, and is kept in
 the folder for the next run (about 1.5 GB).
@@ -42,10 +42,24 @@ def pandas_pyarrow(folder):
     return pandas_read(folder, engine="pyarrow")
 
 
-def reopened(folder):
-    import digline_lab as dl
+def duckdb_group_by(folder):
+    import duckdb
 
-    return lambda: dl.series(dl.load(folder))
+    query = """select date_trunc('quarter', scored_at), judge, topic, avg(score), count(*)
+               from read_json(?) group by all"""
+    return lambda: duckdb.execute(query, [str(Path(folder) / "routine.jsonl")]).fetchall()
+
+
+def polars_scan(folder):
+    import polars as pl
+
+    def work():
+        time = pl.col("scored_at").str.to_datetime("%Y-%m-%dT%H:%M:%SZ")
+        rows = pl.scan_ndjson(Path(folder) / "routine.jsonl")
+        groups = rows.group_by(time.dt.truncate("1q"), "judge", "topic")
+        return groups.agg(pl.col("score").mean(), pl.len()).collect()
+
+    return work
 
 
 def reported(folder):
@@ -64,24 +78,33 @@ def imported(_):
 
 
 WORK = {
-    f.__name__: f for f in (restated, pandas_read, pandas_pyarrow, reopened, reported, imported)
+    work.__name__: work
+    for work in (
+        restated,
+        pandas_read,
+        pandas_pyarrow,
+        duckdb_group_by,
+        polars_scan,
+        reported,
+        imported,
+    )
 }
 
 
 def child(name, argument):
     work = WORK[name](argument)
-    start = time.perf_counter()
+    start, cpu_start = time.perf_counter(), time.process_time()
     work()
-    seconds = time.perf_counter() - start
+    seconds, cpu = time.perf_counter() - start, time.process_time() - cpu_start
     status = Path("/proc/self/status")  # getrusage would include the parent's peak
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     if status.exists():
         peak = int(status.read_text().split("VmHWM:")[1].split()[0])
-    print(json.dumps([seconds, peak * 1024 / 1e6]))
+    print(json.dumps([seconds, cpu, peak * 1024 / 1e6]))
 
 
 def measure(cases, repeats):
-    """Run the cases in turns, and print each one's median time and peak memory."""
+    """Run the cases in turns, and print each one's median wall time, CPU time and peak memory."""
     found = {label: [] for label in cases}
     for _ in range(repeats):
         for label, (name, argument) in cases.items():
@@ -89,8 +112,9 @@ def measure(cases, repeats):
             done = subprocess.run(command, capture_output=True, text=True, check=True)
             found[label].append(json.loads(done.stdout))
     for label, runs in found.items():
-        seconds, peaks = zip(*runs, strict=True)
-        print(f"{label:52} {statistics.median(seconds):7.2f} s {max(peaks):7.0f} MB", flush=True)
+        seconds, cpu, peaks = zip(*runs, strict=True)
+        times = f"{statistics.median(seconds):7.2f} s {statistics.median(cpu):7.2f} s of CPU"
+        print(f"{label:52} {times} {max(peaks):7.0f} MB", flush=True)
 
 
 def analyses(source, folder):
@@ -125,7 +149,6 @@ def analyses(source, folder):
             call(history)
             times.append(time.perf_counter() - start)
         print(f"{label:52} {statistics.median(times):7.2f} s", flush=True)
-    measure({"reopen the saved history, to a series": ("reopened", folder / "saved")}, 5)
 
 
 def main():
@@ -134,21 +157,27 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("parts", nargs="*", default=["rows", "analyses", "parquet", "imports"])
+    parser.add_argument("--repeats", type=int, default=7)
     given = parser.parse_args()
     source = scored_rows(given.folder, ROWS, "jsonl")
     if "rows" in given.parts:
+        saved = importlib.import_module("digline_lab").load(source).save(given.folder / "saved")
         cases = {
             "JSON Lines to a restated series": ("restated", source),
             "pandas, engine='pyarrow': read and group": ("pandas_pyarrow", source),
+            "DuckDB, a hand-written group-by": ("duckdb_group_by", source),
+            "Polars, a scan and group-by": ("polars_scan", source),
+            "the saved history to a restated series": ("restated", saved),
         }
-        measure(cases, 7)
+        measure(cases, given.repeats)
+    if "plain" in given.parts:
         measure({"pandas, plain read_json: read and group": ("pandas_read", source)}, 1)
     if "analyses" in given.parts:
         analyses(source, given.folder)
     if "parquet" in given.parts:
         folders = {n: scored_rows(given.folder, n, "parquet", judges=50) for n in (ROWS, 10 * ROWS)}
         measure(
-            {f"{n:,} rows, 50 judges, to a deck": ("reported", f) for n, f in folders.items()}, 3
+            {f"{n:,} rows, 50 judges, to a deck": ("reported", f) for n, f in folders.items()}, min(given.repeats, 3)
         )
     if "imports" in given.parts:
         measure({"import, after pandas, pyarrow and duckdb": ("imported", "")}, 7)
