@@ -177,7 +177,8 @@ def main():
     if "parquet" in given.parts:
         folders = {n: scored_rows(given.folder, n, "parquet", judges=50) for n in (ROWS, 10 * ROWS)}
         measure(
-            {f"{n:,} rows, 50 judges, to a deck": ("reported", f) for n, f in folders.items()}, min(given.repeats, 3)
+            {f"{n:,} rows, 50 judges, to a deck": ("reported", f) for n, f in folders.items()},
+            min(given.repeats, 3),
         )
     if "imports" in given.parts:
         measure({"import, after pandas, pyarrow and duckdb": ("imported", "")}, 7)

@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from digline_lab import parking
-
-T = TypeVar("T")
 Ints = NDArray[np.integer[Any]]
 Floats = NDArray[np.floating[Any]]
 Bools = NDArray[np.bool_]
-_PIECE = 65_536
+_ROWS_AT_ONCE = 2**18
 NEVER = np.iinfo(np.int64).max  # a missing time sorts last
 
 
@@ -46,15 +45,16 @@ def encode(column: pa.ChunkedArray) -> tuple[Ints, pa.Array]:
     values = chunks[0].dictionary
     if not values.null_count and all(chunk.dictionary.equals(values) for chunk in chunks[1:]):
         return _filled(pa.chunked_array([chunk.indices for chunk in chunks]), -1), values
+    # Arrow's own unification fails where the chunks' narrow indices cannot hold all the labels.
     joint = pa.concat_arrays([chunk.dictionary for chunk in chunks]).dictionary_encode()
-    found = np.empty(len(column), np.min_scalar_type(-len(joint.dictionary) - 1))
-    meant = joint.indices.fill_null(-1).to_numpy().astype(found.dtype)
-    start = seen = 0
-    for chunk in chunks:
-        own = np.append(meant[seen : seen + len(chunk.dictionary)], found.dtype.type(-1))
-        found[start : start + len(chunk)] = pick(own, _filled(chunk.indices, -1))
-        start, seen = start + len(chunk), seen + len(chunk.dictionary)
-    return found, joint.dictionary
+    narrow = np.min_scalar_type(-len(joint.dictionary) - 1)
+    joint_codes = joint.indices.fill_null(-1).to_numpy().astype(narrow)
+    ends = np.cumsum([len(chunk.dictionary) for chunk in chunks])
+    recoded = [
+        np.append(own_codes, narrow.type(-1))[_filled(chunk.indices, -1)]
+        for chunk, own_codes in zip(chunks, np.split(joint_codes, ends[:-1]), strict=True)
+    ]
+    return np.concatenate(recoded), joint.dictionary
 
 
 def codes(table: pa.Table, name: str) -> tuple[Ints, list[Any]]:
@@ -70,7 +70,7 @@ def among(table: pa.Table, name: str, *wanted: object) -> Bools:
     if name not in table.column_names:
         return np.full(len(table), None in wanted)
     indices, values = codes(table, name)
-    return pick(np.array([value in wanted for value in [*values, None]]), indices)
+    return np.array([value in wanted for value in [*values, None]])[indices]
 
 
 def distinct(table: pa.Table, name: str) -> list[Any]:
@@ -93,14 +93,7 @@ def times(table: pa.Table, name: str) -> Ints:
     """Return a time column as microseconds since 1970, with NEVER for null."""
     if name not in table.column_names:
         return np.broadcast_to(np.int64(NEVER), len(table))
-    if table[name].num_chunks == 1:
-        return _filled(table[name].cast(pa.int64()), NEVER)
-    found, start = np.empty(len(table), np.int64), 0
-    for chunk in table[name].chunks:
-        found[start : start + len(chunk)] = _filled(chunk.cast(pa.int64()), NEVER)
-        start += len(chunk)
-        parking.release()
-    return found
+    return _filled(table[name].cast(pa.int64()), NEVER)
 
 
 def present(table: pa.Table, name: str) -> Bools:
@@ -110,19 +103,68 @@ def present(table: pa.Table, name: str) -> Bools:
     return table[name].is_valid().to_numpy()
 
 
+def any_present(table: pa.Table, *names: str) -> Bools:
+    """Mark the rows where any of some columns is not null."""
+    marked = np.zeros(len(table), bool)
+    for name in only(table, *names).column_names:
+        marked |= present(table, name)
+    return marked
+
+
+def repeated(codes: Ints, size: int) -> Bools:
+    """Mark which of the codes from 0 to ``size - 1`` occur more than once."""
+    ordered = np.sort(codes)
+    marked = np.zeros(size, bool)
+    marked[ordered[1:][ordered[1:] == ordered[:-1]]] = True
+    return marked
+
+
+def values_at(table: pa.Table, name: str, rows: Ints) -> list[Any]:
+    """Return a column's values in some rows."""
+    return list(take(table.select([name]), rows)[name].to_pylist())
+
+
+def only(table: pa.Table, *names: str) -> pa.Table:
+    """Return those of some columns that a table has."""
+    return table.select([name for name in names if name in table.column_names])
+
+
+def without(table: pa.Table, *names: str) -> pa.Table:
+    """Return a table without those of some columns that it has."""
+    return table.drop_columns([name for name in names if name in table.column_names])
+
+
+def parts(table: pa.Table) -> Iterator[pa.Table]:
+    """Cut a table into parts, so that a pass over it needs no copy of a whole column."""
+    return map(pa.table, table.to_batches(_ROWS_AT_ONCE))
+
+
+def on_disk(array: pa.Array) -> pa.Array:
+    """Return an equal array in a memory-mapped temporary file, which is read only where used."""
+    encoded = pa.BufferOutputStream()
+    batch = pa.record_batch({"values": array})
+    with pa.ipc.new_stream(encoded, batch.schema) as writer:
+        writer.write_batch(batch)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        path = os.path.join(folder, "values.arrow")
+        with open(path, "wb") as file:
+            # Linux caches a file in blocks as large as its writes, and maps a whole block at once.
+            shutil.copyfileobj(pa.BufferReader(encoded.getvalue()), file, 2**16)
+        with pa.memory_map(path) as mapped:
+            return pa.ipc.open_stream(mapped).read_next_batch()[0]
+
+
 def _filled(column: pa.ChunkedArray, filler: int) -> Ints:
     return (pc.fill_null(column, filler) if column.null_count else column).to_numpy()
 
 
 def put(table: pa.Table, name: str, column: Any) -> pa.Table:
     """Return the table with a column replaced or added."""
+    if isinstance(column, np.ndarray):
+        column = pa.array(column)
     if name in table.column_names:
-        return table.set_column(
-            table.column_names.index(name),
-            name,
-            [column] if isinstance(column, np.ndarray) else column,
-        )
-    return table.append_column(name, [column] if isinstance(column, np.ndarray) else column)
+        return table.set_column(table.column_names.index(name), name, column)
+    return table.append_column(name, column)
 
 
 def relabel(table: pa.Table, name: str, rows: Ints, value: str) -> pa.Table:
@@ -147,13 +189,12 @@ def take(table: pa.Table, rows: Ints) -> pa.Table:
         return keep(table, mask)
     order = np.argsort(rows, kind="stable")
     starts = np.cumsum([0, *map(len, batches)])
-    parts = np.split(rows[order], np.searchsorted(rows[order], starts[1:-1]))
-    found = []
-    for batch, part, start in zip(batches, parts, starts, strict=False):
-        if len(part):
-            found.append(batch.take(part - start))
-            parking.release()
-    taken = pa.Table.from_batches(found)
+    by_batch = np.split(rows[order], np.searchsorted(rows[order], starts[1:-1]))
+    taken = pa.Table.from_batches(
+        batch.take(wanted - start)
+        for batch, wanted, start in zip(batches, by_batch, starts, strict=False)
+        if len(wanted)
+    )
     return taken if (np.diff(rows) >= 0).all() else widen(taken).take(np.argsort(order))
 
 
@@ -197,7 +238,7 @@ def concat(tables: Sequence[pa.Table]) -> pa.Table:
     for table in tables:
         for f in table.schema:
             types.setdefault(f.name, set()).add(f.type)
-    clashing = {name for name, found in types.items() if not _agree(found)}
+    clashing = {name for name, kinds in types.items() if not _agree(kinds)}
     aligned = []
     for table in tables:
         for name in clashing.intersection(table.column_names):
@@ -212,67 +253,3 @@ def _agree(types: set[pa.DataType]) -> bool:
     except pa.ArrowException:
         return False
     return True
-
-
-def group(*keys: Ints | Bools) -> tuple[Ints, Ints]:
-    """Number the distinct combinations of codes (each from -1), in sorted order.
-
-    Returns each row's group, and the first row of each group.
-    """
-    joint: Any = None
-    size = 1
-    for key in keys:
-        width = int(key.max(initial=0)) + 2
-        if size * width > 2**62:
-            joint, examples = group(joint)
-            size = len(examples)
-        size *= width
-        kind: Any = np.int16 if size < 2**15 else np.int32 if size < 2**31 else np.int64
-        part = key.astype(kind) + kind(1)
-        joint = part if joint is None else joint.astype(kind, copy=False) * kind(width) + part
-    if size > max(4 * len(joint), 2**16):
-        _, examples, groups = np.unique(joint, return_index=True, return_inverse=True)
-        return groups, examples
-    # Few enough combinations to number without sorting. Going backward leaves each first row,
-    # and a handful of them have usually all been met within the first piece.
-    example, parts = np.full(size, -1, np.int32), pieces(len(joint))
-    wanted = np.count_nonzero(tally(joint)) if size < _PIECE and len(parts) > 1 else None
-    for attempt in (parts[:1], parts) if wanted else (parts,):
-        for piece in reversed(attempt):
-            backward = np.arange(piece.stop - 1, piece.start - 1, -1)
-            example[joint[piece][::-1].astype(np.intp)] = backward
-        if np.count_nonzero(used := example >= 0) == wanted:
-            break
-    return pick(np.cumsum(used, dtype=np.int32) - 1, joint), example[used]
-
-
-def pieces(length: int) -> list[slice]:
-    """Cut a pass over many rows into pieces whose temporaries stay in the processor's cache."""
-    return [slice(start, min(start + _PIECE, length)) for start in range(0, length, _PIECE)]
-
-
-def in_parallel(work: Callable[..., T], *arguments: Iterable[Any], rows: int) -> list[T]:
-    """Map over parts of some rows, on threads where that pays and their temporaries are small."""
-    if not 2 * _PIECE < rows < 64 * _PIECE:
-        return list(map(work, *arguments))
-    with ThreadPoolExecutor(min(pa.cpu_count(), 4)) as pool:
-        return list(pool.map(work, *arguments))
-
-
-def pick(values: NDArray[Any], indices: Ints) -> NDArray[Any]:
-    """Return ``values[indices]``, piece by piece: NumPy widens narrow indices to eight bytes."""
-    found = np.empty(len(indices), values.dtype)
-    for piece in pieces(len(indices)):
-        values.take(indices[piece], out=found[piece], mode="wrap")
-    return found
-
-
-def tally(codes: Ints, size: int = 0) -> Ints:
-    """Count each code from 0 to at least ``size - 1``, piece by piece."""
-    size = max(size, int(codes.max(initial=-1)) + 1)
-    if size > _PIECE:
-        return np.bincount(codes, minlength=size)
-    counts = np.zeros(size, int)
-    for piece in pieces(len(codes)):
-        counts += np.bincount(codes[piece], minlength=size)
-    return counts

@@ -6,13 +6,9 @@ twenty times as long as this.
 
 from __future__ import annotations
 
-from itertools import accumulate
-
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-
-from digline_lab import columns, parking
 
 Hashes = NDArray[np.uint64]
 _PIECE = 65_536  # rows at a time, so that the temporaries stay in the processor's cache
@@ -31,17 +27,12 @@ def scramble(values: Hashes) -> Hashes:
 
 def hashes(column: pa.ChunkedArray) -> Hashes:
     """Hash text, labels, integers or times. Null hashes like empty text, or zero."""
-    found = np.empty(len(column), np.uint64)
-
-    def fill(chunk: pa.Array, start: int) -> None:
-        for at in range(0, len(chunk), _PIECE):
-            piece = chunk.slice(at, _PIECE)
-            found[start + at : start + at + len(piece)] = _of_piece(piece)
-        parking.release()
-
-    starts = accumulate(map(len, column.chunks), initial=0)
-    columns.in_parallel(fill, column.chunks, starts, rows=len(column))
-    return found
+    hashed = np.empty(len(column), np.uint64)
+    start = 0
+    for batch in pa.table({"values": column}).to_batches(_PIECE):
+        hashed[start : start + len(batch)] = _of_piece(batch[0])
+        start += len(batch)
+    return hashed
 
 
 def _of_piece(piece: pa.Array) -> Hashes:
@@ -60,12 +51,17 @@ def _of_text(text: pa.StringArray) -> Hashes:
     ends = np.frombuffer(offsets, np.int32)[text.offset : text.offset + len(text) + 1]
     padded = data[int(ends[0]) : int(ends[-1])].to_pybytes() + bytes(8)
     words = np.ndarray(len(padded) - 7, "<u8", padded, strides=(1,))
-    at, left = (ends[:-1] - ends[0]).astype(np.intp), np.diff(ends).astype(np.intp)
-    found = left.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-    rows: slice | NDArray[np.intp] = slice(None)
+    at = (ends[:-1] - ends[0]).astype(np.intp)
+    left = np.diff(ends).astype(np.intp)
+    hashed = left.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    unfinished: slice | NDArray[np.intp] = slice(None)
     while len(at):
-        found[rows] = scramble(found[rows] ^ (words[at] & _KEEP[np.minimum(left, 8)]))
-        at, left = at + 8, left - 8
-        if not (more := left > 0).all():
-            rows, at, left = np.arange(len(text))[rows][more], at[more], left[more]
-    return found
+        hashed[unfinished] = scramble(hashed[unfinished] ^ (words[at] & _KEEP[np.minimum(left, 8)]))
+        at += 8
+        left -= 8
+        longer = left > 0
+        if not longer.all():
+            unfinished = np.arange(len(text))[unfinished][longer]
+            at = at[longer]
+            left = left[longer]
+    return hashed

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import calendar as months
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from digline_lab import columns
 from digline_lab.columns import NEVER, Ints
@@ -119,53 +120,51 @@ class Calendar:
 
     def place(self, instants: Ints) -> tuple[Ints, list[Period]]:
         """Number the period of each instant (-1 for NEVER), among all from first to last."""
-        dated = instants != NEVER
-        if not dated.any():
-            return np.full(len(instants), -1, np.int32), []
-        ends = instants.min(), instants.max(where=dated, initial=instants.min())
-        local = pd.to_datetime(ends, unit="us", utc=True).tz_convert(self.tz).tz_localize(None)
+        periods = self._covering(_extremes([instants]))
+        return _positions(instants, periods), periods
+
+    def _covering(self, extremes: tuple[int, int] | None) -> list[Period]:
+        """Return every period from that of one instant to that of another."""
+        if extremes is None:
+            return []
+        local = pd.to_datetime(extremes, unit="us", utc=True).tz_convert(self.tz).tz_localize(None)
         first, last = local.to_period(self.length or "Q")
         spans = pd.period_range(first, last + 1)
-        edges = self._instants(spans)
-        found = np.empty(len(instants), np.int32)
-        for piece in columns.pieces(len(instants)):
-            found[piece] = np.searchsorted(edges[1:-1], instants[piece], side="right")
-        if not dated.all():
-            found[~dated] = -1
-        periods = map(Period, map(_label, spans[:-1]), edges.tolist(), edges[1:].tolist())
-        return found, list(periods)
+        edges = self._instants(spans).tolist()
+        return list(map(Period, map(_label, spans[:-1]), edges, edges[1:]))
 
     def _instants(self, spans: pd.PeriodIndex) -> Ints:
         earlier = np.ones(len(spans), bool)  # a midnight that the clocks repeat
         starts = spans.start_time.tz_localize(self.tz, earlier, nonexistent="shift_forward")
         return starts.as_unit("us").asi8
 
-    def assign(self, outputs: pa.Table, instants: Ints) -> tuple[Ints, list[Period]]:
-        """Return each output's period (-1 if undated), and the periods in order.
+    def assign(self, outputs: pa.Table) -> tuple[Ints, list[Period]]:
+        """Return each output's period (-1 if undated), and the periods: by date, then by name.
 
-        A stated period goes before the output's date in `instants`.
+        A stated period goes before the output's date.
         """
-        stated, labels = columns.codes(outputs, "period")
         settled = self.settled(columns.distinct(outputs, "period"))
-        found, periods = settled.place(instants)
+        candidates = settled._covering(_extremes(_dates_in_parts(outputs)))
+        by_date = [_positions(instants, candidates) for instants in _dates_in_parts(outputs)]
+        period = np.concatenate(by_date) if by_date else np.zeros(0, np.int8)
+        stated, labels = columns.codes(outputs, "period")
         if labels:
-            produced = columns.present(outputs, "produced_at")
-            by_label = (stated >= 0) & ~(produced & bool(self.length))
-            used = np.bincount(stated[by_label], minlength=len(labels)) > 0
-            found = np.where(by_label, stated.astype(np.int32) + len(periods), found)
-            periods += [
-                settled._stated(label) if use else Period(label)
-                for label, use in zip(labels, used, strict=True)
+            by_label = stated >= 0
+            if self.length:  # periods of another length are cut from the dates of production
+                by_label &= ~columns.present(outputs, "produced_at")
+            used = set(pc.unique(stated[by_label]).to_pylist())
+            period = np.where(by_label, stated.astype(np.int32) + len(candidates), period)
+            candidates += [
+                settled._stated(label) if code in used else Period(label)
+                for code, label in enumerate(labels)
             ]
-        counts = columns.tally(found + 1)[1:]
-        ordered = sorted({periods[i] for i in np.flatnonzero(counts)}, key=_order)
-        if not ordered:
+        present = {candidates[code] for code in pc.unique(period).to_pylist() if code >= 0}
+        if not present:
             return np.zeros(len(outputs), np.int8), [Period(UNDATED)]
-        position = {period: i for i, period in enumerate(ordered)}
-        narrow = np.min_scalar_type(-len(ordered) - 1)
-        return columns.pick(
-            np.array([*(position.get(p, -1) for p in periods), -1], narrow), found
-        ), ordered
+        periods = sorted(present, key=_order)
+        position = {each: code for code, each in enumerate(periods)}
+        renumbered = [*(position.get(each, -1) for each in candidates), -1]
+        return np.array(renumbered, np.min_scalar_type(-len(periods) - 1))[period], periods
 
     def _stated(self, label: str) -> Period:
         span = self.parse(label)
@@ -189,29 +188,62 @@ def dates(outputs: pa.Table) -> Ints:
     return np.where(produced == NEVER, scored, produced)
 
 
-def mark_partial(periods: Sequence[Period], instants: Ints, now: int) -> list[Period]:
-    """Mark a period that is still running, or that the data starts or stops well inside.
+def _dates_in_parts(outputs: pa.Table) -> Iterator[Ints]:
+    return map(dates, columns.parts(columns.only(outputs, "item_id", "produced_at", "scored_at")))
+
+
+def _extremes(parts: Iterable[Ints]) -> tuple[int, int] | None:
+    """Return the first and the last of some instants; None if all are NEVER."""
+    first, last = NEVER, -NEVER
+    for instants in parts:
+        first = min(first, int(instants.min(initial=NEVER)))
+        last = max(last, int(_known(instants).max(initial=-NEVER)))
+    return None if first == NEVER else (first, last)
+
+
+def _known(instants: Ints) -> Ints:
+    return instants[instants != NEVER] if instants.max(initial=0) == NEVER else instants
+
+
+def _positions(instants: Ints, periods: Sequence[Period]) -> Ints:
+    """Find each instant among periods that follow one another; -1 for NEVER."""
+    starts = np.array([period.start for period in periods[1:]], np.int64)
+    positions = np.searchsorted(starts, instants, side="right")
+    positions = positions.astype(np.min_scalar_type(-len(periods) - 1))
+    positions[instants == NEVER] = -1
+    return positions
+
+
+def mark_partial(periods: Sequence[Period], outputs: pa.Table, now: int) -> list[Period]:
+    """Mark a period that is still running, or that the outputs start or stop well inside.
 
     "Well inside" is by more than a tenth of the period, and by more than the data ever pauses:
     monthly runs fill a quarter although none falls on its first day.
     """
-    dated = instants[instants != NEVER] if instants.max(initial=0) == NEVER else instants
-    first, last = (int(dated.min()), int(dated.max())) if len(dated) else (None, None)
-    pause = 0
-    if first is not None:
-        days = np.flatnonzero(np.bincount((dated[:: len(dated) // 200_000 + 1] - first) // DAY))
-        pause = int(np.diff(days).max(initial=0) + 1) * DAY
-    marked = []
-    for period in periods:
-        if period.start is not None and period.end is not None:
-            gaps = [0]
-            if first is not None and last is not None:
-                gaps += [first - period.start] if period.start <= first < period.end else []
-                gaps += [period.end - last] if period.start <= last < period.end else []
-            short = max(gaps) > max(pause, (period.end - period.start) / 10)
-            period = replace(period, partial=short or period.start <= now < period.end)
-        marked.append(period)
-    return marked
+    extremes = _extremes(_dates_in_parts(outputs))
+    pause = _longest_pause(outputs, *extremes) if extremes else 0
+
+    def is_partial(start: int, end: int) -> bool:
+        tolerance = max(pause, (end - start) / 10)
+        first, last = extremes or (NEVER, NEVER)
+        starts_late = start + tolerance < first < end
+        stops_early = start <= last < end - tolerance
+        return starts_late or stops_early or start <= now < end
+
+    return [
+        period
+        if period.start is None or period.end is None
+        else replace(period, partial=is_partial(period.start, period.end))
+        for period in periods
+    ]
+
+
+def _longest_pause(outputs: pa.Table, first: int, last: int) -> int:
+    """Return a bound on the longest time without an output, in microseconds."""
+    has_outputs = np.zeros((last - first) // DAY + 1, bool)
+    for instants in _dates_in_parts(outputs):
+        has_outputs[(_known(instants) - first) // DAY] = True
+    return int(np.diff(np.flatnonzero(has_outputs)).max(initial=0) + 1) * DAY
 
 
 def _spelling(label: str) -> dict[str, str]:

@@ -65,8 +65,9 @@ SCORE_COLUMNS = {
 # "canary" and "calibration" are frozen answers that watch the judge. "excluded" is kept for the
 # record and enters no analysis: digline's reviewed cases, and its canaries of the product.
 PURPOSES = ("routine", "rescore", "review", "canary", "calibration", "excluded")
-SIDE_PURPOSES = PURPOSES[1:]
+SECONDARY_PURPOSES = PURPOSES[1:]
 ITEM = "_cluster"  # a column of merged outputs, where items recur: one code per item_id
+ITEM_HASH = "_item_hash"  # a column of a very large table, until it is merged
 KINDS = ("model", "code", "human")
 OFF_SCALE = "off scale"
 
@@ -75,7 +76,7 @@ Scale = tuple[float, float]
 
 def stratum_columns(outputs: pa.Table) -> list[str]:
     """Return the further columns of a table of outputs."""
-    return [name for name in outputs.column_names if name not in (*OUTPUT_COLUMNS, ITEM)]
+    return [name for name in outputs.column_names if name not in (*OUTPUT_COLUMNS, ITEM, ITEM_HASH)]
 
 
 @dataclass(frozen=True)
@@ -148,6 +149,7 @@ class Tables:
     verdict_criteria: frozenset[str] = frozenset()  # given in words (pass, win): scale 0 to 1
     duplicates: tuple[pa.Table, ...] = ()  # scores that merging found twice, with their criterion
     lower_is_better: Mapping[str, bool] = field(default_factory=dict)  # as a tool recorded it
+    strata_notes: Mapping[str, str] = field(default_factory=dict)  # by the columns that were joined
     period_orders: tuple[tuple[str, ...], ...] = ()  # the categories of ordered period columns
 
 

@@ -17,12 +17,14 @@ from digline_lab.history import merge, storage, weights
 from digline_lab.history.contents import Contents
 from digline_lab.history.declarations import ColumnRoles
 from digline_lab.history.lookup import NAMES, keys_table, locate
+from digline_lab.history.mentions import secondary_scores
 from digline_lab.history.settings import EVERY
 from digline_lab.history.variants import with_variants
 from digline_lab.periods import Calendar
 from digline_lab.results import count
 from digline_lab.schema import (
     DEFAULT_CRITERION,
+    ITEM_HASH,
     OUTPUT_COLUMNS,
     ReadOptions,
     Scale,
@@ -55,8 +57,8 @@ def read(sources: Sequence[Any], options: ReadOptions) -> list[Tables]:
 
 
 def _unguarded(part: Tables) -> Tables:
-    """Rows that began as an exported set may carry its guards against spreadsheet formulas."""
-    outputs = part.outputs
+    """Take off the guards against spreadsheet formulas that an exported set put on its keys."""
+    outputs = columns.without(part.outputs, ITEM_HASH)
     for name in {*NAMES, "period", "output_ref"}.intersection(outputs.column_names):
         outputs = columns.put(outputs, name, unguard(outputs[name]).cast(OUTPUT_COLUMNS[name]))
     return replace(part, outputs=outputs)
@@ -92,7 +94,7 @@ def extend(
         [history.tables, *parts], variant_columns, calendar
     )
     if unfiltered is not None:
-        parts = [_marked(part, unfiltered, calendar) for part in parts]
+        parts = [_with_hidden_rescores(part, unfiltered, calendar) for part in parts]
     merged = merge.merge([held, *parts], calendar, adding=True, preferred=chosen)
     held_outputs, added_outputs = np.split(merged.output, [len(held.outputs)])
     if chosen is not None:
@@ -115,7 +117,7 @@ def extend(
 
 def _refuse_strays(tables: Tables, strays: Ints) -> None:
     if len(strays):
-        ids = columns.take(tables.outputs.select(["item_id"]), strays)[0].to_pylist()
+        ids = columns.values_at(tables.outputs, "item_id", strays)
         raise ArgumentError(
             f"The scores cover {count(len(ids), 'output')} outside the drawn set: "
             f"{listing(sorted(ids), 5)}. Check that the ids came back unchanged, or add "
@@ -124,50 +126,52 @@ def _refuse_strays(tables: Tables, strays: Ints) -> None:
 
 
 def _by_fingerprint(part: Tables, history: Contents) -> Tables:
-    """Added rows may call a judge of the history by its name."""
-    if part.judges.keys() <= history.tables.judges.keys():
+    """Replace the names by which added rows call the history's judges with their fingerprints."""
+    unknown = part.judges.keys() - history.tables.judges.keys()
+    if not unknown:
         return part
-    named = {judge.name: judge for judge in history.versions() if judge.name}
-    meant = {
-        key: replace(named[key], scale=None)
-        for key in part.judges
-        if key in named and key not in history.tables.judges
-    }
-    scores = dict(part.scores)
-    for name, block in scores.items() if meant else ():
+    meant = {j.name: replace(j, scale=None) for j in history.versions() if j.name in unknown}
+    if not meant:
+        return part
+    scores = {}
+    for name, block in part.scores.items():
         codes, keys = columns.codes(block, "judge")
-        fingerprints = pa.array([meant[k].fingerprint if k in meant else k for k in keys])
+        fingerprints = pa.array([meant[key].fingerprint if key in meant else key for key in keys])
         scores[name] = columns.put(block, "judge", fingerprints.take(codes).dictionary_encode())
     judges = [meant.get(key, judge) for key, judge in part.judges.items()]
     return replace(part, scores=scores, judges={judge.fingerprint: judge for judge in judges})
 
 
-def _marked(part: Tables, unfiltered: Tables, calendar: Calendar) -> Tables:
+def _with_hidden_rescores(part: Tables, unfiltered: Tables, calendar: Calendar) -> Tables:
     """Label the re-scores of outputs that a filter took away, lest they pass for new outputs."""
     try:
         became = merge.merge([unfiltered, part], calendar, adding=True).output
     except AmbiguousError:  # the filter may be what tells the outputs apart
         return part
-    held, scores = len(unfiltered.outputs), dict(part.scores)
+    held_became, added_became = np.split(became, [len(unfiltered.outputs)])
+    scores = dict(part.scores)
     for name in scores.keys() & unfiltered.scores.keys():
-        was, block = unfiltered.scores[name], scores[name]
-        old, new = became[was["output_id"].to_numpy()], became[held:][block["output_id"].to_numpy()]
-        again = np.isin(new, old) & ~columns.present(block, "purpose")
-        for judge in columns.distinct(block, "judge"):
-            theirs = old[columns.among(was, "judge", judge)]
-            again &= ~(columns.among(block, "judge", judge) & np.isin(new, theirs))
-        again &= ~merge.secondary_scores(block, part.judges)
-        scores[name] = columns.relabel(block, "purpose", np.flatnonzero(again), "rescore")
+        held = unfiltered.scores[name]
+        added = scores[name]
+        held_output = held_became[held["output_id"].to_numpy()]
+        added_output = added_became[added["output_id"].to_numpy()]
+        rescores = np.isin(added_output, held_output) & ~columns.present(added, "purpose")
+        rescores &= ~secondary_scores(added, part.judges)
+        for judge in columns.distinct(added, "judge"):
+            scored_before = np.isin(added_output, held_output[columns.among(held, "judge", judge)])
+            rescores &= ~(columns.among(added, "judge", judge) & scored_before)
+        scores[name] = columns.relabel(added, "purpose", np.flatnonzero(rescores), "rescore")
     return replace(part, scores=scores)
 
 
 def _as_rescore(part: Tables, design: str | None) -> Tables:
-    human = all(judge.kind == "human" for judge in part.judges.values())
+    """Label the scores of a drawn set with their purpose and the set's design."""
+    by_people = all(judge.kind == "human" for judge in part.judges.values())
     scores = {}
     for name, block in part.scores.items():
-        unstated = np.flatnonzero(columns.among(block, "purpose", None, "routine"))
-        block = columns.relabel(block, "purpose", unstated, "review" if human else "rescore")
-        scores[name] = (
-            columns.relabel(block, "design", np.arange(len(block)), design) if design else block
-        )
+        unlabelled = np.flatnonzero(columns.among(block, "purpose", None, "routine"))
+        block = columns.relabel(block, "purpose", unlabelled, "review" if by_people else "rescore")
+        if design:
+            block = columns.put(block, "design", columns.constant(design, len(block)))
+        scores[name] = block
     return replace(part, scores=scores)

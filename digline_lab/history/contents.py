@@ -7,11 +7,11 @@ from functools import cached_property
 
 from digline_lab.columns import Ints
 from digline_lab.errors import AmbiguousError, ArgumentError, listing
-from digline_lab.history import period_order
+from digline_lab.history import coverage, period_order
 from digline_lab.history.criteria import Criterion
 from digline_lab.history.meaning import Meaning, meaning_of, own_name
 from digline_lab.history.settings import Settings
-from digline_lab.periods import Period, dates, mark_partial
+from digline_lab.periods import Period, mark_partial
 from digline_lab.schema import DEFAULT_CRITERION, JudgeVersion, Tables, stratum_columns
 
 
@@ -51,9 +51,8 @@ class Contents:
 
     @cached_property
     def _dating(self) -> tuple[Ints, list[Period], bool]:
-        instants = dates(self.tables.outputs)
-        period, periods = self.settings.calendar.assign(self.tables.outputs, instants)
-        periods = mark_partial(periods, instants, now=time.time_ns() // 1000)
+        period, periods = self.settings.calendar.assign(self.tables.outputs)
+        periods = mark_partial(periods, self.tables.outputs, now=time.time_ns() // 1000)
         order = period_order.order_of(self.tables, period, periods, self.settings.order)
         return *period_order.renumbered(period, periods, order), order.settled
 
@@ -67,8 +66,15 @@ class Contents:
         """Return a criterion's scores: by default ``score``, or the only one there is."""
         name = self.criterion_name(name)
         if name not in self._criteria:
-            self._criteria[name] = Criterion.of(self.tables, name, self.settings, *self.dating)
+            covering = self._coverage(name)
+            self._criteria[name] = Criterion.of(self.tables, name, self.settings, covering)
         return self._criteria[name]
+
+    def _coverage(self, name: str) -> coverage.Coverage:
+        for other in self._criteria.values():
+            if coverage.alike(self.tables, self.settings, name, other.name):
+                return other.coverage
+        return coverage.Coverage.of(self.tables, name, self.settings, *self.dating)
 
     def criterion_name(self, name: str | None = None) -> str:
         """Return the criterion that a name means. ``score`` also goes by its column's name."""

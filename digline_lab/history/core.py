@@ -18,14 +18,16 @@ import pyarrow as pa
 from digline_lab import columns, engine
 from digline_lab.columns import Ints
 from digline_lab.errors import AmbiguousError, ArgumentError, listing
-from digline_lab.history import additions, filters, layout, merge, storage
+from digline_lab.history import additions, filters, layout, storage
 from digline_lab.history.contents import Contents
 from digline_lab.history.criteria import find_judge
 from digline_lab.history.declarations import ColumnRoles, declared, refuse_shared_names
 from digline_lab.history.readings import Readings
 from digline_lab.history.receipt import Receipt, account
+from digline_lab.history.recurrence import refuse_unclear_recurrence
 from digline_lab.history.resolve import resolve
 from digline_lab.history.settings import Boundary, LowerIsBetter, Settings, read_names, read_scales
+from digline_lab.history.strata_tables import join_strata
 from digline_lab.history.texts import fetch_texts
 from digline_lab.periods import Calendar
 from digline_lab.results import count, joined
@@ -111,7 +113,7 @@ class History(Contents):
         values that they have. `encoding` and `sheet` are as in `load`.
         """
         options = ReadOptions(encoding=encoding, sheet=sheet)
-        return History(filters.join_strata(self, table, options), self.settings, self.unfiltered)
+        return History(join_strata(self, table, options), self.settings, self.unfiltered)
 
     def add(
         self,
@@ -187,7 +189,7 @@ class History(Contents):
         if calendar == held:
             return self
         if calendar not in self._calendars:
-            merge.refuse_unclear_recurrence(self.tables, calendar)
+            refuse_unclear_recurrence(self.tables, calendar)
             self._calendars[calendar] = self._with(calendar=calendar)
         return self._calendars[calendar]
 
@@ -237,13 +239,13 @@ class History(Contents):
     @cached_property
     def suites(self) -> list[dict[str, str | None]]:
         """The tenants and suites present, each as keywords for `filter`."""
-        keys = {key: columns.codes(self.tables.outputs, key) for key in ("tenant", "suite")}
-        keys = {key: found for key, found in keys.items() if found[1]}
-        rows = columns.group(*(code for code, _ in keys.values()))[1] if keys else [0]
-        found = [
-            {k: [*names, None][code[row]] for k, (code, names) in keys.items()} for row in rows
-        ]
-        return sorted(found, key=json.dumps)
+        keys = columns.only(self.tables.outputs, "tenant", "suite")
+        if not keys.num_columns:
+            return [{}]
+        distinct = (
+            columns.widen(keys).unify_dictionaries().group_by(keys.column_names).aggregate([])
+        )
+        return sorted(distinct.to_pylist(), key=json.dumps)
 
     def readings(
         self, criterion: str | None = None, measure: str = "mean", pass_at: float | None = None

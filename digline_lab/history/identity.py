@@ -9,245 +9,269 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
 from digline_lab import columns
 from digline_lab.columns import NEVER, Bools, Ints
 from digline_lab.errors import AmbiguousError, listing
-from digline_lab.hashing import hashes
+from digline_lab.history.mentions import Mentions
 from digline_lab.periods import DAY, Calendar
+from digline_lab.stats.groups import number
 
 STRONG_KEYS = ("run", "period", "produced_at", "output_ref")
 OCCASION_KEYS = (*STRONG_KEYS, "output_digest")  # tell one answer of a product from its next
 KEYS = ("tenant", "suite", "variant", *OCCASION_KEYS)
+
+# Columns of a matrix of keys. One more, after KEYS, holds the period of a run that states no key.
 _VARIANT = KEYS.index("variant")
-_PERIOD, _DIGEST, _BATCH = KEYS.index("period"), KEYS.index("output_digest"), len(KEYS)
+_PERIOD = KEYS.index("period")
+_DIGEST = KEYS.index("output_digest")
 _STRONG = [KEYS.index(key) for key in STRONG_KEYS]
-_HASH_FIRST = 5_000  # below this many rows, every id is simply encoded
 _EVER = -(2**62)  # the earliest date of an output that states none; a day can be taken off it
 _FRESH_RUN = 10  # changed answers that mark a period's rows as a new run of the same items
 
 
 @dataclass(frozen=True)
-class Mentions:
-    """The rows whose item_id occurs more than once, and what their scores say of them.
+class _Keys:
+    """What each mention says about which output it is.
 
     Attributes
     ----------
-    side
-        Known to be a second look at an output: labelled so, or given by a person.
-    routine
-        Labelled as a routine score.
-    preferred
-        Wins where a row fits several outputs: the outputs of the set that was drawn.
+    codes
+        For each key, a code for each mention's value; -1 where it states none.
+    scored_in
+        The period of the mention's first score, coded as the key ``period`` is.
+    earliest
+        The earliest instant at which its output can have been produced.
     """
 
-    table: pa.Table
-    item: Ints
-    judge: Ints
-    side: Bools
-    routine: Bools
-    preferred: Bools
-
-
-def recurring(outputs: pa.Table) -> tuple[Ints, Ints]:
-    """Return the rows whose item_id occurs more than once, and a code for each one's id."""
-    ids, rows = outputs.select(["item_id"]), None
-    if len(ids) > _HASH_FIRST and len(ids["item_id"][:_HASH_FIRST].unique()) > _HASH_FIRST * 0.9:
-        # Mostly distinct ids: sorting their hashes finds the few suspects far sooner.
-        short = hashes(ids["item_id"]).astype(np.uint32)
-        ordered = np.sort(short)
-        repeated = ordered[1:][ordered[1:] == ordered[:-1]]
-        bits = min(max(len(repeated).bit_length() + 9, 16), 26)
-        sieve = np.zeros(2**bits, bool)
-        sieve[repeated >> (32 - bits)] = True
-        rows = np.flatnonzero(columns.pick(sieve, short >> (32 - bits)))
-        ids = columns.take(ids, rows)
-    item, _ = columns.encode(ids["item_id"])
-    again = np.flatnonzero(np.bincount(item)[item] > 1)
-    return again if rows is None else rows[again], item[again]
+    codes: list[Ints]
+    scored_in: Ints
+    earliest: Ints
 
 
 def identify(mentions: Mentions, calendar: Calendar) -> Ints:
     """Return a code for each mention; equal codes are one output."""
-    keys, scored, earliest = _keys(mentions, calendar)
-    stating = [key for key in keys if key.max(initial=-1) >= 0]
-    distinct, example = columns.group(mentions.item, mentions.side, *stating)
-    pattern = sum((key[example] >= 0).astype(np.int16) << i for i, key in enumerate(keys))
-    if np.ptp(pattern) == 0 and not mentions.side.any():
-        return distinct
-    matcher = _Matcher(mentions, keys, scored, earliest, distinct, example)
-    kinds, examples = columns.group(mentions.side[example], np.asarray(pattern))
-    # Routine rows found outputs before second looks join them, the most specific first. A period
-    # is the least specific key: it can pick among outputs that state none.
-    stated = matcher.keys[examples] >= 0
-    for kind in np.lexsort((stated[:, _PERIOD], -stated.sum(axis=1), matcher.side[examples])):
-        matcher.place(np.flatnonzero(kinds == kind))
-    return matcher.owner[distinct]
+    keys = _read_keys(mentions, calendar)
+    in_use = [codes for codes in keys.codes if codes.max(initial=-1) >= 0]
+    claim, example = number(mentions.item, mentions.secondary, *in_use)
+    all_state_the_same_keys = all(codes.min() >= 0 for codes in in_use)
+    if all_state_the_same_keys and not mentions.secondary.any():
+        return claim
+    matcher = _Matcher(mentions, keys, claim, example)
+    states = matcher.keys >= 0
+    kind, kinds = number(matcher.secondary, _pattern(matcher.keys))
+    # Routine rows get their outputs first, and secondary rows are matched afterwards. Within each,
+    # the most specific go first. A period is least specific: it can pick among undated outputs.
+    turns = np.lexsort(
+        (states[kinds, _PERIOD], -states[kinds].sum(axis=1), matcher.secondary[kinds])
+    )
+    for turn in turns:
+        matcher.place(np.flatnonzero(kind == turn))
+    return matcher.owner[claim]
 
 
-def unclear(mentions: Mentions, same: Ints, calendar: Calendar) -> Bools:
+def unclear(mentions: Mentions, output: Ints, calendar: Calendar) -> Bools:
     """Mark the outputs with keyless rows in several periods, one of whose judges has a keyed row.
 
     That row may be a re-score of the earlier output, so it does not show that they are one.
     """
-    table, outputs = mentions.table, int(same.max()) + 1
-    keyed = np.logical_or.reduce([columns.present(table, key) for key in OCCASION_KEYS])
-    bare, when = ~keyed & ~mentions.side, columns.times(table, "scored_at")
-    if not (keyed.any() and (bare := bare & (when != NEVER)).any()):
+    outputs = int(output.max()) + 1
+    keyed = columns.any_present(mentions.table, *OCCASION_KEYS)
+    scored_at = columns.times(mentions.table, "scored_at")
+    keyless = ~keyed & ~mentions.secondary & (scored_at != NEVER)
+    if not (keyed.any() and keyless.any()):
         return np.zeros(outputs, bool)
-    reading, _ = columns.group(same, mentions.judge)
-    twice = columns.tally(same[bare & np.isin(reading, reading[keyed])], outputs) > 0
-    pairs = columns.group(same[bare], calendar.place(when[bare])[0])[1]
-    return twice & (columns.tally(same[bare][pairs], outputs) > 1)
+    reading, _ = number(output, mentions.judge)
+    both_ways = np.zeros(outputs, bool)
+    both_ways[output[keyless & np.isin(reading, reading[keyed])]] = True
+    period, _ = calendar.place(scored_at[keyless])
+    _, visits = number(output[keyless], period)
+    return both_ways & columns.repeated(output[keyless][visits], outputs)
 
 
-def _keys(mentions: Mentions, calendar: Calendar) -> tuple[list[Ints], Ints, Ints]:
-    """Code each key (-1 where unstated); also the period first scored in, and the earliest
-    instant at which the output can have been produced."""
+def _read_keys(mentions: Mentions, calendar: Calendar) -> _Keys:
     table = mentions.table
-    keys = [
-        columns.encode(table[key])[0] if key in table.column_names else columns.codes(table, key)[0]
-        for key in KEYS
-    ]
-    stated, labels = columns.codes(table, "period")
+    unstated = np.broadcast_to(np.int8(-1), len(table))
+    codes = [columns.encode(table[k])[0] if k in table.column_names else unstated for k in KEYS]
+    stated_period, labels = columns.codes(table, "period")
     calendar = calendar.settled(labels)
-    numbers: dict[str, int] = {}
+    period_codes: dict[str, int] = {}
 
-    def numbered(found: Ints, names: list[str]) -> Ints:
-        return np.array([*(numbers.setdefault(n, len(numbers)) for n in names), -1], np.int32)[
-            found
-        ]
+    def coded(period: Ints, names: list[str]) -> Ints:
+        own = [period_codes.setdefault(name, len(period_codes)) for name in names]
+        return np.array([*own, -1], np.int32)[period]
 
-    def placed(column: str) -> Ints:
-        found, periods = calendar.place(columns.times(table, column))
-        return numbered(found, [period.label for period in periods])
+    def period_of(column: str) -> Ints:
+        period, periods = calendar.place(columns.times(table, column))
+        return coded(period, [each.label for each in periods])
 
-    scored = placed("scored_at")  # numbered first, so that these codes are in order of time
-    keys[_PERIOD] = np.where(stated >= 0, numbered(stated, labels), placed("produced_at"))
+    scored_in = period_of("scored_at")  # coded first, so that these codes are in order of time
+    named = coded(stated_period, labels)
+    codes[_PERIOD] = np.where(stated_period >= 0, named, period_of("produced_at"))
+
     spans = map(calendar.parse, labels)
     starts = [_EVER if span is None else calendar.period(span).start for span in spans]
-    produced = columns.times(table, "produced_at")
-    earliest = np.where(produced != NEVER, produced, np.array([*starts, _EVER])[stated])
+    produced_at = columns.times(table, "produced_at")
+    period_start = np.array([*starts, _EVER])[stated_period]
+    earliest = np.where(produced_at != NEVER, produced_at, period_start)
 
-    bare = np.logical_and.reduce([keys[i] < 0 for i in _STRONG]) & ~mentions.side
-    fresh = bare & mentions.routine
-    if (by_text := bare & (keys[_DIGEST] >= 0) & (scored >= 0)).any():
-        answered, _ = columns.group(mentions.item, keys[_VARIANT])
-        parts = answered, keys[_DIGEST], mentions.judge, scored
-        fresh[by_text] |= _in_fresh_run(*(part[by_text] for part in parts))
-    keys[_DIGEST] = np.where(bare, keys[_DIGEST], -1)
-    return [*keys, np.where(fresh, scored, -1)], scored, earliest
+    # The text, and the period of scoring, are keys only for a routine row that has no better one.
+    keyless = np.logical_and.reduce([codes[key] < 0 for key in _STRONG]) & ~mentions.secondary
+    fresh = keyless & mentions.routine
+    by_text = keyless & (codes[_DIGEST] >= 0) & (scored_in >= 0)
+    if by_text.any():
+        fresh[by_text] |= _in_fresh_run(
+            item=number(mentions.item[by_text], codes[_VARIANT][by_text])[0],
+            text=codes[_DIGEST][by_text],
+            judge=mentions.judge[by_text],
+            period=scored_in[by_text],
+        )
+    codes[_DIGEST] = np.where(keyless, codes[_DIGEST], -1)
+    return _Keys([*codes, np.where(fresh, scored_in, -1)], scored_in, earliest)
 
 
-def _in_fresh_run(item: Ints, text: Ints, judge: Ints, period: Ints) -> Bools:
+def _in_fresh_run(*, item: Ints, text: Ints, judge: Ints, period: Ints) -> Bools:
     """Tell a product that gave the same answer again from a re-score of that answer.
 
     A judge's rows of one period are a fresh run when each item has one answer in them, and
     either many answers are new or this judge has scored one of them before.
     """
 
-    def first(*keys: Ints) -> Ints:
-        groups, examples = columns.group(*keys)
+    def first_period(*keys: Ints) -> Ints:
+        group, examples = number(*keys)
         earliest = np.full(len(examples), period.max())
-        np.minimum.at(earliest, groups, period)
-        return earliest[groups]
+        np.minimum.at(earliest, group, period)
+        return earliest[group]
 
-    batch, _ = columns.group(judge, period)
-    answers = np.bincount(batch[columns.group(batch, item, text)[1]])
-    items = np.bincount(batch[columns.group(batch, item)[1]])
-    original = first(item, text) == period
-    changed = np.bincount(batch, original & (first(item) < period))
-    again = np.bincount(batch, first(item, text, judge) < period)
-    fresh = ((answers == items) & ((changed >= _FRESH_RUN) | (again > 0)))[batch]
-    return fresh | (original & fresh.any())
+    batch, _ = number(judge, period)
+    answers = np.bincount(batch[number(batch, item, text)[1]])
+    items = np.bincount(batch[number(batch, item)[1]])
+    is_new_text = first_period(item, text) == period
+    changed_answers = np.bincount(batch, is_new_text & (first_period(item) < period))
+    scored_before = np.bincount(batch, first_period(item, text, judge) < period)
+    is_run = (answers == items) & ((changed_answers >= _FRESH_RUN) | (scored_before > 0))
+    return is_run[batch] | (is_new_text & is_run.any())
+
+
+def _pattern(keys: Ints) -> Ints:
+    """Code which keys each row of a matrix states, with a bit for each key."""
+    return (keys >= 0) @ (1 << np.arange(keys.shape[1]))
 
 
 class _Matcher:
-    """Joins each distinct set of keys to the one known output that it fits, or founds one."""
+    """Joins each claim to the one known output that it fits, or makes it a new output.
 
-    def __init__(
-        self,
-        mentions: Mentions,
-        keys: list[Ints],
-        scored: Ints,
-        earliest: Ints,
-        distinct: Ints,
-        example: Ints,
-    ) -> None:
-        self.ids = mentions.table["item_id"]
+    A claim is a distinct set of keys of an item. The arrays have a row for each claim.
+
+    Attributes
+    ----------
+    keys
+        The codes of its keys, with -1 for one that is not stated.
+    hints
+        The same, with the digest of its text even where that is no key. They break ties.
+    dated_hints
+        The hints as they were stated, with the period of its first score if it states no period.
+    owner
+        The claim that stands for its output; -1 until it is placed.
+    """
+
+    def __init__(self, mentions: Mentions, keys: _Keys, claim: Ints, example: Ints) -> None:
+        table = mentions.table
+        self.table = table
         self.example = example
-        self.item, self.side = mentions.item[example], mentions.side[example]
-        self.keys = np.column_stack([key[example] for key in keys]).astype(np.int32)
-        self.preferred = np.bincount(distinct, mentions.preferred) > 0
-        self.earliest = earliest[example]
+        self.item = mentions.item[example]
+        self.secondary = mentions.secondary[example]
+        self.preferred = np.bincount(claim, mentions.preferred) > 0
+        self.earliest = keys.earliest[example]
         self.scored_at = np.full(len(example), NEVER)
-        np.minimum.at(self.scored_at, distinct, columns.times(mentions.table, "scored_at"))
-        # What an output would say if asked: its text, and the period it was first scored in.
+        np.minimum.at(self.scored_at, claim, columns.times(table, "scored_at"))
+        variant, names = columns.codes(table, "variant")
+        self.variant_rank = np.argsort(np.argsort([*names, ""]))[variant[example]]
+
+        self.keys = np.column_stack([codes[example] for codes in keys.codes]).astype(np.int32)
         self.hints = self.keys.copy()
-        self.hints[:, _DIGEST] = columns.codes(mentions.table, "output_digest")[0][example]
-        self.dated = self.hints.copy()
+        if "output_digest" in table.column_names:
+            self.hints[:, _DIGEST] = columns.encode(table["output_digest"])[0][example]
+        self.dated_hints = self.hints.copy()
         undated = self.keys[:, _PERIOD] < 0
-        self.dated[undated, _PERIOD] = scored[example][undated]
-        variant, names = columns.codes(mentions.table, "variant")
-        self.variant_names = np.argsort(np.argsort([*names, ""]))[variant[example]]
+        self.dated_hints[undated, _PERIOD] = keys.scored_in[example][undated]
         self.owner = np.full(len(example), -1)
 
-    def place(self, rows: Ints) -> None:
-        """Place rows that state the same keys."""
+    def place(self, claims: Ints) -> None:
+        """Place claims that state the same keys."""
         known = np.flatnonzero(self.owner == np.arange(len(self.owner)))
-        fits, owner = self._match(rows, self.keys, known, self.hints)
-        for among in (known, known[self.preferred[known]]):
-            if len(among) and (tied := fits > 1).any():
-                again, owner[tied] = self._match(rows[tied], self.hints, among, self.dated)
-                fits[tied] = np.where((again == 0) & self.side[rows[tied]], 2, again)
-        if (tied := (fits > 1) & self.side[rows] & (self.hints[rows, _DIGEST] >= 0)).any():
-            # Variants that gave the very same answer: a score of that text suits the first.
-            again, first = self._match(rows[tied], self.hints, self._first_twins(known), self.dated)
-            fits[tied] = np.where(again == 1, 1, fits[tied])
-            owner[tied] = first
-        unrelated = ((self.keys[rows] < 0) | (self.keys[owner] < 0))[:, _STRONG].all(axis=1)
-        scored_before_it_existed = (self.earliest[rows] - DAY > self.scored_at[owner]) | (
-            self.earliest[owner] - DAY > self.scored_at[rows]
-        )
-        fits[(fits == 1) & unrelated & scored_before_it_existed] = 0
+        fits, owner = self._match(claims, self.keys, known, self.hints)
+        self._break_ties(claims, known, fits, owner)
+        fits[(fits == 1) & self._impossible(claims, owner)] = 0
         joining = fits == 1
-        contested = joining & (np.bincount(owner[joining], minlength=len(self.owner))[owner] > 1)
-        if (unclear := (fits > 1) | (contested & ~self.side[rows])).any():
-            ids = self.ids.take(self.example[rows[unclear]]).unique().to_pylist()
-            raise AmbiguousError(
-                f"Several outputs have the item_id {listing(sorted(ids), 3)}, and some rows do "
-                "not say which they score. Give those rows the variant, run, period, produced_at "
-                "or output_ref of their output; an exported re-score set has the columns to keep."
-            )
-        self.owner[rows] = np.where(joining, owner, rows)
-        for filled in (self.keys, self.hints):
-            held = filled[owner[joining]]
-            filled[owner[joining]] = np.where(held < 0, filled[rows[joining]], held)
+        joiners = np.bincount(owner[joining], minlength=len(self.owner))
+        contested = joining & (joiners[owner] > 1) & ~self.secondary[claims]
+        if (undecided := (fits > 1) | contested).any():
+            self._refuse(claims[undecided])
+        self.owner[claims] = np.where(joining, owner, claims)
+        for matrix in (self.keys, self.hints):
+            held = matrix[owner[joining]]
+            matrix[owner[joining]] = np.where(held < 0, matrix[claims[joining]], held)
+
+    def _break_ties(self, claims: Ints, known: Ints, fits: Ints, owner: Ints) -> None:
+        """Narrow `fits` and `owner` in place, by the hints and then by the drawn set."""
+        for candidates in (known, known[self.preferred[known]]):
+            tied = fits > 1
+            if len(candidates) and tied.any():
+                left, owner[tied] = self._match(
+                    claims[tied], self.hints, candidates, self.dated_hints
+                )
+                still_tied = (left == 0) & self.secondary[claims[tied]]
+                fits[tied] = np.where(still_tied, fits[tied], left)
+        # Where variants gave the very same answer, a score of that text suits the first.
+        tied = (fits > 1) & self.secondary[claims] & (self.hints[claims, _DIGEST] >= 0)
+        if tied.any():
+            twins = self._first_twins(known)
+            left, owner[tied] = self._match(claims[tied], self.hints, twins, self.dated_hints)
+            fits[tied] = np.where(left == 1, 1, fits[tied])
 
     def _first_twins(self, known: Ints) -> Ints:
         """Keep one of the outputs that have the same text, and differ only in their variant."""
         known = known[self.hints[known, _DIGEST] >= 0]
-        known = known[np.argsort(self.variant_names[known], kind="stable")]
-        others = np.delete(self.dated[known], _VARIANT, axis=1)
-        return known[columns.group(self.item[known], *others.T)[1]]
+        known = known[np.argsort(self.variant_rank[known], kind="stable")]
+        other_keys = np.delete(self.dated_hints[known], _VARIANT, axis=1)
+        return known[number(self.item[known], *other_keys.T)[1]]
 
-    def _match(self, rows: Ints, asked: Ints, known: Ints, held: Ints) -> tuple[Ints, Ints]:
-        """Count the known outputs that each row agrees with on the keys both state; name one."""
-        fits, owner = np.zeros(len(rows), int), np.zeros(len(rows), int)
-        bits = 1 << np.arange(asked.shape[1])
-        asking, holding = (asked[rows] >= 0) @ bits, (held[known] >= 0) @ bits
-        for mine in np.unique(asking):
-            at = np.flatnonzero(asking == mine)
-            for theirs in np.unique(holding):
-                others = known[holding == theirs]
-                shared = np.flatnonzero(mine & theirs & bits)
-                groups, examples = columns.group(
-                    self.item[np.concatenate([others, rows[at]])],
-                    *(np.concatenate([held[others, k], asked[rows[at], k]]) for k in shared),
-                )
-                theirs_in, mine_in = np.split(groups, [len(others)])
-                found = np.bincount(theirs_in, minlength=len(examples))[mine_in]
-                fits[at] += found
-                owner[at[found > 0]] = others[examples[mine_in[found > 0]]]
+    def _impossible(self, claims: Ints, owner: Ints) -> Bools:
+        """Mark the matches on no strong key where one was scored before the other was produced."""
+        shares_a_key = ((self.keys[claims] >= 0) & (self.keys[owner] >= 0))[:, _STRONG].any(axis=1)
+        owner_too_early = self.scored_at[owner] < self.earliest[claims] - DAY
+        claim_too_early = self.scored_at[claims] < self.earliest[owner] - DAY
+        return ~shares_a_key & (owner_too_early | claim_too_early)
+
+    def _match(self, claims: Ints, asked: Ints, known: Ints, held: Ints) -> tuple[Ints, Ints]:
+        """Count the known outputs that each claim agrees with on the keys that both state.
+
+        Also returns one of them. `asked` and `held` are the matrices to use for either.
+        """
+        fits = np.zeros(len(claims), int)
+        owner = np.zeros(len(claims), int)
+        claim_patterns = _pattern(asked[claims])
+        known_patterns = _pattern(held[known])
+        for claim_pattern in np.unique(claim_patterns):
+            asking = np.flatnonzero(claim_patterns == claim_pattern)
+            for known_pattern in np.unique(known_patterns):
+                candidates = known[known_patterns == known_pattern]
+                both = claim_pattern & known_pattern
+                shared = [key for key in range(asked.shape[1]) if both >> key & 1]
+                items = self.item[np.concatenate([candidates, claims[asking]])]
+                keys = np.vstack([held[candidates][:, shared], asked[claims[asking]][:, shared]])
+                group, first = number(items, *keys.T)
+                candidate_group, claim_group = np.split(group, [len(candidates)])
+                matches = np.bincount(candidate_group, minlength=len(first))[claim_group]
+                fits[asking] += matches
+                owner[asking[matches > 0]] = candidates[first[claim_group[matches > 0]]]
         return fits, owner
+
+    def _refuse(self, claims: Ints) -> None:
+        ids = set(columns.values_at(self.table, "item_id", self.example[claims]))
+        raise AmbiguousError(
+            f"Several outputs have the item_id {listing(sorted(ids), 3)}, and some rows do not say "
+            "which they score. Give those rows the variant, run, period, produced_at or "
+            "output_ref of their output; an exported re-score set has the columns to keep."
+        )

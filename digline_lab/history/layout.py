@@ -10,6 +10,7 @@ import pyarrow as pa
 from digline_lab import columns
 from digline_lab.columns import Ints
 from digline_lab.history.criteria import Criterion
+from digline_lab.history.table_sets import per_criterion
 from digline_lab.periods import Period
 from digline_lab.schema import ITEM, LABEL, OUTPUT_COLUMNS, SCORE_COLUMNS
 
@@ -17,26 +18,29 @@ _ALWAYS = ("value", "why", "passed", "scored_at", "purpose", "round", "source", 
 
 
 def outputs(held: pa.Table, period: Ints, periods: Sequence[Period]) -> pa.Table:
+    """Return the outputs, each with its position and the period that it counts in."""
     table = columns.put(held, "period", columns.labels(period, [p.label for p in periods]))
     table = table.add_column(0, "output_id", pa.arange(0, len(table)).cast(pa.int32()))
-    table = table.select([name for name in table.column_names if name != ITEM])
-    return _complete(table, {"output_id": pa.int32(), **OUTPUT_COLUMNS})
+    return _complete(columns.without(table, ITEM), {"output_id": pa.int32(), **OUTPUT_COLUMNS})
 
 
 def scores(held: pa.Table, criteria: Sequence[Criterion]) -> pa.Table:
+    """Return the scores of all criteria in one table, each with its output's item_id."""
     wanted = {"output_id": pa.int32(), "item_id": pa.string()}
     wanted |= dict.fromkeys(("criterion", "judge", "fingerprint"), LABEL)
     wanted |= {name: SCORE_COLUMNS[name] for name in _ALWAYS}
-    ids, blocks, last = held["item_id"].combine_chunks(), [], None
-    for criterion in criteria:
-        block = criterion.table()
-        if last is None or not block["output_id"].equals(last[0]):
-            last = block["output_id"], ids.take(criterion.output)
-        blocks.append(_complete(columns.put(block, "item_id", last[1]), wanted))
-    return columns.widen(columns.concat(blocks))
+    ids = held["item_id"].combine_chunks()
+    blocks = {criterion.name: criterion.table() for criterion in criteria}
+    item_ids = per_criterion(blocks, ids.take)
+    complete = [
+        _complete(columns.put(block, "item_id", item_ids[name]), wanted)
+        for name, block in blocks.items()
+    ]
+    return columns.widen(columns.concat(complete))
 
 
 def judges(criteria: Sequence[Criterion]) -> pa.Table:
+    """Return one row for each judge version, with the criteria that it scores."""
     rows: dict[str, dict[str, object]] = {}
     judged: dict[str, list[str]] = {}
     for criterion in criteria:

@@ -7,12 +7,12 @@ from dataclasses import replace
 from functools import reduce
 from typing import Any
 
-from digline_lab import parking
 from digline_lab.errors import ArgumentError, listing
 from digline_lab.history import additions, merge, weights
 from digline_lab.history.contents import Contents
 from digline_lab.history.core import History
 from digline_lab.history.declarations import ColumnRoles, declared
+from digline_lab.history.recurrence import refuse_unclear_recurrence
 from digline_lab.history.settings import (
     EVERY,
     Boundary,
@@ -118,9 +118,7 @@ def load(
         )
         contents = _merged(saved, others, options, settings)
     if others or calendar != earlier.calendar:
-        merge.refuse_unclear_recurrence(contents.tables, calendar)
-    if len(contents.tables.outputs) > parking.ROWS_IN_MEMORY:
-        parking.settle()
+        refuse_unclear_recurrence(contents.tables, calendar)
     settings = declared(
         contents, cluster=roles.cluster, lower_is_better=lower_is_better, labels=labels, order=order
     )

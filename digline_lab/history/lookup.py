@@ -17,7 +17,7 @@ from digline_lab.errors import ArgumentError, listing
 from digline_lab.history import merge
 from digline_lab.history.identity import KEYS
 from digline_lab.periods import Calendar
-from digline_lab.schema import OUTPUT_COLUMNS, JudgeVersion, ReadOptions, Tables
+from digline_lab.schema import LABEL, OUTPUT_COLUMNS, JudgeVersion, ReadOptions, Tables
 from digline_lab.spreadsheets import unguard
 
 NAMES = ("item_id", "tenant", "suite", "variant", "run")
@@ -26,42 +26,45 @@ NAMES = ("item_id", "tenant", "suite", "variant", "run")
 def keys_table(source: Any, tz: str = "UTC") -> pa.Table:
     """Read a table that lists outputs: a drawn set, its export, a DataFrame or an Arrow table."""
     table = id_table(getattr(source, "keys_table", source), ReadOptions(tz=tz))
-    wanted = OUTPUT_COLUMNS | {"design": OUTPUT_COLUMNS["run"]}
-    found = {}
-    for name in ("item_id", *KEYS, "design"):
-        if name in table.column_names and table[name].null_count < max(len(table), 1):
-            try:
-                text = pa.types.is_string(wanted[name]) or pa.types.is_dictionary(wanted[name])
-                found[name] = (unguard(table[name]) if text else table[name]).cast(wanted[name])
-            except pa.ArrowException:
-                raise ArgumentError(f"The column {name!r} is not as it was exported.") from None
-    return pa.table(found)
+    types = OUTPUT_COLUMNS | {"design": LABEL}
+    keys = {}
+    for name in columns.only(table, "item_id", *KEYS, "design").column_names:
+        column = table[name]
+        if len(column) and column.null_count == len(column):
+            continue
+        try:
+            is_text = types[name] in (pa.string(), LABEL)
+            keys[name] = (unguard(column) if is_text else column).cast(types[name])
+        except pa.ArrowException:
+            raise ArgumentError(f"The column {name!r} is not as it was exported.") from None
+    return pa.table(keys)
 
 
 def locate(tables: Tables, keys: pa.Table, calendar: Calendar) -> Ints:
-    """Return the output that each row of a `keys_table` names."""
-    held = [name for name in ("item_id", *KEYS, "scored_at") if name in tables.outputs.column_names]
-    asked = keys.select([name for name in keys.column_names if name != "design"])
-
-    def listed(outputs: pa.Table, purpose: str | None) -> Tables:
-        block = {"output_id": np.arange(len(outputs), dtype=np.int32)}
-        table = columns.put(pa.table(block), "judge", columns.constant("any", len(outputs)))
-        if purpose:
-            table = columns.put(table, "purpose", columns.constant(purpose, len(outputs)))
-        return Tables(outputs, {purpose or "": table}, {"any": JudgeVersion("any")})
-
-    rows = np.flatnonzero(pc.is_in(tables.outputs["item_id"], asked["item_id"].unique()).to_numpy())
-    near = columns.take(tables.outputs.select(held), rows)
-    became = merge.merge(
-        [listed(near, None), listed(asked, "rescore")], calendar, adding=True
-    ).output
-    output = np.full(len(became), -1)
-    output[became[: len(rows)]] = rows
-    found = output[became[len(rows) :]]
-    if (found < 0).any():
-        ids = asked["item_id"].filter(found < 0).to_pylist()
+    """Return the output that each row of a `keys_table` names, as merging a re-score would."""
+    asked = columns.without(keys, "design")
+    has_id = pc.is_in(tables.outputs["item_id"], asked["item_id"].unique())
+    candidates = np.flatnonzero(has_id.to_numpy())
+    held = columns.take(columns.only(tables.outputs, "item_id", *KEYS, "scored_at"), candidates)
+    parts = [_scored_once(held, purpose=None), _scored_once(asked, purpose="rescore")]
+    became = merge.merge(parts, calendar, adding=True).output
+    held_became, asked_became = np.split(became, [len(candidates)])
+    output_of = np.full(len(became), -1)
+    output_of[held_became] = candidates
+    outputs = output_of[asked_became]
+    if (outputs < 0).any():
+        ids = asked["item_id"].filter(outputs < 0).to_pylist()
         raise ArgumentError(f"The history has no output for the item_id {listing(ids, 5)}.")
-    return found
+    return outputs
+
+
+def _scored_once(outputs: pa.Table, purpose: str | None) -> Tables:
+    """Give each output a score without a value, so that it can be merged."""
+    size = len(outputs)
+    block = {"output_id": np.arange(size, dtype=np.int32), "judge": columns.constant("any", size)}
+    if purpose:
+        block["purpose"] = columns.constant(purpose, size)
+    return Tables(outputs, {purpose or "": pa.table(block)}, {"any": JudgeVersion("any")})
 
 
 def id_table(source: Any, options: ReadOptions) -> pa.Table:

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from digline_lab import columns
 from digline_lab.columns import NEVER, Ints
 from digline_lab.periods import DAY, Period, dates, natural
 from digline_lab.schema import Tables
@@ -173,5 +172,5 @@ def renumbered(period: Ints, periods: Sequence[Period], order: Order) -> tuple[I
     moved = [place[each.label] for each in periods]
     if moved == sorted(moved):
         return period, list(periods)
-    period = columns.pick(np.array([*moved, -1], period.dtype), period)
+    period = np.array([*moved, -1], period.dtype)[period]
     return period, sorted(periods, key=lambda each: place[each.label])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,7 +23,7 @@ _USED, _DUPLICATE, _UNSCORED, _OFF_SCALE, _UNMATCHED, _LEFT_OUT = range(len(STAT
 _PLACE = ["source", "criterion", "period", "judge"]
 _REASONS = {
     "duplicate": "the same score was read before",
-    "unmatched": "a second look at an output with no routine score",
+    "unmatched": "a re-score or review of an output with no routine score",
 }
 
 
@@ -55,32 +55,33 @@ class Receipt(Result):
 
     def shown(self) -> pd.DataFrame:
         place = _PLACE if len(self.table) <= 12 else _PLACE[1:]
-        place = place if len(self.table.groupby(place)) <= 24 else ["criterion", "judge"]
-        found = [status for status, n in self.counts.items() if n or status == "used"]
-        return self.table.groupby(place, sort=False)[found].sum().reset_index()
+        if len(self.table.groupby(place)) > 24:
+            place = ["criterion", "judge"]
+        statuses = [status for status, n in self.counts.items() if n or status == "used"]
+        return self.table.groupby(place, sort=False)[statuses].sum().reset_index()
 
     def rows(self, status: str | None = None) -> pd.DataFrame:
         """List the scores with a status, by file and row; by default all that were not used."""
         if status not in (None, *STATUSES):
             raise ArgumentError(f"status is one of {listing(STATUSES)}; got {status!r}.")
         wanted = [status] if status else list(STATUSES[1:])
-        found = [self._listed(scores, wanted) for scores in self._scores]
+        listed = [self._listed(scores, wanted) for scores in self._scores]
         aside = [vars(aside) for aside in self._tables.aside if aside.status in wanted]
         names = ["source", "row", "item_id", *_PLACE[1:], "value", "status", "why"]
-        table = pd.concat([*found, pd.DataFrame(aside)], ignore_index=True)
+        table = pd.concat([*listed, pd.DataFrame(aside)], ignore_index=True)
         return table.reindex(columns=names).astype({"row": "Int64"})
 
     def _listed(self, scores: _Scores, wanted: list[str]) -> pd.DataFrame:
         rows = np.flatnonzero(np.isin(scores.status, [STATUSES.index(s) for s in wanted]))
         block = columns.plain(columns.take(scores.block, rows))
         table = block.to_pandas().reindex(columns=["source", "row", "value", "why", "purpose"])
-        ids = columns.take(self._tables.outputs.select(["item_id"]), block["output_id"].to_numpy())
+        ids = columns.values_at(self._tables.outputs, "item_id", block["output_id"].to_numpy())
         status = pd.Series(np.array(STATUSES)[scores.status[rows]])
         period = np.array(self._periods)[scores.period[rows]]
         left_out = np.where(period == UNDATED, "no date", "a canary or reviewed case")
         why = status.map(_REASONS | {OFF_SCALE: OFF_SCALE}).fillna(table["why"].astype("str"))
         return table.assign(
-            item_id=ids[0].to_pandas(),
+            item_id=pd.Series(ids, dtype="str"),
             criterion=scores.criterion,
             period=period,
             judge=np.array(scores.judges)[scores.judge[rows]],
@@ -92,17 +93,8 @@ class Receipt(Result):
 def account(tables: Tables, criteria: Sequence[Criterion], periods: Sequence[Period]) -> Receipt:
     """Draw up the receipt."""
     labels = [*(period.label for period in periods), UNDATED]
-    scores = [_classify(criterion) for criterion in criteria]
-    for block in tables.duplicates:
-        if len(block) and (name := block["criterion"][0].as_py()) in tables.scores:
-            judge, fingerprints = columns.codes(block, "judge")
-            known = {j.fingerprint: j.label for criterion in criteria for j in criterion.judges}
-            names = [known.get(fingerprint, fingerprint) for fingerprint in fingerprints]
-            period = criteria[0].period[block["output_id"].to_numpy()]
-            scores.append(
-                _Scores(name, block, judge, names, period, np.full(len(block), _DUPLICATE))
-            )
-    table = pd.concat([_tally(part, labels) for part in scores])
+    scores = [*map(_classified, criteria), *_duplicates(tables, criteria)]
+    table = pd.concat([_counted(part, labels) for part in scores])
     table = table.groupby(_PLACE, sort=False, as_index=False).sum()
     totals = {status: int(table[status].sum()) for status in STATUSES}
     fates = joined([f"{n:,} {status}" for status, n in totals.items() if n])
@@ -110,55 +102,80 @@ def account(tables: Tables, criteria: Sequence[Criterion], periods: Sequence[Per
         f"Read {count(sum(totals.values()), 'score')} of {count(len(tables.outputs), 'output')} "
         f"from {count(table['source'].nunique(), 'source')}: {fates}."
     )
-    notes = [*tables.notes, *(note for criterion in criteria for note in _notes(criterion, tables))]
+    notes = [*tables.notes, *tables.strata_notes.values()]
+    notes += [note for criterion in criteria for note in _scale_notes(criterion, tables)]
     aside: Counter[tuple[str, str]] = Counter()
     for item in tables.aside:
         aside[item.status, item.why] += item.count
     notes += [f"{status.capitalize()} ({n:,}): {why}." for (status, why), n in aside.items()]
     if tables.aside or totals["used"] < sum(totals.values()):
         notes.append(".rows() lists what was not used, by file and row.")
-    return Receipt(finding, table, tuple(notes), tables, scores, labels)
+    return Receipt(finding, table, tuple(notes), _tables=tables, _scores=scores, _periods=labels)
 
 
-def _classify(criterion: Criterion) -> _Scores:
-    block, period = criterion.block, columns.pick(criterion.period, criterion.output)
-    status = np.isnan(criterion.numbers) * np.int8(_UNSCORED)
+def _classified(criterion: Criterion) -> _Scores:
+    """Give each score its status. Of several that apply, the last one set here holds."""
+    block = criterion.block
+    period = criterion.period[criterion.output]
+    status = np.full(len(block), _USED, np.int8)
+    status[np.isnan(criterion.numbers)] = _UNSCORED
     status[criterion.off_scale] = _OFF_SCALE
-    # Only an output with nothing but second looks lacks a routine score.
-    reported = np.zeros(len(criterion.period), bool)
-    routine = ~criterion.secondary if criterion.secondary.any() else slice(None)
-    reported[criterion.output[routine]] = True
     watching = columns.among(block, "purpose", "canary", "calibration")
-    status[~columns.pick(reported, criterion.output) & ~watching] = _UNMATCHED
+    if criterion.secondary.any():
+        has_routine = np.zeros(len(criterion.period), bool)
+        has_routine[criterion.output[~criterion.secondary]] = True
+        status[~has_routine[criterion.output] & ~watching] = _UNMATCHED
     status[columns.among(block, "purpose", "excluded") | ((period < 0) & ~watching)] = _LEFT_OUT
-    names = [judge.label for judge in criterion.judges]
-    return _Scores(criterion.name, block, criterion.judge, names, period, status)
+    return _Scores(
+        criterion=criterion.name,
+        block=block,
+        judge=criterion.judge,
+        judges=[judge.label for judge in criterion.judges],
+        period=period,
+        status=status,
+    )
 
 
-def _tally(scores: _Scores, periods: list[str]) -> pd.DataFrame:
+def _duplicates(tables: Tables, criteria: Sequence[Criterion]) -> Iterator[_Scores]:
+    labels = {j.fingerprint: j.label for criterion in criteria for j in criterion.judges}
+    for block in filter(len, tables.duplicates):
+        name = block["criterion"][0].as_py()
+        if name in tables.scores:
+            judge, fingerprints = columns.codes(block, "judge")
+            yield _Scores(
+                criterion=name,
+                block=block,
+                judge=judge,
+                judges=[labels.get(fingerprint, fingerprint) for fingerprint in fingerprints],
+                period=criteria[0].period[block["output_id"].to_numpy()],
+                status=np.full(len(block), _DUPLICATE),
+            )
+
+
+def _counted(scores: _Scores, periods: list[str]) -> pd.DataFrame:
+    """Count each status by source, period and judge."""
     source, sources = columns.codes(scores.block, "source")
-    cell, rows = columns.group(source, scores.period, scores.judge)
-    counts = columns.tally(cell * len(STATUSES) + scores.status, len(rows) * len(STATUSES))
-    place = {
-        "source": np.array([*sources, ""])[source[rows]],
-        "criterion": scores.criterion,
-        "period": np.array(periods)[scores.period[rows]],
-        "judge": np.array(scores.judges)[scores.judge[rows]],
-    }
-    return pd.DataFrame(place | dict(zip(STATUSES, counts.reshape(len(rows), -1).T, strict=True)))
+    keys = {"source": source, "period": scores.period, "judge": scores.judge}
+    codes = pa.table(keys | {"status": scores.status})
+    cells = codes.group_by(codes.column_names).aggregate([([], "count_all")]).to_pandas()
+    counts = cells.set_index(codes.column_names)["count_all"].unstack(fill_value=0).sort_index()
+    counts = counts.reindex(columns=range(len(STATUSES)), fill_value=0)
+    counts = counts.set_axis(STATUSES, axis="columns").reset_index()
+    return counts.assign(
+        source=np.array([*sources, ""])[counts["source"]],
+        criterion=scores.criterion,
+        period=np.array(periods)[counts["period"]],
+        judge=np.array(scores.judges)[counts["judge"]],
+    )
 
 
-def _notes(criterion: Criterion, tables: Tables) -> list[str]:
-    notes = []
+def _scale_notes(criterion: Criterion, tables: Tables) -> Iterator[str]:
     if criterion.scale_inferred:
-        notes.append(f"The scale of {criterion.name!r} was inferred as {criterion.ranges}.")
+        yield f"The scale of {criterion.name!r} was inferred as {criterion.ranges}."
     if len(criterion.off_scale):
         rows = criterion.off_scale[:5]
-        ids = columns.take(tables.outputs.select(["item_id"]), criterion.output[rows])[
-            0
-        ].to_pylist()
-        values = columns.floats(criterion.block, "value")[rows]
+        ids = columns.values_at(tables.outputs, "item_id", criterion.output[rows])
+        values = columns.values_at(criterion.block, "value", rows)
         named = ", ".join(f"{item!r} ({value:g})" for item, value in zip(ids, values, strict=True))
         more = " and others" if len(criterion.off_scale) > len(rows) else ""
-        notes.append(f"Off the scale of {criterion.name!r}, {criterion.ranges}: {named}{more}.")
-    return notes
+        yield f"Off the scale of {criterion.name!r}, {criterion.ranges}: {named}{more}."

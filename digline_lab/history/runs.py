@@ -10,6 +10,7 @@ import pyarrow as pa
 from digline_lab import columns
 from digline_lab.readers import digline
 from digline_lab.schema import Tables
+from digline_lab.stats.groups import number
 
 
 def rejoined(tables: Tables) -> Tables:
@@ -21,36 +22,45 @@ def rejoined(tables: Tables) -> Tables:
 
 
 def _rooted(tables: Tables) -> pa.Table:
-    """A replay read without its source took that for the root, although it is a replay too."""
-    replayed: dict[str, str] = {}
+    """Move each replay's outputs to the first run of its chain.
+
+    A replay that was read without its source took that for the root, although it is a replay too.
+    """
+    source_of: dict[str, str] = {}
     for block in tables.scores.values():
-        (run, runs), (root, roots) = (columns.codes(block, c) for c in ("repeat", "replay_of"))
-        rows = columns.group(run, root)[1]
-        replayed |= {runs[run[i]]: roots[root[i]] for i in rows if min(run[i], root[i]) >= 0}
-    run, keys = columns.codes(tables.outputs, "run")
-    place = {key: i for i, key in enumerate(keys)}
-    step = np.array([*(place.get(replayed.get(key, key), i) for i, key in enumerate(keys)), -1])
-    for _ in range(len(keys).bit_length()):  # each turn doubles the length of chain followed
-        step = step[step]
-    if not len(moved := np.flatnonzero(step[run] != run)):
+        replay, replays = columns.codes(block, "repeat")
+        source, sources = columns.codes(block, "replay_of")
+        for row in number(replay, source)[1]:
+            if replay[row] >= 0 and source[row] >= 0:
+                source_of[replays[replay[row]]] = sources[source[row]]
+    run, names = columns.codes(tables.outputs, "run")
+    code_of = {name: code for code, name in enumerate(names)}
+    parents = [code_of.get(source_of.get(name, name), code) for code, name in enumerate(names)]
+    root = np.array([*parents, -1])
+    for _ in range(len(names).bit_length()):  # each turn doubles the length of chain followed
+        root = root[root]
+    moved = np.flatnonzero(root[run] != run)
+    if not len(moved):
         return tables.outputs
-    example = np.zeros(len(keys) + 1, int)
-    donor = np.arange(len(run))
-    example[run] = donor
-    donor[moved] = example[step[run[moved]]]
-    produced = tables.outputs["produced_at"].take(donor)
-    outputs = columns.put(tables.outputs, "produced_at", produced)
-    return columns.put(outputs, "run", columns.labels(step[run], keys))
+    rows = np.arange(len(run))
+    row_of_run = np.zeros(len(names) + 1, int)
+    row_of_run[run] = rows
+    rows[moved] = row_of_run[root[run[moved]]]
+    outputs = columns.put(tables.outputs, "produced_at", tables.outputs["produced_at"].take(rows))
+    return columns.put(outputs, "run", columns.labels(root[run], names))
 
 
 def _one_judge(block: pa.Table, tables: Tables) -> pa.Table:
-    """Documents of one run that record more or less of its judge mean the same one."""
-    run, (judge, fingerprints) = columns.codes(block, "repeat")[0], columns.codes(block, "judge")
-    groups, rows = columns.group(run, judge)
-    parts = [tables.judges[fingerprints[code]].parts for code in judge[rows]]
-    fullest: dict[object, int] = {}
-    became = judge[rows]
-    for g in sorted(range(len(rows)), key=lambda g: -len(parts[g])):
-        if run[rows[g]] >= 0 and (check := parts[g].get("assertion_id")):
-            became[g] = fullest.setdefault((run[rows[g]], str(check)), became[g])
-    return columns.put(block, "judge", columns.labels(became[groups], fingerprints))
+    """Give a run's check the judge that is best recorded in any document of that run."""
+    run, _ = columns.codes(block, "repeat")
+    judge, fingerprints = columns.codes(block, "judge")
+    pair, examples = number(run, judge)
+    judge_of = judge[examples]
+    parts = [tables.judges[fingerprints[code]].parts for code in judge_of]
+    fullest: dict[tuple[int, str], int] = {}
+    for each in sorted(range(len(examples)), key=lambda each: -len(parts[each])):
+        own_run = int(run[examples[each]])
+        check = parts[each].get("assertion_id")
+        if own_run >= 0 and check:
+            judge_of[each] = fullest.setdefault((own_run, str(check)), judge_of[each])
+    return columns.put(block, "judge", columns.labels(judge_of[pair], fingerprints))

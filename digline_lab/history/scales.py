@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from digline_lab import columns
 from digline_lab.columns import Floats, Ints
 from digline_lab.history.settings import EVERY
 from digline_lab.schema import DEFAULT_CRITERION, JudgeVersion, Scale
@@ -21,45 +20,61 @@ _ENOUGH = 20  # scores before a judge's own range is believed over the others'
 def scales(
     criterion: str,
     judges: Sequence[JudgeVersion],
+    *,
     judge: Ints,
     value: Floats,
     declared: Mapping[str, Scale],
-    verdicts: bool,
+    in_words: bool,
 ) -> tuple[list[Scale], bool]:
     """Return each judge's scale, and whether any had to be inferred."""
     general = declared.get(criterion)
-    worded = np.full(len(judges), verdicts)
-    if verdicts and general is None and np.nanmax(value, initial=0) > 1:
+    uses_words = np.full(len(judges), in_words)
+    if in_words and general is None and np.nanmax(value, initial=0) > 1:
         # One judge may give words where another grades.
-        graded, scored = (columns.tally(judge[c], len(judges)) for c in (value > 1, value == value))
-        worded = 2 * graded <= scored
-    if general is None and EVERY in declared and not worded.all():
+        graded = np.bincount(judge[value > 1], minlength=len(judges))
+        scored = np.bincount(judge[~np.isnan(value)], minlength=len(judges))
+        uses_words = 2 * graded <= scored
+    if general is None and EVERY in declared and not uses_words.all():
         # One scale= for a whole table is not meant for its pass/fail criteria.
         binary = criterion != DEFAULT_CRITERION and _binary(value)
         general = UNIT if binary and declared[EVERY][0] > 0 else declared[EVERY]
+
+    def stated(version: JudgeVersion) -> Scale | None:
+        own = declared.get(version.label) or declared.get(version.fingerprint)
+        return own or version.scale or general
+
     known = [
-        declared.get(criterion, UNIT)
-        if words
-        else declared.get(j.label) or declared.get(j.fingerprint) or j.scale or general
-        for j, words in zip(judges, worded, strict=True)
+        declared.get(criterion, UNIT) if words else stated(version)
+        for version, words in zip(judges, uses_words, strict=True)
     ]
     if all(known):
         return [scale for scale in known if scale], False
-    open_ = np.array([scale is None for scale in known])[judge] & ~np.isnan(value)
-    judge, value = (judge, value) if open_.all() else (judge[open_], value[open_])
-    order = np.argsort(judge, kind="stable")
-    theirs = np.split(value[order], np.cumsum(np.bincount(judge, minlength=len(judges)))[:-1])
-    own = [_infer(scores) if len(scores) >= _ENOUGH else None for scores in theirs]
-    found = []
-    for scale, mine in zip(known, own, strict=True):
-        if scale is None and mine is not None:
-            alike = [
-                s for s in own if (s and max(s[1], mine[1]) < 2 * min(s[1], mine[1])) or s == mine
-            ]
-            scale = min(s[0] for s in alike if s), max(s[1] for s in alike if s)
-        found.append(scale)
-    pooled = _infer(value) if not all(found) else UNIT
-    return [scale or pooled for scale in found], True
+    return _completed(known, judge, value), True
+
+
+def _completed(known: list[Scale | None], judge: Ints, value: Floats) -> list[Scale]:
+    """Infer the missing scales. Judges whose ranges are alike get one that holds them all."""
+    telling = np.array([scale is None for scale in known])[judge] & ~np.isnan(value)
+    if not telling.all():
+        judge = judge[telling]
+        value = value[telling]
+    own = []
+    for code in range(len(known)):
+        theirs = value[judge == code]
+        own.append(_infer(theirs) if len(theirs) >= _ENOUGH else None)
+
+    def widened(scale: Scale) -> Scale:
+        alike = [other for other in own if other and _alike(other, scale)]
+        return min(low for low, _ in alike), max(high for _, high in alike)
+
+    chosen = [scale or (mine and widened(mine)) for scale, mine in zip(known, own, strict=True)]
+    pooled = UNIT if all(chosen) else _infer(value)
+    return [scale or pooled for scale in chosen]
+
+
+def _alike(first: Scale, second: Scale) -> bool:
+    lower_top, higher_top = sorted((first[1], second[1]))
+    return first == second or higher_top < 2 * lower_top
 
 
 def _binary(value: Floats) -> bool:
@@ -67,10 +82,11 @@ def _binary(value: Floats) -> bool:
 
 
 def _infer(value: Floats) -> Scale:
-    """The first of the usual scales that holds the scores, apart from a few far strays."""
+    """Return the first of the usual scales that holds the scores, apart from a few far strays."""
     if not len(value):
         return UNIT
-    lowest, highest = float(value.min()) + ROUNDING, float(value.max()) - ROUNDING
+    lowest = float(value.min()) + ROUNDING
+    highest = float(value.max()) - ROUNDING
     for low, high in _USUAL:
         if lowest >= low and highest <= high:
             return low, high

@@ -59,6 +59,7 @@ class _Manifest(_Version):
     settings: Settings
     lower_is_better: dict[str, bool] = {}
     period_orders: tuple[tuple[str, ...], ...] = ()
+    strata_notes: dict[str, str] = {}
 
 
 def is_saved(source: object) -> bool:
@@ -120,6 +121,7 @@ def _write(tables: Tables, settings: Settings, data: Path) -> None:
         settings,
         dict(tables.lower_is_better),
         tables.period_orders,
+        dict(tables.strata_notes),
     )
     data.mkdir()
     for name, table in files.items():
@@ -175,6 +177,7 @@ def reopen(folder: Path) -> Contents:
         duplicates=tuple(blocks[len(scores) :]),
         lower_is_better=manifest.lower_is_better,
         period_orders=manifest.period_orders,
+        strata_notes=manifest.strata_notes,
     )
     if manifest.format_version == 1:
         tables = migrations.from_version_1(tables)

@@ -13,10 +13,11 @@ import pyarrow as pa
 from digline_lab import columns, readers
 from digline_lab.columns import NEVER, Bools, Ints
 from digline_lab.errors import ArgumentError, listing
-from digline_lab.history import identity, merge
+from digline_lab.history import mentions, table_sets
 from digline_lab.history.names import spelled
 from digline_lab.periods import DAY, Calendar, dates
 from digline_lab.schema import Tables, stratum_columns
+from digline_lab.stats.groups import number
 
 # In order of preference, where several columns tell the same answers apart.
 _USUAL_NAMES = [
@@ -73,7 +74,7 @@ def with_variants(
 def _labels(outputs: pa.Table, names: Sequence[str]) -> tuple[Ints, list[str]]:
     """Code each row's values in some columns, spelled as ``small / terse``; -1 if it has none."""
     encoded = [columns.codes(outputs, spelled(outputs.column_names, name)) for name in names]
-    group, first_rows = columns.group(*(codes for codes, _ in encoded))
+    group, first_rows = number(*(codes for codes, _ in encoded))
     spellings = [
         " / ".join(str(values[codes[row]]) for codes, values in encoded if codes[row] >= 0)
         for row in first_rows
@@ -86,7 +87,9 @@ def _labels(outputs: pa.Table, names: Sequence[str]) -> tuple[Ints, list[str]]:
 def _has_routine_score(part: Tables) -> Bools:
     routine = np.zeros(len(part.outputs), bool)
     for block in part.scores.values():
-        routine[block["output_id"].to_numpy()[~merge.secondary_scores(block, part.judges)]] = True
+        routine[block["output_id"].to_numpy()[~mentions.secondary_scores(block, part.judges)]] = (
+            True
+        )
     only_people = all(judge.kind == "human" for judge in part.judges.values())
     return routine | only_people
 
@@ -98,7 +101,7 @@ def _without_namesake(part: Tables, names: Sequence[str]) -> Tables:
     own, own_labels = columns.codes(part.outputs, "variant")
     codes, labels = _labels(part.outputs, names)
     both = np.flatnonzero((own >= 0) & (codes >= 0) & _has_routine_score(part))
-    examples = both[columns.group(own[both], codes[both])[1]]
+    examples = both[number(own[both], codes[both])[1]]
     if all(own_labels[own[row]] == labels[codes[row]] for row in examples):
         return part
     return replace(part, outputs=part.outputs.rename_columns({"variant": "variant_"}))
@@ -147,24 +150,24 @@ def _undeclared(parts: Sequence[Tables], calendar: Calendar) -> list[str]:
     ]
     if not candidates or any(map(_states_variants, tables)):
         return []
-    stacked = merge.stack(tables, calendar)
+    stacked = table_sets.stack(tables, calendar)
     candidates = [name for name in candidates if len(columns.distinct(stacked.outputs, name)) > 1]
     if not candidates:
         return []
-    rows, item = identity.recurring(stacked.outputs)
+    rows, item = mentions.recurring(stacked.outputs)
     if not len(rows):
         return []
     outputs = columns.take(stacked.outputs, rows)
     suite = (columns.codes(outputs, key)[0] for key in ("tenant", "suite"))
-    item, _ = columns.group(item, *suite)
+    item, _ = number(item, *suite)
     instants = dates(outputs)
-    period, _ = calendar.assign(outputs, instants)
+    period, _ = calendar.assign(outputs)
     row, scorer = _routine_scores(stacked, rows)
-    occasion, _ = columns.group(item[row], period[row], scorer)
+    occasion, _ = number(item[row], period[row], scorer)
     chosen = []
     for name in candidates:
         value = columns.codes(outputs, name)[0][row]
-        finer, examples = columns.group(occasion, value)
+        finer, examples = number(occasion, value)
         values_per_occasion = np.bincount(occasion[examples[value[examples] >= 0]], minlength=1)
         if values_per_occasion.max() < 2:
             continue
@@ -184,13 +187,15 @@ def _routine_scores(tables: Tables, rows: Ints) -> tuple[Ints, Ints]:
     judges = list(tables.judges)
     people_alone = all(judge.kind == "human" for judge in tables.judges.values())
     positions, scorers = [], []
-    for number, block in enumerate(tables.scores.values()):
+    for criterion, block in enumerate(tables.scores.values()):
         at = position[block["output_id"].to_numpy()]
-        wanted = (at >= 0) & ~merge.secondary_scores(block, {} if people_alone else tables.judges)
+        wanted = (at >= 0) & ~mentions.secondary_scores(
+            block, {} if people_alone else tables.judges
+        )
         codes, fingerprints = columns.codes(block, "judge")
         judge = np.array([judges.index(f) if f in judges else 0 for f in fingerprints])
         positions.append(at[wanted])
-        scorers.append(judge[codes[wanted]] + number * len(judges))
+        scorers.append(judge[codes[wanted]] + criterion * len(judges))
     return np.concatenate(positions), np.concatenate(scorers)
 
 

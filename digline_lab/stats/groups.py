@@ -12,9 +12,17 @@ def number(*keys: Ints | Bools) -> tuple[Ints, Ints]:
 
     Returns each row's group, and the first row of each group.
     """
-    shifted = [key.astype(np.int64) + 1 for key in keys]
-    joint = np.ravel_multi_index(shifted, [key.max(initial=0) + 1 for key in shifted])
-    _, first, group = np.unique(joint, return_index=True, return_inverse=True)
+    joint = np.zeros(len(keys[0]), np.int64)
+    for key in keys:
+        width = int(key.max(initial=0)) + 2
+        if int(joint.max(initial=0)) * width > 2**62:  # renumber, lest the next key overflow
+            joint = np.unique(joint, return_inverse=True)[1]
+        joint *= width
+        joint += key
+        joint += 1
+    distinct, group = np.unique(joint, return_inverse=True)
+    first = np.full(len(distinct), len(group))
+    np.minimum.at(first, group, np.arange(len(group)))
     return group, first
 
 

@@ -19,6 +19,7 @@ from digline_lab.readers.tables.raw_batches import Fault
 from digline_lab.readers.tables.row_judges import plain_judge, take_judges
 from digline_lab.readers.tables.score_values import ERRORS, MEANING, Form, Scores, read_scores
 from digline_lab.schema import (
+    ITEM_HASH,
     KINDS,
     OUTPUT_COLUMNS,
     PURPOSES,
@@ -101,7 +102,7 @@ def normalise(batches: Sequence[Batch], locate: Locate, options: ReadOptions) ->
     judges = {name: plain_judge(name) for name in given.by_judge} or take_judges(roles, table.rows)
     present = pa.table({n: c for n, c in roles.items() if c.null_count < len(c) or not len(c)})
     # The weight goes with the scores, until it is known which of them are routine.
-    of_outputs = [name for name in OUTPUT_COLUMNS if name != "weight"]
+    of_outputs = [name for name in (*OUTPUT_COLUMNS, ITEM_HASH) if name != "weight"]
     outputs = present.select([name for name in of_outputs if name in present.column_names])
     for name, column in table.strata.items():
         free = _free(name, outputs.column_names)

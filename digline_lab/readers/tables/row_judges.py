@@ -13,6 +13,7 @@ from digline_lab.errors import listing
 from digline_lab.readers.tables import column_roles
 from digline_lab.readers.tables.raw_batches import Fault
 from digline_lab.schema import JudgeVersion
+from digline_lab.stats.groups import number
 
 
 def plain_judge(name: str) -> JudgeVersion:
@@ -28,7 +29,7 @@ def take_judges(roles: dict[str, Any], rows: pa.ChunkedArray) -> dict[str, Judge
         names = column.dictionary.take(column.indices.unique()).to_pylist()
         return {name: plain_judge(name) for name in names}
     described = pa.table({"judge": column, **about})
-    _, examples = col.group(*(col.encode(values)[0] for values in described.columns))
+    _, examples = number(*(col.encode(values)[0] for values in described.columns))
     examples = np.sort(examples)
     facts: dict[str, dict[str, Any]] = {}
     for index, row in zip(examples, col.take(described, examples).to_pylist(), strict=True):

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from digline_lab.columns import Floats, Ints, encode, pick
+from digline_lab.columns import Floats, Ints, encode
 from digline_lab.errors import listing
 from digline_lab.readers.tables import cell_text
 from digline_lab.readers.tables.raw_batches import Fault
@@ -70,7 +70,7 @@ class Scores:
 
     def each(self, by_code: Any) -> Any:
         """Look something up for each row."""
-        return pick(by_code, self.codes)
+        return by_code[self.codes]
 
     def examples(self, form: Form) -> str:
         """Quote a few values of one form. Longer ones could be a judge's or an output's text."""

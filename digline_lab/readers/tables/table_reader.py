@@ -15,14 +15,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from digline_lab import columns as col
-from digline_lab import parking
 from digline_lab.errors import ReadError
+from digline_lab.hashing import hashes
 from digline_lab.readers.files import File, untagged
 from digline_lab.readers.tables import column_roles, delimited, excel, frames, json_rows, plaintext
 from digline_lab.readers.tables.batches import Batch, shrink, texts
 from digline_lab.readers.tables.normaliser import normalise, plain_table
 from digline_lab.readers.tables.raw_batches import ROW, Fault, LeftOut, NoScores, OnBatch
-from digline_lab.schema import Aside, ReadOptions, Source, Tables
+from digline_lab.schema import ITEM_HASH, Aside, ReadOptions, Source, Tables
 
 FORMATS: dict[str, Callable[[File, ReadOptions, OnBatch], list[Any]]] = {
     "jsonl": json_rows.read_lines,
@@ -32,7 +32,8 @@ FORMATS: dict[str, Callable[[File, ReadOptions, OnBatch], list[Any]]] = {
     "parquet": frames.read_parquet,
 }
 MEMORY = "memory"
-_BULKY = ("item_id", "output_ref", "scored_at", "produced_at")
+ROWS_IN_MEMORY = 2_500_000  # a larger load keeps its bulky columns in temporary files
+_BULKY = ("item_id", ITEM_HASH, "output_ref", "scored_at", "produced_at")
 FETCHED = ("item_id", "input", "output", "reason")
 
 
@@ -103,15 +104,14 @@ def read(
 ) -> tuple[Tables | list[Aside], list[str]]:
     """Read one table, or several small ones that are alike. Also returns their headers."""
     first = parts[0]
-    unparked: list[Batch] = []
+    in_memory: list[Batch] = []
 
     def on_batch(raw: pa.Table) -> Batch:
         batch = shrink(_with_partitions(raw, first.partitions), options)
-        unparked.append(batch)
-        large = advance(len(raw)) > parking.ROWS_IN_MEMORY
-        if large and sum(len(held.rows) for held in unparked) >= parking.ROWS_PER_FILE:
-            _park(unparked)
-            unparked.clear()
+        in_memory.append(batch)
+        if advance(len(raw)) > ROWS_IN_MEMORY:
+            while in_memory:
+                _move_to_disk(in_memory.pop())
         return batch
 
     # Rows are numbered through all parts: those of part i lie above starts[i].
@@ -146,13 +146,13 @@ def read(
     return _normalised(batches, sources, starts, options, aside), _headers(batches)
 
 
-def _park(batches: Sequence[Batch]) -> None:
-    places = [(batch.roles, name) for batch in batches for name in _BULKY if name in batch.roles]
-    parked = iter(parking.park([*(b.rows for b in batches), *(r[name] for r, name in places)]))
-    for batch in batches:
-        batch.rows = next(parked)
-    for roles, name in places:
-        roles[name] = next(parked)
+def _move_to_disk(batch: Batch) -> None:
+    """Take the bulky columns out of memory. With the ids' hashes, merging need not read them."""
+    batch.roles[ITEM_HASH] = pa.array(hashes(pa.chunked_array([batch.roles["item_id"]])))
+    batch.rows = col.on_disk(batch.rows)
+    for name in _BULKY:
+        if name in batch.roles:
+            batch.roles[name] = col.on_disk(batch.roles[name])
 
 
 def _read_as_one(parts: Sequence[Part], starts: col.Ints, on_batch: OnBatch) -> list[Any]:

@@ -1,0 +1,127 @@
+"""Mentions: the rows whose item_id occurs more than once, and what their scores say of them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from digline_lab import columns
+from digline_lab.columns import Bools, Ints
+from digline_lab.hashing import hashes
+from digline_lab.schema import ITEM_HASH, SECONDARY_PURPOSES, JudgeVersion, Tables
+
+_GLIMPSE = 5_000  # rows that show whether most ids are distinct
+
+
+@dataclass(frozen=True)
+class Mentions:
+    """Rows of the outputs table that may speak of one output. The arrays run parallel to `table`.
+
+    Attributes
+    ----------
+    rows
+        Their positions in the outputs table, in ascending order.
+    item
+        A code for the item_id.
+    judge
+        A code for the judge of the row's scores.
+    secondary
+        Has no score but re-scores, reviews and the like.
+    routine
+        Has a score that is labelled as routine.
+    drawn
+        Came from a drawn set, as its ``design`` shows.
+    added
+        Is being added to a history.
+    preferred
+        Wins where another row fits several outputs: it is in the set that was drawn.
+    """
+
+    table: pa.Table
+    rows: Ints
+    item: Ints
+    judge: Ints
+    secondary: Bools
+    routine: Bools
+    drawn: Bools
+    added: Bools
+    preferred: Bools
+
+
+def recurring(outputs: pa.Table) -> tuple[Ints, Ints]:
+    """Return the rows whose item_id occurs more than once, and a code for each one's id."""
+    ids = outputs.select(["item_id"])
+    mostly_distinct = len(ids["item_id"][:_GLIMPSE].unique()) > 0.9 * _GLIMPSE
+    suspects = _with_repeated_hash(outputs) if mostly_distinct else np.arange(len(ids))
+    item, _ = columns.encode(columns.take(ids, suspects)["item_id"])
+    again = np.bincount(item)[item] > 1
+    return suspects[again], item[again]
+
+
+def _with_repeated_hash(outputs: pa.Table) -> Ints:
+    """Find the few ids that may recur. Sorting hashes is far quicker than encoding every id."""
+    parts = []
+    for batch in outputs.to_batches():
+        hashed = ITEM_HASH in batch.schema.names and not batch[ITEM_HASH].null_count
+        parts.append(batch[ITEM_HASH] if hashed else hashes(pa.chunked_array([batch["item_id"]])))
+    ordered = np.concatenate(parts)
+    ordered.sort()
+    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+    del ordered
+    is_repeated = pc.is_in(pa.chunked_array(parts), pa.array(repeated))
+    return pc.indices_nonzero(is_repeated).to_numpy().astype(np.intp)
+
+
+def gather(
+    tables: Tables,
+    rows: Ints,
+    item: Ints,
+    *,
+    scores_at: Mapping[str, Ints],
+    first_added: int,
+    preferred: Ints | None,
+) -> Mentions:
+    """Describe some rows of the outputs. `scores_at` says where each criterion scores them."""
+    secondary = np.ones(len(rows), bool)
+    routine = np.zeros(len(rows), bool)
+    drawn = np.ones(len(rows), bool)
+    judge = np.full(len(rows), -1)
+    judge_codes = {fingerprint: code for code, fingerprint in enumerate(tables.judges)}
+    for name, block in tables.scores.items():
+        block = columns.only(block, "output_id", "judge", "purpose", "design")
+        block = columns.take(block, scores_at[name])
+        mention = np.searchsorted(rows, block["output_id"].to_numpy())
+        secondary[mention[~secondary_scores(block, tables.judges)]] = False
+        routine[mention[columns.among(block, "purpose", "routine")]] = True
+        drawn[mention[~columns.present(block, "design")]] = False
+        codes, fingerprints = columns.codes(block, "judge")
+        judge[mention] = np.array([judge_codes.get(f, -1) for f in fingerprints], int)[codes]
+    return Mentions(
+        table=columns.take(tables.outputs, rows),
+        rows=rows,
+        item=item,
+        judge=judge,
+        secondary=secondary,
+        routine=routine,
+        drawn=drawn,
+        added=rows >= first_added,
+        preferred=np.isin(rows, [] if preferred is None else preferred),
+    )
+
+
+def secondary_scores(block: pa.Table, judges: Mapping[str, JudgeVersion]) -> Bools:
+    """Mark the scores that are known not to be routine: by purpose, a design or a human judge."""
+    labelled = columns.among(block, "purpose", *SECONDARY_PURPOSES)
+    implied = columns.present(block, "design")
+    if raters := people(judges):
+        implied |= columns.among(block, "judge", *raters)
+    return labelled | (implied & ~columns.present(block, "purpose"))
+
+
+def people(judges: Mapping[str, JudgeVersion]) -> list[str]:
+    """Return the fingerprints of the human judges."""
+    return [fingerprint for fingerprint, judge in judges.items() if judge.kind == "human"]

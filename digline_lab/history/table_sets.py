@@ -1,0 +1,125 @@
+"""Stack, cut and renumber `Tables`, keeping every score pointed at its output."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from digline_lab import columns
+from digline_lab.columns import Bools, Ints
+from digline_lab.periods import Calendar
+from digline_lab.schema import ITEM, JudgeVersion, Tables
+
+T = TypeVar("T")
+
+
+def stack(parts: Sequence[Tables], calendar: Calendar) -> Tables:
+    """Put tables end to end, with one spelling of each period."""
+    blocks: dict[str, list[pa.Table]] = {}
+    judges: dict[str, JudgeVersion] = {}
+    duplicates: list[pa.Table] = []
+    start = 0
+    for part in parts:
+        for name, block in _shifted(part.scores, start).items():
+            blocks.setdefault(name, []).append(block)
+        for fingerprint, judge in part.judges.items():
+            judges[fingerprint] = _combined(judges.get(fingerprint, judge), judge)
+        duplicates += [_shifted({"": block}, start)[""] for block in part.duplicates]
+        start += len(part.outputs)
+    outputs = columns.concat([columns.without(part.outputs, ITEM) for part in parts])
+    orders = (tuple(map(calendar.spell, order)) for part in parts for order in part.period_orders)
+    return Tables(
+        outputs=_with_periods_spelled(outputs, calendar),
+        scores={name: columns.concat(theirs) for name, theirs in blocks.items()},
+        judges=judges,
+        sources={name: source for part in parts for name, source in part.sources.items()},
+        aside=tuple(aside for part in parts for aside in part.aside),
+        notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
+        strata_notes={name: note for part in parts for name, note in part.strata_notes.items()},
+        verdict_criteria=frozenset().union(*(part.verdict_criteria for part in parts)),
+        duplicates=tuple(duplicates),
+        lower_is_better={
+            name: lower for part in reversed(parts) for name, lower in part.lower_is_better.items()
+        },
+        period_orders=tuple(dict.fromkeys(orders)),
+    )
+
+
+def select(tables: Tables, kept: Bools) -> Tables:
+    """Keep some outputs, with their scores."""
+    position = positions_among(kept)
+
+    def theirs(block: pa.Table) -> pa.Table:
+        return columns.keep(block, kept[block["output_id"].to_numpy()])
+
+    scores = renumbered({name: theirs(block) for name, block in tables.scores.items()}, position)
+    return replace(
+        tables,
+        outputs=columns.keep(tables.outputs, kept),
+        scores={name: block for name, block in scores.items() if len(block)},
+        duplicates=tuple(renumbered_block(theirs(block), position) for block in tables.duplicates),
+    )
+
+
+def positions_among(kept: Bools) -> Ints:
+    """Return where each kept row will stand once the others are gone."""
+    positions = kept.astype(np.int32)
+    np.cumsum(positions, out=positions)
+    positions -= 1
+    return positions
+
+
+def per_criterion(scores: Mapping[str, pa.Table], compute: Callable[[Ints], T]) -> dict[str, T]:
+    """Compute something from each criterion's `output_id`, once for those that share the column."""
+    computed: dict[str, T] = {}
+    previous = None
+    for name, block in scores.items():
+        if previous is not None and block["output_id"].equals(scores[previous]["output_id"]):
+            computed[name] = computed[previous]
+        else:
+            computed[name] = compute(block["output_id"].to_numpy())
+        previous = name
+    return computed
+
+
+def renumbered(scores: Mapping[str, pa.Table], new_id: Ints) -> dict[str, pa.Table]:
+    """Replace each `output_id` by its entry in `new_id`."""
+    ids = per_criterion(scores, lambda old: new_id[old])
+    return {name: columns.put(block, "output_id", ids[name]) for name, block in scores.items()}
+
+
+def renumbered_block(block: pa.Table, new_id: Ints) -> pa.Table:
+    return columns.put(block, "output_id", new_id[block["output_id"].to_numpy()])
+
+
+def _shifted(scores: Mapping[str, pa.Table], by: int) -> Mapping[str, pa.Table]:
+    if not by:
+        return scores
+    ids = per_criterion(scores, lambda old: old.astype(np.int32) + by)
+    return {name: columns.put(block, "output_id", ids[name]) for name, block in scores.items()}
+
+
+def _with_periods_spelled(outputs: pa.Table, calendar: Calendar) -> pa.Table:
+    stated, labels = columns.codes(outputs, "period")
+    if not labels:
+        return outputs
+    spellings, codes = np.unique([calendar.spell(label) for label in labels], return_inverse=True)
+    codes = np.append(codes, -1).astype(stated.dtype)
+    return columns.put(outputs, "period", columns.labels(codes[stated], spellings.tolist()))
+
+
+def _combined(first: JudgeVersion, second: JudgeVersion) -> JudgeVersion:
+    """Keep all that two sources know of one judge."""
+    better_known = first if len(first.parts) >= len(second.parts) else second
+    return JudgeVersion(
+        fingerprint=first.fingerprint,
+        name=first.name or second.name,
+        kind=second.kind if first.kind == "model" else first.kind,
+        parts={**second.parts, **first.parts},
+        gaps=better_known.gaps,
+        scale=first.scale or second.scale,
+    )
