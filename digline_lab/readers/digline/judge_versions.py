@@ -17,6 +17,11 @@ NEW_PROMPT_SINCE = (0, 16)  # digline reworded its own judge prompt, and no fiel
 OPTIONAL_SETTINGS = ("base_url", "max_tokens", "temperature")  # left out of a document when unset
 # Recorded only by later releases or by some providers, so absence says nothing.
 REPORTED = ("resolved_model", "score_prompt_digest", "claim_prompt_digest")
+# digline's own prompts from 0.16.0 to 1.3.0. A release that rewords them records their digests.
+UNRECORDED_PROMPTS = {
+    "score_prompt_digest": "d7e18626f0c14266",
+    "claim_prompt_digest": "9ea822615848af92",
+}
 BACKEND_ID = "fingerprint"  # moves whenever the provider redeploys
 
 
@@ -163,6 +168,9 @@ def _fits(here: _Entry, there: _Entry) -> bool:
     config = run.header.judge_config
     if not (config and config.identities):
         return not run.release  # a release that names itself would have recorded the judge
+    for key in added.difference(config.withheld) & UNRECORDED_PROMPTS.keys():
+        if other.parts[key] != UNRECORDED_PROMPTS[key]:
+            return False
     if len(run.judged) > len(neighbour.judged) > 0:
         return True  # a further check hides every setting in which it differs
     return added <= {*REPORTED, *config.withheld}

@@ -217,6 +217,23 @@ def test_withheld_settings_join_a_neighbour_unless_either_could_be_meant(edited)
     ]
 
 
+@pytest.mark.parametrize(
+    ("prompt", "expected"),
+    [
+        ({"score_prompt_digest": "d7e18626f0c14266"}, [0, 0]),
+        ({"score_prompt_digest": "0123456789abcdef"}, [0, 1]),
+        ({"score_prompt_digest": "d7e18626f0c14266", "claim_prompt_digest": "0123"}, [0, 1]),
+    ],
+)
+def test_a_run_without_a_prompt_digest_joins_only_the_prompt_it_could_have_used(
+    edited, prompt, expected
+):
+    upgraded = edited(
+        larkspur("08"), lambda document: document["judge_config"]["values"].update(prompt)
+    )
+    assert timeline(read(larkspur("07"), upgraded), "answer_quality") == expected
+
+
 def test_setting_a_temperature_is_a_change(edited):
     def unset(document):
         del document["judge_config"]["values"]["temperature"]

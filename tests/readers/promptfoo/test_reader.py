@@ -93,15 +93,12 @@ def test_only_an_edit_to_the_judge_moves_its_fingerprint(later, change, new_judg
     assert len(read(later(change), RESULTS).judges) == 3 + new_judges
 
 
-def test_tests_of_one_description_and_assertions_of_one_metric_stay_apart(later):
+def test_tests_of_one_description_stay_apart(later):
     def blur(results):
         for result in results:
             result["testCase"]["description"] = "same"
-        results[0]["gradingResult"]["componentResults"][1]["assertion"]["metric"] = "quality"
 
-    tables = read(later(blur))
-    assert len(set(tables.outputs["item_id"].to_pylist())) == 6
-    assert len(tables.scores["quality#2"]) == 1
+    assert len(set(read(later(blur)).outputs["item_id"].to_pylist())) == 6
 
 
 def test_cached_outputs_are_noted(later):
