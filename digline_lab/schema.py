@@ -163,3 +163,12 @@ class ReadOptions:
     encoding: str = "utf-8"
     dayfirst: bool | None = None
     sheet: str | Sequence[str] | None = None
+    date: Any = None  # of the outputs, for rows that state none
+    # The number that a label stands for, or None for no score; or such a mapping by criterion.
+    values: Mapping[Any, Any] = field(default_factory=dict)
+
+    def values_of(self, criterion: str) -> dict[str, float | None]:
+        """Return what `values` says of the labels of one criterion."""
+        own = self.values.get(criterion)
+        shared = {k: v for k, v in self.values.items() if not isinstance(v, Mapping)}
+        return shared | dict(own) if isinstance(own, Mapping) else shared

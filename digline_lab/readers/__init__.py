@@ -16,13 +16,16 @@ from digline_lab.readers.dispatch import Dispatcher, parts_of
 from digline_lab.readers.files import File, untagged, without_secrets
 from digline_lab.readers.formats import TOOLS, identify
 from digline_lab.readers.local_copies import LocalCopies
-from digline_lab.readers.tables import column_roles, frames, table_reader
+from digline_lab.readers.platforms import exports
+from digline_lab.readers.platforms.judge_versions import with_longer_name
+from digline_lab.readers.tables import column_roles, dates, frames, table_reader
 from digline_lab.readers.tables.column_roles import (
     PROVENANCE,
     WEIGHT_KEYS,
     check_mapping,
     header_key,
 )
+from digline_lab.readers.tables.score_values import checked_values
 from digline_lab.readers.tables.table_reader import Part
 from digline_lab.schema import ReadOptions, Source, Tables
 
@@ -36,6 +39,7 @@ __all__ = [
     "read",
     "read_table",
     "untagged",
+    "with_longer_name",
 ]
 
 
@@ -57,16 +61,23 @@ def fetch(source: Source, rows: Sequence[int]) -> list[dict[str, Any]]:
     """Return the ``item_id``, ``input``, ``output`` and ``reason`` of some rows of a source."""
     if source.format in TOOLS:
         return TOOLS[source.format].fetch(source, rows)
+    is_export = source.format in exports.PLATFORMS
     location = source.location or ""
-    part = Part(File(without_secrets(location), location), source.format)
+    file = File(without_secrets(location), location)
     if source.format == table_reader.MEMORY:
-        return table_reader.fetch(source, part.file, rows)
-    if source.format not in table_reader.FORMATS:
-        raise ReadError(f"{part.file.name}: its format is unknown. Upgrade digline_lab.")
+        return table_reader.fetch(source, file, rows)
+    if is_export and not location:
+        return exports.fetch(source, None, rows)
+    file_format = source.options["format"] if is_export else source.format
+    if file_format not in table_reader.FORMATS:
+        raise ReadError(f"{file.name}: its format is unknown. Upgrade digline_lab.")
+    part = Part(file, file_format, sheet=source.options.get("sheet"))
     with LocalCopies() as copies, table_reader.naming_faults(part, ReadOptions(), find_line=False):
-        file = copies.without_torn_line(copies.downloaded(part.file))
-        if part.format == "parquet":
+        file = copies.without_torn_line(copies.downloaded(file))
+        if file_format == "parquet":
             file = copies.decompressed(file)
+        if is_export:
+            return exports.fetch(source, replace(part, file=file), rows)
         return table_reader.fetch(source, file, rows)
 
 
@@ -110,8 +121,17 @@ def _checked(options: ReadOptions) -> ReadOptions:
     names = sheet if isinstance(sheet, list | tuple) and sheet else [sheet]
     if sheet is not None and not all(isinstance(name, str) for name in names):
         raise ArgumentError("sheet is the name of a sheet, or a list of names.")
+    options = replace(options, values=checked_values(options.values), date=_checked_date(options))
     if options.judge is None:
         return options
     if not isinstance(options.judge, str | int | float) or not str(options.judge).strip():
         raise ArgumentError('judge is the name for rows that have none, as in judge="v4".')
     return replace(options, judge=str(options.judge).strip())
+
+
+def _checked_date(options: ReadOptions) -> str | None:
+    """Return the `date` option as text."""
+    date = frames.spell(options.date)
+    if date is not None and not dates.instants_or_zero([date], options)[0]:
+        raise ArgumentError('date is that of rows that state none, as in date="2026-10-01".')
+    return date

@@ -15,9 +15,11 @@ from digline_lab.readers.discover import Candidate, Discovery
 from digline_lab.readers.files import File, is_url, raise_together, untagged
 from digline_lab.readers.formats import TOOLS, identify, may_be_data
 from digline_lab.readers.local_copies import LocalCopies
+from digline_lab.readers.platforms import exports, long_table
+from digline_lab.readers.platforms.fields import plain
 from digline_lab.readers.progress import Progress
 from digline_lab.readers.tables import column_roles, excel, frames, table_reader
-from digline_lab.readers.tables.table_reader import Part, Unrelated
+from digline_lab.readers.tables.table_reader import Part, Unfamiliar, Unrelated
 from digline_lab.schema import OUTPUT_COLUMNS, Aside, ReadOptions, Tables
 
 _SMALL_FILE = limits.MB // 4  # files up to this size are read together, to share the fixed costs
@@ -43,6 +45,7 @@ class Dispatcher:
         self._waiting: dict[object, list[Part]] = {}  # small tables, grouped by their layout
         self._waiting_bytes = 0
         self._tool_files: dict[str, list[File]] = {}
+        self._exports: dict[str, list[exports.Export]] = {}  # by platform
 
     def read(self, sources: Sequence[Any]) -> list[Tables]:
         """Return the tables of all sources, or raise one error that lists every bad file."""
@@ -53,11 +56,17 @@ class Dispatcher:
                     self._read_files(discovery.add(os.fsdecode(source)))
                 else:
                     self._read_waiting()
-                    self._keep(*table_reader.read_memory(source, self.options))
+                    part = table_reader.memory_part(source)
+                    with self._or_as_export(part):
+                        self._keep(*table_reader.read_memory(part, self.options))
         self._read_waiting()
         for tool, files in self._tool_files.items():
             with self._collecting_faults():
                 self._keep(TOOLS[tool].read(files, self.options), headers=[])
+        for group in self._exports.values():
+            with self._collecting_faults():
+                headers = [header for export in group for header in export.headers]
+                self._keep(long_table.tables(group, self.options), headers)
         raise_together([untagged(fault) for fault in self.faults])
         aside = (*discovery.aside, *self.aside)
         if not self.results:
@@ -77,6 +86,19 @@ class Dispatcher:
             self.aside += [Aside(file.name, "left out", "a file without scores") for file in files]
         except ReadError as error:
             self.faults.append(str(error))
+
+    @contextmanager
+    def _or_as_export(self, part: Part) -> Iterator[None]:
+        """If the table turns out to lack our columns, read it as a platform's export."""
+        try:
+            yield
+        except Unfamiliar:
+            with table_reader.naming_faults(part, self.options):
+                export = exports.read(part, self.options)
+            if export is None:
+                raise
+            self._exports.setdefault(export.platform.format, []).append(export)
+            self.progress.advance(len(export.outputs))
 
     def _keep(self, result: Tables | list[Aside], headers: list[str]) -> None:
         self.headers.update(dict.fromkeys(headers))
@@ -135,10 +157,10 @@ class Dispatcher:
                 self._add_waiting(part)
 
     def _add_waiting(self, part: Part) -> None:
-        with table_reader.naming_faults(part, self.options):
+        with self._or_as_export(part), table_reader.naming_faults(part, self.options):
             part, layout = table_reader.preload(part, self.options)
-        self._waiting.setdefault((layout, part.named), []).append(part)
-        self._waiting_bytes += table_reader.held_bytes(part)
+            self._waiting.setdefault((layout, part.named), []).append(part)
+            self._waiting_bytes += table_reader.held_bytes(part)
         self.progress.advance(0)
         if self._waiting_bytes > _MOST_BYTES_WAITING:
             self._read_waiting()
@@ -156,7 +178,7 @@ class Dispatcher:
                 self._keep(*table_reader.read(parts, self.options, self.progress.advance))
         except ReadError:
             if len(parts) == 1:
-                with self._collecting_faults(parts[0].file):
+                with self._collecting_faults(parts[0].file), self._or_as_export(parts[0]):
                     raise
             elif len(self.faults) < _MOST_FAULTS:
                 middle = len(parts) // 2
@@ -189,20 +211,31 @@ def parts_of(whole: Part, options: ReadOptions, copies: LocalCopies) -> list[Par
 
 
 def _each_source(sources: Sequence[Any]) -> Iterator[Any]:
-    """Yield each path and table. Dicts are the rows of one table, and come as one list."""
-    rows = [source for source in sources if isinstance(source, Mapping)]
-    if rows:
-        if all(isinstance(cell, Sized) and not isinstance(cell, str) for cell in rows[0].values()):
-            raise ArgumentError("A dict is read as one row. For columns, use pd.DataFrame(...).")
-        yield rows
-    for source in sources:
+    """Yield each path and table. Loose dicts are the rows of one table, and come as a list."""
+    rows = []
+    others = []
+    for source in map(exports.client_rows, sources):
         if isinstance(source, str | os.PathLike) or frames.is_table(source):
-            yield source
-        elif not isinstance(source, Mapping):
+            others.append(source)
+        elif isinstance(source, Mapping) and not exports.is_whole(source):
+            rows.append(source)
+        elif isinstance(source, Mapping):
+            others.append([source])
+        elif isinstance(source, list) and all(isinstance(plain(row), Mapping) for row in source):
+            others.append([plain(row) for row in source])
+        else:
             raise ArgumentError(
                 "A source is a path, a folder, a glob, a URL, a DataFrame or an Arrow table, "
                 f"not {type(source).__name__}."
             )
+    if rows:
+        if all(
+            isinstance(cell, Sized) and not isinstance(cell, str | Mapping)
+            for cell in rows[0].values()
+        ):
+            raise ArgumentError("A dict is read as one row. For columns, use pd.DataFrame(...).")
+        yield rows
+    yield from others
 
 
 def _nothing_to_read(aside: Sequence[Aside]) -> ReadError:
@@ -212,7 +245,7 @@ def _nothing_to_read(aside: Sequence[Aside]) -> ReadError:
     where = f" in {'; '.join(skipped)}" if skipped else ""
     return ReadError(
         f"There are no scores to read{where}. Give files of JSON Lines, JSON, CSV, TSV, XLSX or "
-        "Parquet, a .digline store, logs of Inspect or promptfoo, or a table."
+        "Parquet, a .digline store, another tool's logs or exports with their scores, or a table."
     )
 
 

@@ -50,7 +50,7 @@ class LogRows:
     def tables(self) -> Tables:
         """Return the rows as `Tables`, with the outputs' metadata as strata."""
         outputs = {"item_id": pa.array([], pa.string())} | _columns(self.outputs, OUTPUT_COLUMNS)
-        for name, column in _strata(self.metadata).items():
+        for name, column in metadata_strata(self.metadata).items():
             reserved = name.lower() in {*OUTPUT_COLUMNS, *SCORE_COLUMNS, *outputs}
             outputs[f"metadata_{name}" if reserved else name] = column
         scores = _columns(self.scores, SCORE_COLUMNS)
@@ -72,7 +72,7 @@ def _columns(rows: list[Row], types: Mapping[str, pa.DataType]) -> dict[str, pa.
     }
 
 
-def _strata(metadata: Sequence[Mapping[str, Any]]) -> dict[str, pa.Array]:
+def metadata_strata(metadata: Sequence[Mapping[str, Any]]) -> dict[str, pa.Array]:
     """Return a column for each metadata key that holds only short, plain values."""
     strata = {}
     for name, _ in Counter(key for entry in metadata for key in entry).most_common(_MOST_STRATA):
@@ -90,7 +90,7 @@ def text_of(value: Any) -> str | None:
     """Return text as it is, and a structure as JSON."""
     if value is None or isinstance(value, str):
         return value
-    return json.dumps(value, ensure_ascii=False)
+    return json.dumps(value, ensure_ascii=False, default=str)
 
 
 def without_credentials(setting: Any) -> Any:
@@ -99,7 +99,7 @@ def without_credentials(setting: Any) -> Any:
         return {
             key: without_credentials(value)
             for key, value in setting.items()
-            if not _SECRET.search(key)
+            if not _SECRET.search(str(key))
         }
     if isinstance(setting, list):
         return [without_credentials(value) for value in setting]

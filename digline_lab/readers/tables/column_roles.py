@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import Any
 
 from digline_lab.errors import AmbiguousError, ArgumentError, listing
-from digline_lab.readers.tables.raw_batches import Fault, NoScores
+from digline_lab.readers.tables.raw_batches import Fault, MissingColumns, NoScores
 from digline_lab.schema import OUTPUT_COLUMNS, SCORE_COLUMNS, ReadOptions
 
 # Columns that describe how a score came about. They travel with it and are never strata.
@@ -89,6 +89,20 @@ def check_mapping(columns: Any) -> None:
 def mentioned(columns: Mapping[str, Any]) -> list[str]:
     """Return every name on either side of a `columns=` argument."""
     return [name for ours, theirs in columns.items() for name in (ours, *_as_dict(theirs).values())]
+
+
+def names_scores(columns: Mapping[str, Any]) -> bool:
+    """Tell whether a `columns=` argument says which columns hold the scores."""
+    return any(
+        theirs is not None and (ours in ("score", *_WIDE) or theirs == "score")
+        for ours, theirs in columns.items()
+    )
+
+
+def is_stratum(name: str) -> bool:
+    """Tell whether a column of this name would be read as a stratum."""
+    key = header_key(name)
+    return key not in (*_ROLE_BY_KEY, *WEIGHT_KEYS, *_RATE_KEYS) and not _CRITERION.fullmatch(name)
 
 
 def unused(columns: Mapping[str, Any], headers: Sequence[str]) -> list[str]:
@@ -296,7 +310,7 @@ def require(layout: Layout, names: Sequence[str], options: ReadOptions) -> None:
     lacks = " and no ".join(map(repr, missing))
     signs = r"score|grade|rating|verdict|judge|^pass"
     scored = has["score"] or any(re.search(signs, header_key(name)) for name in names)
-    raise (Fault if scored else NoScores)(
+    raise (MissingColumns if scored else NoScores)(
         f"there is no {lacks} column among {listing(shown, 12)}. {advice}"
     )
 

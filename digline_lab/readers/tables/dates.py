@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from digline_lab.columns import Floats, encode
+from digline_lab.columns import Floats, Ints, encode
 from digline_lab.errors import listing
 from digline_lab.readers.tables import cell_text
 from digline_lab.readers.tables.raw_batches import Fault
@@ -85,6 +85,14 @@ def read_times(
         done.append(times)
         start += len(chunk)
     return pa.chunked_array(done, TIME)
+
+
+def instants_or_zero(texts: list[str | None], options: ReadOptions) -> Ints:
+    """Return some times as microseconds since 1970, with 0 for any that is missing or no time."""
+    spelled = pa.array([text or "0" for text in texts], pa.string())
+    return (
+        _from_text(spelled, options.dayfirst, options.tz).cast(pa.int64()).fill_null(0).to_numpy()
+    )
 
 
 def _plausible(times: pa.Array) -> bool:

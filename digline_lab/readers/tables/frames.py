@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -70,7 +70,8 @@ def _label_columns(group: Any) -> list[str]:
 
 
 def is_table(source: Any) -> bool:
-    return _is_frame(source) or hasattr(source, "__arrow_c_stream__")
+    """Tell a DataFrame of pandas or Spark, or anything else that exports Arrow."""
+    return _is_frame(source) or hasattr(source, "__arrow_c_stream__") or hasattr(source, "toArrow")
 
 
 def _is_frame(source: Any) -> bool:
@@ -83,15 +84,40 @@ def raw_batches(source: Any) -> list[pa.Table]:
         names = dict.fromkeys(key for row in source for key in row)
         table = _from_columns([(name, [row.get(name) for row in source]) for name in names])
     elif _is_frame(source):
-        levels = [name for name in source.index.names if name is not None and name not in source]
-        table = _from_columns(
-            [*((name, source.index.get_level_values(name)) for name in levels), *source.items()]
-        )
+        table = _from_columns(_frame_columns(source))
     else:
-        table = _with_periods_spelled(pa.table(source))
+        table = _with_periods_spelled(in_memory(source))
     check_columns(table.num_columns)
     size = batch_rows(table.get_total_buffer_size() / max(len(table), 1))
     return [numbered(table.slice(start, size), start + 1) for start in range(0, len(table), size)]
+
+
+def records(source: Any) -> Iterator[Any]:
+    """Yield the rows of what `raw_batches` takes, as dicts of Python values."""
+    if isinstance(source, list):
+        yield from source
+    elif _is_frame(source):
+        columns = _frame_columns(source)
+        names = [_column_name(name) for name, _ in columns]
+        for row in zip(*(values for _, values in columns), strict=True):
+            yield dict(zip(names, row, strict=True))
+    else:
+        for batch in source.to_batches():
+            yield from batch.to_pylist()
+
+
+def in_memory(source: Any) -> Any:
+    """Return a DataFrame or a list as it is, and any other table as Arrow's, to be read twice."""
+    if isinstance(source, list) or _is_frame(source):
+        return source
+    # Spark's own Arrow stream fails on timestamps, and `toPandas` would drop their zone.
+    return source.toArrow() if hasattr(source, "toArrow") else pa.table(source)
+
+
+def _frame_columns(frame: Any) -> list[tuple[Any, Any]]:
+    """Return the label and the values of each column, and of each named level of the index."""
+    levels = [name for name in frame.index.names if name is not None and name not in frame]
+    return [*((name, frame.index.get_level_values(name)) for name in levels), *frame.items()]
 
 
 def _from_columns(columns: Sequence[tuple[Any, Any]]) -> pa.Table:

@@ -6,7 +6,7 @@ import codecs
 import glob
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any
 
@@ -20,6 +20,7 @@ from digline_lab.readers.files import File, is_url
 from digline_lab.readers.tables import column_roles, json_values, plaintext
 from digline_lab.readers.tables.raw_batches import (
     Fault,
+    MissingColumns,
     NoScores,
     OnBatch,
     batch_rows,
@@ -93,19 +94,13 @@ def line_of(file: File, options: ReadOptions, row: int) -> int:
 
 def read_document(file: File, options: ReadOptions, on_batch: OnBatch) -> list[Any]:
     """Read a list of rows, by itself or inside an object, or a table as pandas writes one."""
-    size = 0
-    for block in plaintext.utf8_blocks(file, options.encoding, by_line=False):
-        size += len(block)  # measured first, so that a refusal takes no memory
-        if size > limits.DOCUMENT_BYTES:
-            raise limits.too_large(file.name, "the document", limits.DOCUMENT_BYTES)
-    text = b"".join(plaintext.utf8_blocks(file, options.encoding, by_line=False))
+    text = _whole_text(file, options)
     if not text.strip():
         return []
-    limits.check_nesting(file.name, text)
     try:
         rows = [bytes(row) for row in msgspec.json.decode(text, type=list[msgspec.Raw])]
     except msgspec.DecodeError:  # not a list, or it has the NaN that Python writes
-        rows = [json.dumps(row).encode() for row in _rows(_documents(text.decode()), options)]
+        rows = [json.dumps(row).encode() for row in _rows(_parsed(text.decode()), options)]
     if rows and not any(row.startswith(b"{") for row in rows):
         raise NoScores("it is a list of values, not of rows.")
     del text
@@ -116,7 +111,44 @@ def read_document(file: File, options: ReadOptions, on_batch: OnBatch) -> list[A
             raise fault.by_row() from None
 
 
-def _documents(text: str) -> list[Any]:
+def documents(file: File, options: ReadOptions) -> list[Any]:
+    """Return the JSON values in a file, as Python's."""
+    return _parsed(_whole_text(file, options).decode())
+
+
+def objects(file: File, options: ReadOptions) -> Iterator[Any]:
+    """Yield the object on each line of JSON Lines, as Python's."""
+    with plaintext.on_disk(_blocks(file, options)) as path:
+        for number, line in _lines(path):
+            if line.strip():
+                yield _object_on(line, number)
+
+
+def pandas_rows(document: Mapping[Any, Any]) -> list[dict[Any, Any]] | None:
+    """Return the rows of a table in the "split" or "columns" layout of pandas, or else None."""
+    if _is_list_of(document.get("columns"), str) and _is_list_of(document.get("data"), list):
+        return [dict(zip(document["columns"], row, strict=False)) for row in document["data"]]
+    columns = list(document.values())
+    if len(columns) < 2 or not _is_list_of(columns, dict):
+        return None
+    if any(column.keys() != columns[0].keys() for column in columns):
+        return None
+    return [{name: document[name][label] for name in document} for label in columns[0]]
+
+
+def _whole_text(file: File, options: ReadOptions) -> bytes:
+    """Return a document as UTF-8, if it is within the limits."""
+    size = 0
+    for block in plaintext.utf8_blocks(file, options.encoding, by_line=False):
+        size += len(block)  # measured first, so that a refusal takes no memory
+        if size > limits.DOCUMENT_BYTES:
+            raise limits.too_large(file.name, "the document", limits.DOCUMENT_BYTES)
+    text = b"".join(plaintext.utf8_blocks(file, options.encoding, by_line=False))
+    limits.check_nesting(file.name, text)
+    return text
+
+
+def _parsed(text: str) -> list[Any]:
     """Return the JSON values in a text: one, or several in a row as jq prints them."""
     decoder = json.JSONDecoder()
     start = re.compile(r"\S")
@@ -156,7 +188,7 @@ def _rows(documents: list[Any], options: ReadOptions) -> list[Any]:
     values = list(document.values())
     # The layouts of pandas' `to_json`: "split", "columns", lists by column, and "index".
     if _is_list_of(document.get("columns"), str) and _is_list_of(document.get("data"), list):
-        return [dict(zip(document["columns"], row, strict=False)) for row in document["data"]]
+        return pandas_rows(document) or []
     if is_row(document) and _is_list_of(values, dict):
         labels = dict.fromkeys(label for column in values for label in column)
         return [{name: document[name].get(label) for name in document} for label in labels]
@@ -168,10 +200,12 @@ def _rows(documents: list[Any], options: ReadOptions) -> list[Any]:
     if has_id(document):
         return [document]
     if len(tables) > 1:
-        raise Fault(f"it has rows under {listing(tables)}. Save each list as a file of its own.")
+        raise MissingColumns(
+            f"it has rows under {listing(tables)}. Save each list as a file of its own."
+        )
     if not tables:
         raise NoScores(
-            "it is not a list of scored rows, a digline run, or a log of Inspect or promptfoo. "
+            "it is not a list of scored rows, nor a log or an export of a tool that is read. "
             'If its rows use other names, give them: columns={"item_id": "id", "score": "grade"}.'
         )
     # What the object says once, such as the judge, holds for each of its rows.
@@ -279,22 +313,25 @@ def _diagnose(path: str) -> Fault:
             if line.strip():
                 msgspec.json.decode(line, type=dict)
         except (msgspec.DecodeError, ValueError, RecursionError):
-            fault = _fault_in(line, number)
-            if fault:
+            try:
+                _object_on(line, number)
+            except Fault as fault:
                 return fault
+            if any(escape[1] for escape in _ESCAPE.finditer(line)):
+                return _HalfCharacter("a text holds half a character.", line=number)
     return Fault("it cannot be read as JSON Lines. Write one JSON object on each line.")
 
 
-def _fault_in(line: bytes, number: int) -> Fault | None:
+def _object_on(line: bytes, number: int) -> dict[str, Any]:
+    """Return the object on a line, allowing what Python's own writer does."""
     try:
         row = json.loads(line.decode())
     except UnicodeDecodeError:
-        return plaintext.undecodable("utf-8", number)
+        raise plaintext.undecodable("utf-8", number) from None
     except RecursionError:
-        return Fault(limits.TOO_DEEP, line=number)
+        raise Fault(limits.TOO_DEEP, line=number) from None
     except ValueError as error:
-        return _not_json(error, number)
-    if isinstance(row, dict):
-        halved = any(escape[1] for escape in _ESCAPE.finditer(line))
-        return _HalfCharacter("a text holds half a character.", line=number) if halved else None
-    return Fault('each line should be an object, such as {"item_id": "a", ...}.', line=number)
+        raise _not_json(error, number) from None
+    if not isinstance(row, dict):
+        raise Fault('each line should be an object, such as {"item_id": "a", ...}.', line=number)
+    return row

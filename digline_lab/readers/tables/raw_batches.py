@@ -31,7 +31,11 @@ class Fault(Error):
         return type(self)(str(self), row=self.row or self.line)
 
 
-class NoScores(Fault):
+class MissingColumns(Fault):
+    """The file is sound, and is not laid out as our tables are."""
+
+
+class NoScores(MissingColumns):
     """The file is sound, and shows no sign of holding scores."""
 
 

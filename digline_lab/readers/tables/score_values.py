@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+import math
+import re
+import unicodedata
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import IntEnum
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from digline_lab.columns import Floats, Ints, encode
-from digline_lab.errors import listing
+from digline_lab.errors import ArgumentError, listing
 from digline_lab.readers.tables import cell_text
 from digline_lab.readers.tables.raw_batches import Fault
 
@@ -57,6 +62,10 @@ _NUMBER = (
     r"^(?P<digits>[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?)"
     r"\s*(?P<unit>%|(?:/|out of)\s*\d+)?$"
 )
+_VALUES_SHAPE = (
+    'values maps labels to numbers, as in values={"poor": 0, "fair": 1, "good": 2}. None marks a '
+    "label that is no score. For one criterion, put the mapping under its name."
+)
 
 
 @dataclass(frozen=True)
@@ -77,6 +86,29 @@ class Scores:
         values = self.spelled.filter(self.forms[:-1] == form).slice(0, 100).to_pylist()
         short = sorted(str(value) for value in values if len(str(value)) <= 16)
         return f" ({listing(short, 4)})" if short else ""
+
+
+def checked_values(values: Any, *, by_criterion: bool = True) -> dict[str, Any]:
+    """Return a `values=` argument with each label spelled as `label_key` does."""
+    if not isinstance(values, Mapping):
+        raise ArgumentError(_VALUES_SHAPE)
+    checked: dict[str, Any] = {}
+    for label, number in values.items():
+        if isinstance(number, Mapping) and by_criterion:
+            checked[str(label)] = checked_values(number, by_criterion=False)
+        elif number is None:
+            checked[label_key(label)] = None
+        elif isinstance(number, Real) and math.isfinite(number):
+            checked[label_key(label)] = float(number)
+        else:
+            raise ArgumentError(_VALUES_SHAPE)
+    return checked
+
+
+def label_key(label: Any) -> str:
+    """Return a label in the one spelling that `values=` matches by. A whole number has no point."""
+    text = unicodedata.normalize("NFKC", str(label)).strip().lower()
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", text)
 
 
 def read_scores(column: pa.ChunkedArray, name: str, rows: pa.ChunkedArray) -> Scores:

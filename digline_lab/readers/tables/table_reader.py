@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -21,7 +22,14 @@ from digline_lab.readers.files import File, untagged
 from digline_lab.readers.tables import column_roles, delimited, excel, frames, json_rows, plaintext
 from digline_lab.readers.tables.batches import Batch, shrink, texts
 from digline_lab.readers.tables.normaliser import normalise, plain_table
-from digline_lab.readers.tables.raw_batches import ROW, Fault, LeftOut, NoScores, OnBatch
+from digline_lab.readers.tables.raw_batches import (
+    ROW,
+    Fault,
+    LeftOut,
+    MissingColumns,
+    NoScores,
+    OnBatch,
+)
 from digline_lab.schema import ITEM_HASH, Aside, ReadOptions, Source, Tables
 
 FORMATS: dict[str, Callable[[File, ReadOptions, OnBatch], list[Any]]] = {
@@ -37,7 +45,11 @@ _BULKY = ("item_id", ITEM_HASH, "output_ref", "scored_at", "produced_at")
 FETCHED = ("item_id", "input", "output", "reason")
 
 
-class Unrelated(ReadError):
+class Unfamiliar(ReadError):
+    """A table lacks our columns. It may yet be the export of a platform."""
+
+
+class Unrelated(Unfamiliar):
     """A file that lay in a folder holds no scores. That is a fault only if no other file does."""
 
 
@@ -51,6 +63,12 @@ class Part:
     named: bool = True
     sheet: str | None = None
     rows: Any = None  # of a small file, already in memory: its lines, or its raw batches
+
+    @property
+    def shown(self) -> str:
+        """What messages call it. A table in memory goes without its random suffix."""
+        name = self.file.name
+        return re.sub(r" [0-9a-f]{8}$", "", name) if self.format == MEMORY else name
 
     def options(self, options: ReadOptions) -> ReadOptions:
         """Return the load's options, narrowed to this part's sheet."""
@@ -70,14 +88,16 @@ def naming_faults(part: Part, options: ReadOptions, *, find_line: bool = True) -
         if line or fault.row:
             unit = "line" if line or part.format == "csv" else "row"
             place = f", {unit} {line or fault.row}"
-        kind = Unrelated if isinstance(fault, NoScores) and not part.named else ReadError
-        raise kind(f"{part.file.name}{place}: {fault}") from None
+        message = f"{part.shown}{place}: {fault}"
+        if isinstance(fault, NoScores) and not part.named:
+            raise Unrelated(message) from None
+        raise (Unfamiliar if isinstance(fault, MissingColumns) else ReadError)(message) from None
     except OSError as error:
-        raise ReadError(f"{part.file.name}: {error.strerror or 'it cannot be read'}.") from None
+        raise ReadError(f"{part.shown}: {error.strerror or 'it cannot be read'}.") from None
     except (pa.ArrowException, duckdb.Error, UnicodeError) as error:
         # Their messages quote cells.
         raise ReadError(
-            f"{part.file.name}: a column has values that cannot be read ({type(error).__name__}). "
+            f"{part.shown}: a column has values that cannot be read ({type(error).__name__}). "
             "Keep to text, numbers, booleans and times."
         ) from None
 
@@ -207,12 +227,19 @@ def _normalised(
     return replace(tables, sources=sources, aside=(*aside, *tables.aside), notes=notes)
 
 
-def read_memory(source: Any, options: ReadOptions) -> tuple[Tables | list[Aside], list[str]]:
-    """Read a DataFrame, an Arrow table or a list of dicts. Also returns its headers."""
+def memory_part(source: Any) -> Part:
+    """Return a DataFrame, an Arrow table or a list of dicts as a part, with a name of its own."""
     kind = "rows" if isinstance(source, list) else type(source).__name__
-    name = f"{kind} {uuid.uuid4().hex[:8]}"
-    with naming_faults(Part(File(kind, ""), MEMORY), options):
-        raws = frames.raw_batches(source)
+    part = Part(File(f"{kind} {uuid.uuid4().hex[:8]}", ""), MEMORY)
+    with naming_faults(part, ReadOptions()):
+        return replace(part, rows=frames.in_memory(source))
+
+
+def read_memory(part: Part, options: ReadOptions) -> tuple[Tables | list[Aside], list[str]]:
+    """Read a table in memory. Also returns its headers."""
+    name = part.file.name
+    with naming_faults(part, options):
+        raws = frames.raw_batches(part.rows)
         if not raws:
             return [Aside(name, "left out", "it has no rows")], []
         batches = [shrink(raw, options) for raw in raws]

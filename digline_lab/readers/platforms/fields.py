@@ -1,0 +1,142 @@
+"""One record of a platform, whichever way it was saved.
+
+The same trace may arrive as nested JSON, as a row whose cells hold JSON or Python literals, as
+columns named ``parent.field``, or as an object of the platform's client.
+"""
+
+from __future__ import annotations
+
+import ast
+import dataclasses
+import json
+import math
+from collections.abc import Mapping
+from enum import Enum
+from typing import Any
+
+import numpy as np
+
+from digline_lab.readers.tables.cell_text import NOTHING
+from digline_lab.readers.tables.column_roles import header_key
+from digline_lab.readers.tables.frames import spell
+from digline_lab.readers.tables.raw_batches import Fault
+
+_UNPARSABLE = (ValueError, TypeError, SyntaxError, RecursionError, MemoryError)
+
+
+class Record:
+    """Fields by dotted path, in any case or spacing: ``sourceId`` is ``source_id``."""
+
+    def __init__(self, fields: Mapping[Any, Any]) -> None:
+        self.fields = {str(name): value for name, value in fields.items()}
+        self._by_key = {header_key(name): value for name, value in self.fields.items()}
+        self._nested: dict[str, Record] = {}
+
+    def has(self, *names: str) -> bool:
+        """Tell whether all these fields are there, filled or not."""
+        return all(header_key(name) in self._by_key for name in names)
+
+    def get(self, *paths: str) -> Any:
+        """Return the value at the first path that has one, or None."""
+        for path in paths:
+            value = plain(self._by_key.get(header_key(path)))
+            parent, dot, rest = path.partition(".")
+            if value is None and dot:
+                value = self.child(parent).get(rest)
+            if value is not None:
+                return value
+        return None
+
+    def text(self, *paths: str) -> str | None:
+        """Return an id, a name or a time as text. A spelling of "nothing" is None."""
+        for path in paths:
+            text = (spell(self.get(path)) or "").strip()
+            if text.lower() not in NOTHING:
+                return text
+        return None
+
+    def required(self, *paths: str) -> str:
+        """Return `text`, and refuse a record without it."""
+        text = self.text(*paths)
+        if text is None:
+            raise Fault(f"this record has no {paths[0]!r}. Export it again, with all its fields.")
+        return text
+
+    def number(self, *paths: str) -> float | None:
+        try:
+            number = float((self.text(*paths) or "").replace(",", "."))
+        except ValueError:
+            return None
+        return number if math.isfinite(number) else None
+
+    def flag(self, *paths: str) -> bool | None:
+        word = (self.text(*paths) or "").lower()
+        return {"true": True, "1": True, "false": False, "0": False}.get(word)
+
+    def child(self, name: str) -> Record:
+        """Return the object under a field, with the columns named ``name.field``. May be empty."""
+        key = header_key(name)
+        if key not in self._nested:
+            value = decoded(plain(self._by_key.get(key)))
+            fields = dict(value) if isinstance(value, Mapping) else {}
+            for column, cell in self.fields.items():
+                parent, dot, rest = column.partition(".")
+                if dot and header_key(parent) == key:
+                    fields[rest] = cell
+            self._nested[key] = Record(fields)
+        return self._nested[key]
+
+    def children(self, name: str) -> list[Record]:
+        """Return the objects in the list under a field."""
+        entries = decoded(self.get(name))
+        if entries is None:
+            return []
+        if isinstance(entries, list):
+            entries = [plain(entry) for entry in entries]
+            if all(isinstance(entry, Mapping) for entry in entries):
+                return [Record(entry) for entry in entries]
+        raise Fault(f"{name!r} should be a list of objects. Export it again, as JSON Lines.")
+
+    def filled(self) -> dict[str, Any]:
+        """Return the fields that have a value."""
+        values = {name: plain(value) for name, value in self.fields.items()}
+        return {name: value for name, value in values.items() if value is not None}
+
+
+def plain(value: Any) -> Any:
+    """Return a client's object as a dict, an array as a list, and a blank as None."""
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, str):
+        return value or None
+    if isinstance(value, float):
+        return None if math.isnan(value) else value
+    if value is None or isinstance(value, dict | int):
+        return value
+    if isinstance(value, list | tuple):
+        return list(value)
+    if isinstance(value, np.ndarray | np.generic):
+        return plain(value.tolist())
+    for method in ("model_dump", "to_dictionary", "to_dict"):
+        if hasattr(value, method):
+            return getattr(value, method)()
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return None if str(value) in ("<NA>", "NaT") else value
+
+
+def decoded(value: Any) -> Any:
+    """Return the object or list that a cell spells in JSON or Python; any other value as it is."""
+    if not (isinstance(value, str) and value.lstrip().startswith(("{", "["))):
+        return value
+    for parse in (json.loads, ast.literal_eval):  # pandas writes a dict to CSV as Python does
+        try:
+            return parse(value.strip())
+        except _UNPARSABLE:
+            continue
+    return value
+
+
+def as_text(value: Any) -> str | None:
+    """Return an input or an output as text, in one spelling however a structure was saved."""
+    return spell(decoded(plain(value)))
