@@ -150,6 +150,8 @@ class Tables:
     duplicates: tuple[pa.Table, ...] = ()  # scores that merging found twice, with their criterion
     lower_is_better: Mapping[str, bool] = field(default_factory=dict)  # as a tool recorded it
     strata_notes: Mapping[str, str] = field(default_factory=dict)  # by the columns that were joined
+    # The range of the labels that `values` mapped. A load moves these into its settings.
+    label_scales: Mapping[str, Scale] = field(default_factory=dict)
     period_orders: tuple[tuple[str, ...], ...] = ()  # the categories of ordered period columns
 
 

@@ -56,6 +56,11 @@ def identify(candidate: Candidate) -> str | None:
     stated = _BY_SUFFIX.get(suffix)
     head = file.head()
     text = head.removeprefix(codecs.BOM_UTF8).lstrip()
+    if head[8:12] == b"DUCK":
+        raise ReadError(
+            f"{file.name}: this is a DuckDB database. Load one of its tables, as in "
+            'dl.load(duckdb.connect(path, read_only=True).table("scores")).'
+        )
     if head.startswith(b"PAR1") and stated != "csv":
         return "parquet"
     if stated == inspect.FORMAT or head.startswith(b"PK\x03\x04"):

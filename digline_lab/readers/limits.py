@@ -13,6 +13,8 @@ NESTING = 200  # levels of JSON
 COLUMNS = 2_000
 ROWS = 100_000_000  # in one table
 CELLS = 50_000_000  # in one sheet, up to its last row and column
+SPARSE_CELLS = 2_000_000  # a table may always span this many, however few are filled
+SPARSENESS = 20  # beyond those, cells for each filled one
 DOWNLOAD_BYTES = 32 * 1024 * MB
 DECOMPRESSED_BYTES = 32 * 1024 * MB
 EXPANSION = 500  # decompressed bytes for each stored one; gzip itself stops near 1,030
@@ -23,6 +25,11 @@ TOO_DEEP = f"the JSON nests deeper than the limit of {NESTING} levels. Flatten i
 def decompressed_limit(stored: int) -> int:
     """Return how many bytes `stored` compressed ones may unpack to."""
     return min(DECOMPRESSED_BYTES, max(ALWAYS_DECOMPRESSED, EXPANSION * stored))
+
+
+def is_too_sparse(cells: int, filled: int) -> bool:
+    """Tell whether a table would take far more memory than its content."""
+    return cells > max(SPARSE_CELLS, SPARSENESS * filled)
 
 
 def too_large(place: str, what: str, limit: int) -> ReadError:

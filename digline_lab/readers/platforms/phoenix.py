@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -169,6 +170,19 @@ def _configuration(record: Record) -> Definition:
     )
 
 
+def _settle(outputs: list[Output]) -> None:
+    """Put annotations in the order of their making. Pages run backwards, in whole seconds."""
+    outputs.sort(key=lambda output: max(map(_serial, output.assessments), default=0))
+
+
+def _serial(assessment: Assessment) -> int:
+    """Return the number in an id, which is ``SpanAnnotation:36`` in Base64."""
+    try:
+        return int(base64.b64decode(assessment.id or "").rpartition(b":")[2])
+    except ValueError:
+        return 0
+
+
 PLATFORM = Platform(
     "Phoenix",
     _recognises,
@@ -180,5 +194,6 @@ PLATFORM = Platform(
         r"|latencyms|repetitionnumber|documentposition|events|.*executiondetails|context|reference"
     ),
     unwrap=_unwrap,
+    settle=_settle,
     undated="Load their spans in the same call.",
 )

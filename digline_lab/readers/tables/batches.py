@@ -13,8 +13,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from digline_lab.readers.tables import cell_text, column_roles, dates
-from digline_lab.readers.tables.raw_batches import DEPTH, ROW, UNTYPED, Column, Fault, check_columns
+from digline_lab.readers.tables import cell_text, column_roles, dates, remedies
+from digline_lab.readers.tables.raw_batches import (
+    DEPTH,
+    ROW,
+    UNTYPED,
+    Column,
+    Fault,
+    check_columns,
+    check_sparseness,
+)
 from digline_lab.schema import OUTPUT_COLUMNS, SCORE_COLUMNS, TIME, ReadOptions
 
 LONG_TEXT = 200  # a column whose cells average more bytes than this is text, and no stratum
@@ -40,6 +48,7 @@ class Batch:
     criteria: dict[str, pa.Array] = field(default_factory=dict)
     judges: dict[str, pa.Array] = field(default_factory=dict)
     strata: dict[str, pa.Array] = field(default_factory=dict)
+    flags: dict[str, pa.Array] = field(default_factory=dict)  # only until the scores are read
     untyped: set[str] = field(default_factory=set)  # columns that may spell numbers or booleans
     long: set[str] = field(default_factory=set)  # columns that were dropped as text
     has_texts: bool = False
@@ -55,7 +64,7 @@ def shrink(raw: pa.Table, options: ReadOptions, *, scored: bool = True) -> Batch
     batch = Batch(rows, [column.name for column in columns])
     if scored:
         layout = column_roles.arrange(batch.headers, options)
-        column_roles.require(layout, batch.headers, options)
+        remedies.require(layout, columns, options)
     else:
         layout = column_roles.arrange_plain(batch.headers)
     batch.has_texts = any(role in layout.roles for role in column_roles.TEXT)
@@ -92,6 +101,10 @@ def shrink(raw: pa.Table, options: ReadOptions, *, scored: bool = True) -> Batch
             batch.strata[name] = array
         if untyped:
             batch.untyped.add(name)
+    for name, positions in layout.flags.items():
+        text = cell_text.as_text(_joined(columns, positions, rows)[0])
+        start = pc.utf8_slice_codeunits(text, 0, LONG_TEXT)  # of a traceback, say
+        batch.flags[name] = cell_text.as_labels(start, cell_text.without_nothing)
     # Copies let go of the parser's whole batch, and of a DataFrame that may yet be edited.
     # The system's allocator wastes less than Arrow's on blocks that are here to stay.
     for kept in (batch.roles, batch.criteria, batch.judges, batch.strata):
@@ -151,23 +164,26 @@ def _unpack(name: str, array: pa.Array, rows: pa.ChunkedArray) -> list[Column] |
     spelled = labels.dictionary.to_pylist()
     if spelled and not any(text.startswith(("{", "[")) for text in spelled):
         return None
-    verdicts: dict[str, list[str | None]] = {}
+    verdicts: dict[str, dict[int, str | None]] = {}  # by criterion, then by distinct cell
+    widest = 0
     for code, text in enumerate(spelled):
         try:
-            for key, verdict in _entries(text):
-                if key not in verdicts:
-                    verdicts[key] = [None] * len(spelled)
-                verdicts[key][code] = None if verdict is None else str(verdict)
-                check_columns(len(verdicts))
+            entries = dict(_entries(text))
         except (ValueError, TypeError, SyntaxError, LookupError, RecursionError, MemoryError):
             raise Fault(
                 f'{name!r} should be an object of verdicts, such as {{"polite": "pass"}}.',
                 row=rows[pc.index(labels.indices, code).as_py()].as_py(),
             ) from None
-    return [
-        Column(f"criteria.{key}", pa.array(column, pa.string()).take(labels.indices), untyped=True)
-        for key, column in verdicts.items()
-    ]
+        for key, verdict in entries.items():
+            verdicts.setdefault(key, {})[code] = None if verdict is None else str(verdict)
+        check_columns(len(verdicts))
+        widest = max(widest, len(entries))
+    check_sparseness(len(array), len(verdicts), filled=len(array) * widest)
+    columns = []
+    for key, by_code in verdicts.items():
+        distinct = pa.array(map(by_code.get, range(len(spelled))), pa.string())
+        columns.append(Column(f"criteria.{key}", distinct.take(labels.indices), untyped=True))
+    return columns
 
 
 def _entries(text: str) -> Iterator[tuple[str, Any]]:

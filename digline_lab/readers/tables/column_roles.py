@@ -1,4 +1,4 @@
-"""Which of a table's columns plays which part, from their names alone."""
+"""Which of a table's columns plays which role, from their names alone."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-from digline_lab.errors import AmbiguousError, ArgumentError, listing
-from digline_lab.readers.tables.raw_batches import Fault, MissingColumns, NoScores
+from digline_lab.errors import AmbiguousError, ArgumentError
+from digline_lab.readers.tables.flag_names import flag_of
 from digline_lab.schema import OUTPUT_COLUMNS, SCORE_COLUMNS, ReadOptions
 
 # Columns that describe how a score came about. They travel with it and are never strata.
@@ -43,11 +43,6 @@ _WIDE = ("criteria", "judges")
 _VERDICT_FIELDS = ("score", "value", "verdict", "result", "passed", "pass", "status")
 _CRITERION = re.compile(r"criteria\s*[.:/]\s*(.+)", re.I | re.S)
 _VERSION = re.compile(r"(?:score[\W_]*)?(v\d[\d.]*|[0-9a-f]{12})(?:[\W_]*score)?", re.I)
-_LIKELY = {
-    "item_id": r"id$|^id|^(item|case|sample|example|key|test)",
-    "score": r"score|grade$|rating|verdict|result|label|value|correct|pass|points|status",
-    "judge": r"judge|grader|rater|evaluator|scorer|fingerprint|annotator|reviewer",
-}
 
 
 @lru_cache(maxsize=4096)
@@ -68,6 +63,7 @@ class Layout:
     criteria: dict[str, list[int]] = field(default_factory=dict)
     judges: dict[str, list[int]] = field(default_factory=dict)  # a wide table's score columns
     strata: dict[str, list[int]] = field(default_factory=dict)
+    flags: dict[str, list[int]] = field(default_factory=dict)  # may say that a row was not scored
 
 
 def check_mapping(columns: Any) -> None:
@@ -124,7 +120,7 @@ def arrange_plain(names: Sequence[str]) -> Layout:
     named = "itemid" in map(header_key, names)
     columns = others | ({} if named else {"item_id": "case_id"})
     layout = arrange(names, ReadOptions(columns=columns, judge="any"))
-    layout.roles = {role: found for role, found in layout.roles.items() if role not in TEXT}
+    layout.roles = {role: at for role, at in layout.roles.items() if role not in TEXT}
     return layout
 
 
@@ -149,7 +145,7 @@ def criteria_key(options: ReadOptions) -> str:
 
 
 def arrange(names: Sequence[str], options: ReadOptions) -> Layout:
-    """Give each column its part: first as `options.columns` says, then by its name."""
+    """Return each column's role: first as `options.columns` says, then by its name."""
     layout = Layout()
     taken, closed = _apply(options.columns, names, layout)
     if closed.isdisjoint(("weight", "sampling_probability")):
@@ -167,7 +163,7 @@ def arrange(names: Sequence[str], options: ReadOptions) -> Layout:
         else:
             name = spelling.setdefault(header_key(name), name.strip() or f"column {position + 1}")
             layout.strata.setdefault(name, []).append(position)
-    _pick_verdict_fields(layout.criteria)
+    fields_of_criteria = _pick_verdict_fields(layout.criteria)
     if "design" in layout.roles and "weight" in layout.strata:
         del layout.strata["weight"]  # it follows from the design
     if not ("score" in layout.roles or layout.judges or "judge" in layout.roles or options.judge):
@@ -179,6 +175,15 @@ def arrange(names: Sequence[str], options: ReadOptions) -> Layout:
             layout.strata[role] = layout.roles.pop(role)
     if not ("score" in layout.roles or layout.judges) and "passed" in layout.roles:
         layout.roles["score"] = layout.roles.pop("passed")
+    further = fields_of_criteria | layout.strata
+    further |= {role: layout.roles[role] for role in ("status",) if role in layout.roles}
+    kept_as_strata = {header_key(name) for name, theirs in options.columns.items() if not theirs}
+    layout.flags = {
+        name: positions
+        for name, positions in further.items()
+        if header_key(name) not in kept_as_strata
+        and flag_of(name, (*layout.criteria, *layout.judges))
+    }
     return layout
 
 
@@ -201,13 +206,13 @@ def _place_weight(
     if rates and "samplingprobability" not in free.values():
         rate = rates[0]
 
-        def remedy(ours: str, theirs: str | None) -> str:
-            return f"columns={_literal({**options.columns, ours: theirs})}"
+        def call(ours: str, theirs: str | None) -> str:
+            return remedy(options.columns, {ours: theirs})
 
         raise AmbiguousError(
             f"The column {rate!r} can be read in two ways. If 0.1 means that one output in ten was "
-            f"kept, say {remedy('sampling_probability', rate)}. If 10 means that, say "
-            f"{remedy('weight', rate)}. If it means neither, say {remedy(rate, None)}."
+            f"kept, say {call('sampling_probability', rate)}. If 10 means that, say "
+            f"{call('weight', rate)}. If it means neither, say {call(rate, None)}."
         )
     return set()
 
@@ -226,15 +231,17 @@ def _apply(
     closed: set[str] = set()
 
     def find(name: str) -> list[int]:
-        return [i for i, found in enumerate(names) if found == name] or [
-            i for i, found in enumerate(names) if header_key(found) == header_key(name)
+        exact = [i for i, header in enumerate(names) if header == name]
+        return exact or [
+            i for i, key in enumerate(map(header_key, names)) if key == header_key(name)
         ]
 
     def place(group: dict[str, list[int]], ours: str, theirs: str) -> bool:
-        if found := find(theirs):
-            group[ours] = found
-            taken.update(found)
-        return bool(found)
+        positions = find(theirs)
+        if positions:
+            group[ours] = positions
+            taken.update(positions)
+        return bool(positions)
 
     for ours, theirs in columns.items():
         if isinstance(theirs, str):
@@ -261,64 +268,28 @@ def _apply(
     return taken, closed
 
 
-def _pick_verdict_fields(criteria: dict[str, list[int]]) -> None:
-    """Where a criterion is an object, such as ``{"verdict": ..., "reason": ...}``, keep one."""
+def _pick_verdict_fields(criteria: dict[str, list[int]]) -> dict[str, list[int]]:
+    """Keep one field of a criterion such as ``{"verdict": ..., "error": ...}``; return the rest."""
+    others = {}
     for wanted in _VERDICT_FIELDS:
         for name in [name for name in criteria if name.endswith(f".{wanted}")]:
-            criterion, positions = name.rpartition(".")[0], criteria.get(name, [])
+            criterion = name.rpartition(".")[0]
+            positions = criteria.pop(name, [])
             for sibling in [other for other in criteria if other.startswith(f"{criterion}.")]:
-                del criteria[sibling]
+                others[sibling] = criteria.pop(sibling)
             if positions:
                 criteria.setdefault(criterion, []).extend(positions)
+    return others
 
 
-def require(layout: Layout, names: Sequence[str], options: ReadOptions) -> None:
-    """Refuse a table without ids, scores or a judge, and show a call that would work."""
-    has = {
-        "item_id": "item_id" in layout.roles,
-        "score": "score" in layout.roles or layout.criteria or layout.judges,
-        "judge": "judge" in layout.roles or layout.judges or options.judge is not None,
-    }
-    missing = [role for role, found in has.items() if not found]
-    if not missing:
-        if layout.judges and "judge" in layout.roles:
-            raise Fault(
-                "it has a 'judge' column as well as a column for each judge. "
-                'Add "judge": None to columns= to make that one a stratum.'
-            )
-        return
-    mapping, spare = dict(options.columns), [name for name in layout.strata if _is_name(name)]
-    spare += [names[position] for position in layout.roles.get("status", [])]
-    scores = [name for name in spare if re.search(_LIKELY["score"], header_key(name))]
-    for role in missing:
-        likely = [name for name in spare if re.search(_LIKELY[role], header_key(name))]
-        mapping[role] = likely[0] if likely else "grader" if role == "judge" else "your column"
-        spare = [name for name in spare if name != mapping[role]]
-    advice = f"Name yours with columns={_literal(mapping)}."
-    if "score" in missing:
-        several = _literal(scores[:4] if len(scores) > 1 else spare[-2:] or ["a", "b"])
-        advice += (
-            f' With a column for each criterion use columns={{"criteria": {several}}}; '
-            f'with one for each judge, columns={{"judges": {several}}}.'
-        )
-    if "judge" in missing:
-        advice += (
-            ' If one judge scored every row, say judge="v4"; if the judge changed on a known '
-            'date, say boundaries={"2026-10-01": "v5"}.'
-        )
-    shown = [name for name in names if _is_name(name)]
-    lacks = " and no ".join(map(repr, missing))
-    signs = r"score|grade|rating|verdict|judge|^pass"
-    scored = has["score"] or any(re.search(signs, header_key(name)) for name in names)
-    raise (MissingColumns if scored else NoScores)(
-        f"there is no {lacks} column among {listing(shown, 12)}. {advice}"
-    )
+def remedy(columns: Mapping[str, Any], further: Mapping[str, Any]) -> str:
+    """Return a `columns=` argument to paste: the one that was given, with further entries."""
+    entries = [
+        f"{_quoted(ours)}: {'None' if theirs is None else _quoted(theirs)}"
+        for ours, theirs in {**columns, **further}.items()
+    ]
+    return f"columns={{{', '.join(entries)}}}"
 
 
-def _is_name(header: str) -> bool:
-    """A file without a header has its first row there, and a sentence may be an output's text."""
-    return len(header.split()) <= 4
-
-
-def _literal(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False).replace(": null", ": None")
+def _quoted(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)

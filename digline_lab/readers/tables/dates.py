@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from digline_lab.columns import Floats, Ints, encode
 from digline_lab.errors import listing
 from digline_lab.readers.tables import cell_text
+from digline_lab.readers.tables.column_roles import remedy
 from digline_lab.readers.tables.raw_batches import Fault
 from digline_lab.schema import TIME, ReadOptions
 
@@ -81,7 +82,7 @@ def read_times(
             good = (seconds >= _EARLIEST) & (seconds < _LATEST)
             first = int(np.argmax(~good & np.asarray(chunk.is_valid())))
             value = cell_text.as_text(chunk.slice(first, 1))[0].as_py()
-            raise Fault(_complaint(name, value, dayfirst), row=rows[start + first].as_py())
+            raise Fault(_complaint(name, value, dayfirst, options), row=rows[start + first].as_py())
         done.append(times)
         start += len(chunk)
     return pa.chunked_array(done, TIME)
@@ -100,7 +101,7 @@ def _plausible(times: pa.Array) -> bool:
     return low is None or (low >= _EARLIEST * 10**6 and high < _LATEST * 10**6)
 
 
-def _complaint(name: str, value: str, dayfirst: bool | None) -> str:
+def _complaint(name: str, value: str, dayfirst: bool | None, options: ReadOptions) -> str:
     """Return the message for a value that is no date."""
     shown = listing([value]) if len(value) <= 40 and re.search(r"\d|^\S+$", value) else "a text"
     day = re.split(r"[t, ]", value.lower())[0]
@@ -115,9 +116,11 @@ def _complaint(name: str, value: str, dayfirst: bool | None) -> str:
             f"{name!r} has {shown}, which has day and month in another order than its other "
             "dates or dayfirst= say. Write them all one way."
         )
+    columns = {ours: theirs for ours, theirs in options.columns.items() if ours != name}
+    as_period = remedy(columns, {"period": options.columns.get(name) or name})
     return (
         f"{name!r} has {shown}, which is no date between 1900 and 2200. Write it like "
-        f'2026-08-03T10:15:00Z or, if the column names periods, say columns={{"period": "{name}"}}.'
+        f"2026-08-03T10:15:00Z or, if the column names periods, say {as_period}."
     )
 
 

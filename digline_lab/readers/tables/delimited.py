@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+import json
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -20,10 +21,15 @@ from digline_lab.columns import Ints
 from digline_lab.readers import limits
 from digline_lab.readers.files import File
 from digline_lab.readers.tables import cell_text, header_row, plaintext
+from digline_lab.readers.tables.column_roles import TEXT, header_key
+from digline_lab.readers.tables.frames import spell
 from digline_lab.readers.tables.raw_batches import Fault, LeftOut, OnBatch, check_columns, long_line
 from digline_lab.schema import ReadOptions
 
 _DELIMITERS = ",;\t|"
+_QUOTED = re.compile(rf'(?<![^{_DELIMITERS}\r\n]) *"[^"]*+(?:""[^"]*+)*+(?:"|\Z)')
+_AS_SPACES = str.maketrans(dict.fromkeys(_DELIMITERS + "\r\n", " "))
+_JSON_STRING = r'^("(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*"|null)$'
 _NULLS = ["", "NULL", "\\N", "#N/A"]  # "NA" is also a region, and "None" a category
 # A quoted cell, or any other, and then the end of the cell.
 _SOUND = r'(?:(?:"[^"]*+(?:""[^"]*+)*+" *+|(?!")[^{0}\r\n]*+)(?:[{0}\r\n]|\Z))*+'
@@ -53,6 +59,8 @@ def _top_rows(head: str, delimiter: str) -> list[list[str]]:
 
 def _delimiter(head: str, options: ReadOptions) -> str:
     """Return the delimiter that gives the likeliest header."""
+    # Whatever a quoted cell holds, such as a Markdown table, divides nothing.
+    head = _QUOTED.sub(lambda cell: cell[0].translate(_AS_SPACES), head)
     present = [delimiter for delimiter in _DELIMITERS if delimiter in head or delimiter == ","]
 
     def rank(delimiter: str) -> header_row.Rank:
@@ -124,6 +132,7 @@ def _parse(stream: IO[bytes], head: str, options: ReadOptions, on_batch: OnBatch
             quotes_checked = True
         first = int(np.searchsorted(rows, irregular.header_line + 1))
         columns = [_unquoted(cells[first:], spaced) for cells in batch.columns]
+        columns = _json_decoded(header, columns)
         yield from header_row.emit(header, columns, rows[first:], on_batch)
     yield from irregular.notes
 
@@ -173,6 +182,29 @@ def _unquoted(column: pa.Array, spaced: bool) -> pa.Array:
     if not cell_text.holds(column, b"="):
         return column
     return pc.replace_substring_regex(column, r'^="([^"]*)"$', r"\1")
+
+
+def _json_decoded(header: list[str], columns: list[pa.Array]) -> list[pa.Array]:
+    """Return the columns decoded, if the writer encoded each text as JSON before quoting it."""
+    encoded = [_is_json_text(cells) for cells in columns]
+    # An answer may itself be one quotation, so text alone does not show it.
+    names = [header_key(name) for name, is_json in zip(header, encoded, strict=True) if is_json]
+    if set(names) <= set(TEXT):
+        return columns
+    return [
+        pa.array(
+            [spell(json.loads(cell or "null")) or None for cell in cells.to_pylist()], "string"
+        )
+        if is_json
+        else cells
+        for cells, is_json in zip(columns, encoded, strict=True)
+    ]
+
+
+def _is_json_text(cells: pa.Array) -> bool:
+    if not pc.any(pc.starts_with(cells, '"')).as_py():
+        return False
+    return pc.all(pc.match_substring_regex(cells, _JSON_STRING)).as_py()
 
 
 def _check_quotes(stream: IO[bytes], delimiter: str) -> None:

@@ -114,12 +114,13 @@ def _check_size(file: File, content: bytes) -> None:
         if sum(member.file_size for member in archive.infolist()) > limit:
             raise limits.too_large(file.name, "the decompressed workbook", limit)
         for member in archive.infolist():
-            width = height = 0
+            width = height = filled = 0
             with archive.open(member) as stream:
                 tail = b""
                 while block := stream.read(limits.MB):  # also verifies the stated size
                     cells = _CELL.findall(tail + block)
                     tail = block[-200:]
+                    filled += len(cells)
                     if cells:
                         letters, numbers = zip(*cells, strict=True)
                         width = max(width, *map(_column_number, set(letters)))
@@ -128,6 +129,11 @@ def _check_size(file: File, content: bytes) -> None:
                 raise Fault(
                     f"a sheet spans {height:,} rows and {width:,} columns, over the limit of "
                     f"{limits.CELLS:,} cells. Delete stray cells, or save it as CSV."
+                )
+            if limits.is_too_sparse(cells=width * height, filled=filled):
+                raise Fault(
+                    f"a sheet spans {height:,} rows and {width:,} columns, and only {filled:,} "
+                    "cells are filled. Delete the stray cells far from the table."
                 )
 
 

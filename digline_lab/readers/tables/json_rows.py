@@ -31,6 +31,7 @@ from digline_lab.readers.tables.raw_batches import (
 from digline_lab.schema import ReadOptions
 
 _ESCAPE = re.compile(rb"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", re.I)
+_CELL_BYTES = 8
 _COMMON = ("judge", "run", "period", "suite", "tenant", "scored_at", "produced_at", "purpose")
 _SETTINGS = (
     "format = 'newline_delimited', compression = 'uncompressed', hive_partitioning = false, "
@@ -199,6 +200,9 @@ def _rows(documents: list[Any], options: ReadOptions) -> list[Any]:
     tables = [key for key, rows in document.items() if _is_list_of(rows, dict) and is_row(rows[0])]
     if has_id(document):
         return [document]
+    lists = [key for key, rows in document.items() if _is_list_of(rows, dict)]
+    if not tables and len(lists) == 1:
+        tables = lists  # its rows are then asked for their columns
     if len(tables) > 1:
         raise MissingColumns(
             f"it has rows under {listing(tables)}. Save each list as a file of its own."
@@ -206,7 +210,7 @@ def _rows(documents: list[Any], options: ReadOptions) -> list[Any]:
     if not tables:
         raise NoScores(
             "it is not a list of scored rows, nor a log or an export of a tool that is read. "
-            'If its rows use other names, give them: columns={"item_id": "id", "score": "grade"}.'
+            "Save its rows as a list of objects."
         )
     # What the object says once, such as the judge, holds for each of its rows.
     common = {key: document[key] for key in _COMMON if _is_scalar(document.get(key))}
@@ -224,12 +228,13 @@ def _is_list_of(values: Any, kind: type) -> bool:
 def read_path(path: str, options: ReadOptions, on_batch: OnBatch) -> list[Any]:
     """Read UTF-8 JSON Lines from a local file."""
     whole = column_roles.whole_keys(options)
-    size = batch_rows(_row_bytes(path))
+    row_bytes = _row_bytes(path)
     source = f"{json_values.literal(glob.escape(path))}, {_SETTINGS}"
 
     def run(relation: Any, keys: Sequence[str]) -> list[Any]:
         results = []
         first = 1
+        size = batch_rows(max(row_bytes, _CELL_BYTES * len(keys)))  # a missing key takes room too
         for batch in filter(len, relation.to_arrow_reader(size)):
             json_values.check_limits(batch, first)
             raw = numbered(json_values.spread(batch, keys, whole), first)

@@ -13,17 +13,27 @@ import pyarrow.compute as pc
 
 from digline_lab import columns as col
 from digline_lab.errors import listing
-from digline_lab.readers.tables import cell_text, column_roles, dates, score_tables
+from digline_lab.readers.tables import (
+    cell_text,
+    column_roles,
+    dates,
+    placeholders,
+    remedies,
+    score_tables,
+)
 from digline_lab.readers.tables.batches import NUMBERS, TIMES, Batch
+from digline_lab.readers.tables.column_roles import remedy
 from digline_lab.readers.tables.raw_batches import Fault
 from digline_lab.readers.tables.row_judges import plain_judge, take_judges
-from digline_lab.readers.tables.score_values import ERRORS, MEANING, Form, Scores, read_scores
+from digline_lab.readers.tables.score_values import MEANING, Form, Scores, read_scores
 from digline_lab.schema import (
+    DEFAULT_CRITERION,
     ITEM_HASH,
     KINDS,
     OUTPUT_COLUMNS,
     PURPOSES,
     SCORE_COLUMNS,
+    TIME,
     Aside,
     ReadOptions,
     Tables,
@@ -39,35 +49,36 @@ _VOCABULARY = {
     "purpose": {purpose: purpose for purpose in PURPOSES}
     | {"rescored": "rescore", "rescoring": "rescore", "reviewed": "review"},
 }
-_ERROR = re.compile(r"((judge|grader|eval|is|has).?)?(error|exception)(.?(message|msg))?", re.I)
-# Such a column may also give the reason for a true fail, as in "factual error".
-_BREAKDOWN = (
-    r"^(true|1)$|^(\w*|(api|judge|grader|server|connection) )(error|exception)|timeout|timed out"
-    r"|rate.?limit|overloaded|\b(un)?pars(e|ing|able)|(invalid|malformed) json|\b(429|5\d\d)\b"
-)
+_GROUPS = ("roles", "criteria", "judges", "strata", "flags")
 _FEW_LABELS = 200
-_RUN_ENDINGS = ("ok", "success", "succeeded", "completed", "done", "scored")
+_DIRECTIONS = {  # whether lower is better, by the key of a header and by value
+    "direction": {"minimize": True, "maximize": False},
+    "optimizationdirection": {"minimize": True, "maximize": False},
+    "lowerisbetter": {"true": True, "false": False},
+    "higherisbetter": {"true": False, "false": True},
+    "greaterisbetter": {"true": False, "false": True},
+}
 
 
 @dataclass
 class _Table:
-    """The whole columns of a table, by part."""
+    """The whole columns of a table, by role."""
 
     rows: pa.ChunkedArray
     roles: Columns
     criteria: Columns
     judges: Columns
     strata: Columns
+    flags: Columns
     notes: list[str] = field(default_factory=list)
 
     def kept(self, mask: col.Bools) -> _Table:
-        def part(columns: Columns) -> Columns:
-            return {name: column.filter(mask) for name, column in columns.items()}
-
-        roles, criteria, judges, strata = map(
-            part, (self.roles, self.criteria, self.judges, self.strata)
-        )
-        return _Table(self.rows.filter(mask), roles, criteria, judges, strata, self.notes)
+        """Return the table with only the marked rows."""
+        groups = {
+            group: {name: column.filter(mask) for name, column in getattr(self, group).items()}
+            for group in _GROUPS
+        }
+        return _Table(rows=self.rows.filter(mask), notes=self.notes, **groups)
 
 
 def normalise(batches: Sequence[Batch], locate: Locate, options: ReadOptions) -> Tables:
@@ -75,25 +86,19 @@ def normalise(batches: Sequence[Batch], locate: Locate, options: ReadOptions) ->
     table = _stack(batches, options)
     table, aside = _with_ids(table, locate)
     roles = table.roles
-    _read_numbers(table, batches)
+    _read_numbers(table, batches, options)
     if "digest" in roles:  # a digest that the rows state is of the text as it first was
         stated, computed = roles.get("output_digest"), roles.pop("digest")
         roles["output_digest"] = computed if stated is None else pc.coalesce(stated, computed)
     for name, words in _VOCABULARY.items():
-        _standardise(table, name, words)
-    failed = _status(table)
-    table.notes += _hints(table)
-
-    def read(columns: Columns) -> dict[str, Scores]:
-        return {name: read_scores(columns.pop(name), name, table.rows) for name in list(columns)}
-
-    given = score_tables.Given(
-        main=read({"score": roles.pop("score")})["score"] if "score" in roles else None,
-        criteria=read(table.criteria),
-        by_judge=read(table.judges),
-        failed=failed,
-    )
-    given = _without_placeholders(table, given, options)
+        _standardise(table, name, words, options)
+    _settle_passed(table)
+    remedies.refuse_blends(roles, table.strata, options)
+    if options.date and roles.keys().isdisjoint((*TIMES, "period")):
+        roles["produced_at"] = _constant_date(table.rows, options)
+    table.notes += _hints(table, options)
+    lower_is_better = _directions(table)
+    given = _take_scores(table, options)
     if len(batches) > 1:
         pa.default_memory_pool().release_unused()
     roles["source"], roles["row"] = locate(table.rows)
@@ -115,16 +120,19 @@ def normalise(batches: Sequence[Batch], locate: Locate, options: ReadOptions) ->
     shared = present.select([name for name in carried if name in present.column_names])
     if "model" in table.strata and col.among(shared, "purpose", "canary").any():
         shared = shared.append_column("model", table.strata["model"])  # it can differ by night
-    found = score_tables.score_tables(shared, given, score_tables.occasions(roles), table.notes)
-    for name in found.verdict_judges:
+    when = score_tables.occasions(roles)
+    scores = score_tables.score_tables(shared, given, when, options, table.notes)
+    for name in scores.verdict_judges:
         judges[name] = replace(judges[name], scale=judges[name].scale or (0.0, 1.0))
     return Tables(
         outputs,
-        found.tables,
+        scores.tables,
         judges,
         aside=aside,
         notes=tuple(table.notes),
-        verdict_criteria=found.verdict_criteria,
+        verdict_criteria=scores.verdict_criteria,
+        lower_is_better=lower_is_better,
+        label_scales=scores.label_scales,
         period_orders=tuple({b.period_order: None for b in batches if b.period_order}),
     )
 
@@ -132,13 +140,13 @@ def normalise(batches: Sequence[Batch], locate: Locate, options: ReadOptions) ->
 def plain_table(batches: Sequence[Batch], options: ReadOptions) -> pa.Table:
     """Stack the batches of a table without scores."""
     table = _stack(batches, options)
-    _read_numbers(table, batches)
+    _read_numbers(table, batches, options)
     if "weight" in table.strata:
         table.strata["weight_"] = table.strata.pop("weight")
     return pa.table(table.roles | table.strata)
 
 
-def _read_numbers(table: _Table, batches: Sequence[Batch]) -> None:
+def _read_numbers(table: _Table, batches: Sequence[Batch], options: ReadOptions) -> None:
     """Turn the columns that must be numbers into numbers, and a probability into a weight."""
     roles = table.roles
     if any(batch.weight_may_be_words for batch in batches):
@@ -149,7 +157,7 @@ def _read_numbers(table: _Table, batches: Sequence[Batch]) -> None:
                 table.strata["weight"] = words
     for name in NUMBERS:
         if name in roles:
-            roles[name] = _numbers(roles[name], name, table.rows)
+            roles[name] = _numbers(roles[name], name, table.rows, options)
     if "sampling_probability" in roles:
         probability = roles.pop("sampling_probability")
         impossible = pc.or_(pc.less_equal(probability, 0), pc.greater(probability, 1))
@@ -162,7 +170,7 @@ def _read_numbers(table: _Table, batches: Sequence[Batch]) -> None:
         roles.setdefault("weight", pc.divide(1.0, probability))
 
 
-def _hints(table: _Table) -> Iterator[str]:
+def _hints(table: _Table, options: ReadOptions) -> Iterator[str]:
     """Point at what is read as written, and may not be meant so."""
     named = {name: table.roles[name] for name in ("judge", "criterion") if name in table.roles}
     for name, column in (named | table.strata).items():
@@ -179,7 +187,7 @@ def _hints(table: _Table) -> Iterator[str]:
         for name in table.strata:
             if match := re.search(r"(quarter|month|week)|date|time(stamp)?$|[_ ]at$", name.lower()):
                 role = "period" if match[1] else "scored_at"
-                call = f'columns={{"{role}": "{name}"}}'
+                call = remedy(options.columns, {role: name})
                 yield f"no column dates the rows. If {name!r} does, say {call}."
                 break
 
@@ -196,7 +204,7 @@ def _stack(batches: Sequence[Batch], options: ReadOptions) -> _Table:
     long = set().union(*(batch.long for batch in batches))
     untyped = set().union(*(batch.untyped for batch in batches))
     stacked: dict[str, Columns] = {}
-    for part in ("roles", "criteria", "judges", "strata"):
+    for part in _GROUPS:
         groups = [getattr(batch, part) for batch in batches]
         columns = stacked[part] = {}
         for name in dict.fromkeys(name for group in groups for name in group):
@@ -211,12 +219,12 @@ def _stack(batches: Sequence[Batch], options: ReadOptions) -> _Table:
                 columns[name] = _chunked(chunks)
                 if name in untyped and (part == "strata" or name in column_roles.PROVENANCE):
                     columns[name] = _typed(columns[name])
-    table = _Table(rows, stacked["roles"], stacked["criteria"], stacked["judges"], {})
+    table = _Table(rows=rows, notes=[], **stacked)
     table.strata = {n: c for n, c in stacked["strata"].items() if c.null_count < len(c)}
     if long:
         table.notes.append(
             f"long text is no stratum, so {listing(sorted(long))} was not kept. If it is what "
-            f'the judge read, say columns={{"output": "{min(long)}"}}.'
+            f"the judge read, say {remedy(options.columns, {'output': min(long)})}."
         )
     return table
 
@@ -261,21 +269,24 @@ def _with_ids(table: _Table, locate: Locate) -> tuple[_Table, tuple[Aside, ...]]
     return table.kept(~nameless), tuple(aside)
 
 
-def _numbers(column: pa.ChunkedArray, name: str, rows: pa.ChunkedArray) -> Any:
+def _numbers(
+    column: pa.ChunkedArray, name: str, rows: pa.ChunkedArray, options: ReadOptions
+) -> Any:
     kind = (OUTPUT_COLUMNS | SCORE_COLUMNS).get(name, pa.float64())
-    found = read_scores(column, name, rows)
-    wrong = (found.forms != Form.NUMBER) & ~np.isin(found.forms, (Form.BLANK, Form.MISSING))
+    numbers = read_scores(column, name, rows)
+    wrong = (numbers.forms != Form.NUMBER) & ~np.isin(numbers.forms, (Form.BLANK, Form.MISSING))
     if pa.types.is_integer(kind):
         largest = 2.0 ** (kind.bit_width - 1)
-        wrong |= (found.values % 1 > 0) | (np.abs(found.values) >= largest)
-    if wrong[found.codes].any():
+        wrong |= (numbers.values % 1 > 0) | (np.abs(numbers.values) >= largest)
+    if wrong[numbers.codes].any():
+        undo = remedy(options.columns, {name: None})
         raise Fault(
             f"{name!r} should be a {'whole ' * pa.types.is_integer(kind)}number. If the column "
-            f'means something else, say columns={{"{name}": None}} to keep it as a stratum.',
-            row=rows[int(wrong[found.codes].argmax())].as_py(),
+            f"means something else, say {undo} to keep it as a stratum.",
+            row=rows[int(wrong[numbers.codes].argmax())].as_py(),
         )
-    values = pa.array(found.values, from_pandas=True).cast(kind, safe=False)
-    return pa.chunked_array([values.take(_indices(found.codes))])
+    values = pa.array(numbers.values, from_pandas=True).cast(kind, safe=False)
+    return pa.chunked_array([values.take(_indices(numbers.codes))])
 
 
 def _used(column: pa.ChunkedArray) -> tuple[col.Ints, list[str | None]]:
@@ -288,11 +299,12 @@ def _used(column: pa.ChunkedArray) -> tuple[col.Ints, list[str | None]]:
     ]
 
 
-def _standardise(table: _Table, name: str, words: dict[str, str]) -> None:
+def _standardise(table: _Table, name: str, words: dict[str, str], options: ReadOptions) -> None:
     """Spell a column in our words. One that has none of them is the user's own stratum."""
     if name not in table.roles:
         return
-    codes, labels = _used(column := table.roles.pop(name))
+    column = table.roles.pop(name)
+    codes, labels = _used(column)
     ours = sorted(set(words.values()))
     meant = [words.get(column_roles.header_key(label or "")) for label in labels]
     foreign = [code for code, label in enumerate(labels) if label and not meant[code]]
@@ -302,7 +314,7 @@ def _standardise(table: _Table, name: str, words: dict[str, str]) -> None:
     elif any(meant):
         raise Fault(
             f"{name!r} has {listing([labels[foreign[0]]])}, which is none of {listing(ours)}. "
-            f'Correct it, or say columns={{"{name}": None}} to keep the column as a stratum.',
+            f"Correct it, or say {remedy(options.columns, {name: None})} to keep it as a stratum.",
             row=table.rows[int(np.argmax(codes == foreign[0]))].as_py(),
         )
     else:
@@ -310,50 +322,72 @@ def _standardise(table: _Table, name: str, words: dict[str, str]) -> None:
         table.notes.append(f"{name!r} is read as a stratum, as it has none of {listing(ours)}.")
 
 
-def _status(table: _Table) -> col.Bools | None:
-    """Settle the `passed` column, and mark the rows whose status says that scoring failed."""
-    roles, failed = table.roles, None
+def _settle_passed(table: _Table) -> None:
+    """Make `passed` true or false, from itself or from a status that gives verdicts."""
+    roles = table.roles
     if "status" in roles:
-        codes, labels = _used(status := roles.pop("status"))
-        words = [(label or "").lower() for label in labels]
-        ended = any(word in _RUN_ENDINGS for word in words)  # then "failed" is no verdict
-        if all(word in MEANING or word in _RUN_ENDINGS for word in words):
-            broken = (*ERRORS, "failed") if ended else ERRORS
-            failed = np.array([*(word in broken for word in words), False])[codes]
-        if failed is None or ended or "passed" in roles:
-            table.strata["status"] = status
-        else:
+        status = roles.pop("status")
+        words = [(label or "").lower() for label in _used(status)[1]]
+        if all(word in MEANING for word in words) and "passed" not in roles:
             roles["passed"] = status
+        else:
+            table.strata["status"] = status
     if "passed" in roles:
-        found = read_scores(column := roles.pop("passed"), "passed", table.rows)
-        known = np.isin(found.values, (0, 1))
-        if (known | np.isin(found.forms, (Form.BLANK, Form.MISSING, Form.ERROR))).all():
-            passed = pa.array(found.values == 1, mask=~known).take(_indices(found.codes))
+        column = roles.pop("passed")
+        verdicts = read_scores(column, "passed", table.rows)
+        known = np.isin(verdicts.values, (0, 1))
+        if (known | np.isin(verdicts.forms, (Form.BLANK, Form.MISSING, Form.ERROR))).all():
+            passed = pa.array(verdicts.values == 1, mask=~known).take(_indices(verdicts.codes))
             roles["passed"] = pa.chunked_array([passed])
         else:
             table.strata["passed"] = column
             table.notes.append("'passed' is read as a stratum, as it is not all pass or fail.")
-    return failed
 
 
-def _without_placeholders(
-    table: _Table, given: score_tables.Given, options: ReadOptions
-) -> score_tables.Given:
-    """Pipelines store a failed call as 0 or -1, and say so in a column of errors."""
-    for name, column in table.strata.items():
-        if not given.main or name in options.columns or not _ERROR.fullmatch(name):
-            continue
-        codes, labels = col.encode(column)
-        broke = pc.match_substring_regex(cell_text.as_text(labels), _BREAKDOWN, ignore_case=True)
-        failed = np.append(broke.fill_null(False), False)[codes]
-        failed &= given.main.each(given.main.values <= 0)
-        if failed.any():
-            table.notes.append(
-                f"{failed.sum():,} scores of 0 or less count as unscored, as {name!r} reports a "
-                f'failure. To count them, say columns={{"{name}": None}}.'
-            )
-            given = replace(given, failed=failed if given.failed is None else failed | given.failed)
-    return given
+def _take_scores(table: _Table, options: ReadOptions) -> score_tables.Given:
+    """Return the table's scores without their placeholders, and let go of their columns."""
+
+    def read(columns: Columns, name: str) -> Scores:
+        scores = read_scores(columns.pop(name), name, table.rows)
+        return scores.with_values(options.values_of(name))
+
+    roles = table.roles
+    if "score" in roles:
+        criterion = roles.get("criterion")
+        roles["score"] = placeholders.with_category_labels(roles["score"], criterion, table.strata)
+    given = score_tables.Given(
+        main=read(roles, "score") if "score" in roles else None,
+        criteria={name: read(table.criteria, name) for name in list(table.criteria)},
+        by_judge={name: read(table.judges, name) for name in list(table.judges)},
+    )
+    return placeholders.without_placeholders(given, table.flags, options, table.notes)
+
+
+def _constant_date(rows: pa.ChunkedArray, options: ReadOptions) -> pa.ChunkedArray:
+    instant = dates.instants_or_zero([options.date], options)[0]
+    return pa.chunked_array([pa.array(np.full(len(rows), instant), TIME)])
+
+
+def _directions(table: _Table) -> dict[str, bool]:
+    """Return whether lower is better on each criterion, where a column records that."""
+    directions: dict[str, bool] = {}
+    for name in [name for name in table.strata if column_roles.header_key(name) in _DIRECTIONS]:
+        meanings = _DIRECTIONS[column_roles.header_key(name)]
+        criteria = table.roles.get("criterion") or pa.nulls(len(table.rows), pa.string())
+        pairs = col.plain(pa.table({"criterion": criteria, "word": table.strata[name]}))
+        distinct = pairs.group_by(["criterion", "word"]).aggregate([]).to_pylist()
+        stated = {
+            (pair["criterion"] or DEFAULT_CRITERION, meanings.get(str(pair["word"]).lower()))
+            for pair in distinct
+            if pair["word"] is not None and str(pair["word"]).lower() not in ("none", "neutral")
+        }
+        if "score" not in table.roles or any(lower is None for _, lower in stated):
+            continue  # it means something else, such as the direction of a call
+        for criterion, lower in stated:
+            if directions.setdefault(criterion, bool(lower)) != lower:
+                raise Fault(f"{name!r} gives {criterion!r} both directions. Correct it.")
+        del table.strata[name]
+    return directions
 
 
 def _judge_column(table: _Table, given: score_tables.Given, options: ReadOptions) -> Any:

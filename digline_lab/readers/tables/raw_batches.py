@@ -89,6 +89,15 @@ def check_columns(count: int) -> None:
         )
 
 
+def check_sparseness(rows: int, criteria: int, filled: int) -> None:
+    """Refuse criteria that are nearly all blank, as each blank would be held as a missing score."""
+    if limits.is_too_sparse(cells=rows * criteria, filled=filled):
+        raise Fault(
+            f"it has {criteria:,} criteria, and each row has only a few of them. Give it a row "
+            "for each score, with the columns criterion and score."
+        )
+
+
 def long_line(*, line: int | None = None, row: int | None = None) -> Fault:
     """Return the refusal of a row past the limit."""
     return Fault(

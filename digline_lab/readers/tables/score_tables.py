@@ -12,9 +12,11 @@ import pyarrow.compute as pc
 
 from digline_lab import columns as col
 from digline_lab.errors import listing
-from digline_lab.readers.tables.raw_batches import Fault
+from digline_lab.readers import limits
+from digline_lab.readers.tables import vocabulary
+from digline_lab.readers.tables.raw_batches import Fault, check_sparseness
 from digline_lab.readers.tables.score_values import WHY, Form, Scores
-from digline_lab.schema import DEFAULT_CRITERION
+from digline_lab.schema import DEFAULT_CRITERION, ReadOptions, Scale
 
 # These describe a row's own score, or would be counted again with each of its criteria.
 _OF_THE_SCORE = (
@@ -34,7 +36,6 @@ class Given:
     main: Scores | None
     criteria: Mapping[str, Scores]
     by_judge: Mapping[str, Scores]
-    failed: col.Bools | None  # rows whose status is an error
 
     def scored(self) -> col.Bools:
         """Mark the rows that have any score."""
@@ -49,6 +50,7 @@ class ScoreTables:
     tables: dict[str, pa.Table]
     verdict_criteria: frozenset[str]
     verdict_judges: set[str]  # give only words, on a criterion that another judge grades
+    label_scales: dict[str, Scale]  # of the criteria that `values=` gave all their numbers
 
 
 def occasions(roles: Mapping[str, Any]) -> Occasions:
@@ -74,59 +76,109 @@ def usual_judge(marks: Sequence[col.Bools], names: Sequence[str], when: Occasion
     return order[(counts + overall).argmax(axis=0)][period]
 
 
-def score_tables(shared: pa.Table, given: Given, when: Occasions, notes: list[str]) -> ScoreTables:
+def score_tables(
+    shared: pa.Table, given: Given, when: Occasions, options: ReadOptions, notes: list[str]
+) -> ScoreTables:
     """Split a table's scores by criterion. `shared` has the columns that go with each."""
     shared = shared.add_column(0, "output_id", [np.arange(len(shared), dtype=np.int32)])
+    _check_sparseness(len(shared), given)
     parts: dict[str, list[pa.Table]] = {}
     words: set[tuple[str, str]] = set()  # criterion and judge
     grades: set[tuple[str, str]] = set()
+    label_scales = {}
+    unknown: list[str] = []
     for criterion, table, scores in _columns(shared, given, when):
         if not len(table):
             continue
-        graded = (scores.forms == Form.NUMBER) & ~np.isin(scores.values, (0, 0.5, 1))
-        forms = scores.forms.copy()
-        if criterion in given.criteria and not graded.any():  # there, 1 and 0 are pass and fail
-            forms[(forms == Form.NUMBER) & (scores.values != 0.5)] = Form.VERDICT
-        forms = scores.each(forms)
-        if given.failed is not None:
-            forms[given.failed[table["output_id"].to_numpy()]] = Form.ERROR
-        worded = (forms == Form.VERDICT.value) | (forms == Form.PAIRWISE.value)
-        grading = _judges_of(table, scores.each(graded)) if graded.any() else []
-        settled = criterion in given.criteria and not grading
-        wording = [] if settled else _judges_of(table, worded)
-        both = set(grading) & set(wording)
-        if both:  # a stray "pass" among grades is not a 1
-            forms[worded & col.among(table, "judge", *both)] = Form.UNREADABLE
+        values = options.values_of(criterion)
+        scores = vocabulary.understood(scores, criterion, values)
+        label_scales[criterion] = vocabulary.scale_of_labels(scores, values)
+        forms, grading, wording = _forms(table, scores, is_verdicts=criterion in given.criteria)
         grades.update((criterion, judge) for judge in grading)
-        words.update((criterion, judge) for judge in wording if judge not in both)
+        words.update((criterion, judge) for judge in wording)
         unreadable = int(np.count_nonzero(forms == Form.UNREADABLE.value))
         if unreadable:
-            examples = scores.examples(Form.UNREADABLE)
-            notes.append(
-                f"{criterion!r} has {unreadable:,} values that are not scores{examples}. "
-                "They count as unscored."
-            )
+            labels = vocabulary.unknown_labels(scores)
+            unknown += labels
+            notes.append(_unreadable_note(criterion, scores, unreadable, labels, values))
         parts.setdefault(criterion, []).append(_with_values(table, scores, forms))
-    _require_a_score(given)
+    tables = {criterion: col.concat(pieces) for criterion, pieces in parts.items()}
+    _require_a_score(tables, given, unknown)
     graded_criteria = {criterion for criterion, _ in grades}
     verdicts = {criterion for criterion, _ in words} | set(given.criteria)
+    # One `values=` may hold the labels of several criteria, and then says nothing of their ranges.
+    sharing = [name for name, scale in label_scales.items() if scale and name not in options.values]
     return ScoreTables(
-        tables={criterion: col.concat(tables) for criterion, tables in parts.items()},
+        tables=tables,
         verdict_criteria=frozenset((verdicts - graded_criteria) & set(parts)),
         verdict_judges={judge for criterion, judge in words if criterion in graded_criteria}
         - {judge for _, judge in grades},
+        label_scales={
+            name: scale
+            for name, scale in label_scales.items()
+            if scale and (name not in sharing or len(sharing) == 1 or _spans(tables[name], scale))
+        },
     )
 
 
-def _require_a_score(given: Given) -> None:
-    """Refuse a score column in a vocabulary that we do not know."""
-    scores = given.main
-    if scores and np.isnan(scores.values).all() and (scores.forms == Form.UNREADABLE).sum() > 1:
-        raise Fault(
-            f"no value of 'score' is a score{scores.examples(Form.UNREADABLE)}. Scores are numbers "
-            f"or {listing(['pass', 'fail', 'win', 'tie', 'loss'])}. Convert them, or name the "
-            'right column with columns={"score": ...}.'
-        )
+def _forms(table: pa.Table, scores: Scores, *, is_verdicts: bool) -> tuple[Any, set[str], set[str]]:
+    """Return the form of each row, the judges that give grades, and those that give only words.
+
+    With `is_verdicts`, 1 and 0 are pass and fail unless there are numbers between or beyond.
+    """
+    is_number = scores.forms == Form.NUMBER
+    is_grade = is_number & ~np.isin(scores.values, (0, 1) if is_verdicts else (0, 0.5, 1))
+    forms = scores.forms.copy()
+    if is_verdicts and np.isin(scores.forms, (Form.VERDICT, Form.PAIRWISE)).any():
+        is_grade &= scores.values != 0.5  # among words, it is partial credit or a tie
+    if is_verdicts and not is_grade.any():
+        forms[is_number & (scores.values != 0.5)] = Form.VERDICT
+    forms = scores.each(forms)
+    grading = set(_judges_of(table, scores.each(is_grade))) if is_grade.any() else set()
+    if is_verdicts and not grading:
+        return forms, grading, set()
+    worded = (forms == Form.VERDICT.value) | (forms == Form.PAIRWISE.value)
+    wording = set(_judges_of(table, worded))
+    if grading & wording:  # a stray "pass" among grades is not a 1
+        forms[worded & col.among(table, "judge", *grading & wording)] = Form.UNREADABLE
+    return forms, grading, wording - grading
+
+
+def _spans(table: pa.Table, scale: Scale) -> bool:
+    return tuple(pc.min_max(table["value"]).as_py().values()) == scale
+
+
+def _check_sparseness(rows: int, given: Given) -> None:
+    if len(given.criteria) > limits.SPARSENESS:
+        filled = sum(int(np.count_nonzero(scores.codes >= 0)) for scores in given.criteria.values())
+        check_sparseness(rows, len(given.criteria), filled=filled)
+
+
+def _unreadable_note(
+    criterion: str, scores: Scores, count: int, labels: list[str], values: vocabulary.Values
+) -> str:
+    note = (
+        f"{criterion!r} has {count:,} values that are not scores"
+        f"{scores.examples(Form.UNREADABLE)}. They count as unscored."
+    )
+    if len(labels) < 2:
+        return note
+    return f"{note} To score them, fill in {vocabulary.values_call(labels, values, criterion)}."
+
+
+def _require_a_score(tables: dict[str, pa.Table], given: Given, unknown: list[str]) -> None:
+    """Refuse a table whose scores are all in a vocabulary that we do not know."""
+    main = given.main
+    is_prose = main and np.isnan(main.values).all() and (main.forms == Form.UNREADABLE).sum() > 1
+    has_a_score = any(table["value"].null_count < len(table) for table in tables.values())
+    if has_a_score or not (is_prose or len(set(unknown)) > 1):
+        return
+    labels = sorted(set(unknown))
+    known = listing(["pass", "fail", "win", "tie", "loss"])
+    advice = "Name the right column in columns=."
+    if labels:
+        advice = f"Say {vocabulary.values_call(labels, {})}, with a number for each label."
+    raise Fault(f"no value of 'score' is a score. Scores are numbers or {known}. {advice}")
 
 
 def _judges_of(table: pa.Table, mask: col.Bools) -> list[str]:
@@ -172,7 +224,9 @@ def _columns(
         # A judge that never gives this criterion left nothing unscored.
         if scores.codes.min() < 0 or Form.BLANK in scores.forms[:-1]:
             blank = (scores.forms == Form.BLANK)[scores.codes]
-            mask = col.among(shared, "judge", *_judges_of(shared, ~blank))
+            givers = _judges_of(shared, ~blank)
+            # One that nobody gave is unscored throughout, and so stays in the receipt.
+            mask = col.among(shared, "judge", *givers) if givers else blank
             yield criterion, *_kept(shared, scores, mask)
         else:
             yield criterion, shared, scores

@@ -6,7 +6,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from numbers import Real
 from typing import Any
@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from digline_lab.columns import Floats, Ints, encode
+from digline_lab.columns import Bools, Floats, Ints, encode
 from digline_lab.errors import ArgumentError, listing
 from digline_lab.readers.tables import cell_text
 from digline_lab.readers.tables.raw_batches import Fault
@@ -31,6 +31,7 @@ class Form(IntEnum):
     MISSING = 4  # says that there is none
     ERROR = 5
     UNREADABLE = 6
+    INVALID = 7  # a flag beside it withdraws it
 
 
 WHY = {
@@ -38,27 +39,29 @@ WHY = {
     Form.MISSING: "missing",
     Form.ERROR: "error",
     Form.UNREADABLE: "not a score",
+    Form.INVALID: "marked invalid",
 }
 ERRORS = ("error", "errored", "err", "timeout", "timed out", "exception")
+_PASS = "pass|passed|passing|met|p|true|t|yes|y|correct|\u2713|\u2714|\u2705"
+_FAIL = "fail|failed|failing|not met|unmet|f|false|no|n|incorrect|\u2717|\u2718|\u274c"
+_NOT_GIVEN = (
+    "skip|skipped|unscored|missing|pending|not scored|not graded|ungraded|not rated|unrated"
+    "|not evaluated|not applicable|cannot grade|abstain"
+)
 _WORDS = {
-    (1.0, Form.VERDICT): "pass|passed|passing|met|p|true|t|yes|y|correct|\u2713|\u2714|\u2705",
-    (
-        0.0,
-        Form.VERDICT,
-    ): "fail|failed|failing|not met|unmet|f|false|no|n|incorrect|\u2717|\u2718|\u274c",
+    (1.0, Form.VERDICT): _PASS,
+    (0.0, Form.VERDICT): _FAIL,
     (1.0, Form.PAIRWISE): "win|won",
     (0.5, Form.PAIRWISE): "tie|tied|draw",
     (0.0, Form.PAIRWISE): "loss|lose|lost",
-    (np.nan, Form.MISSING): "|".join(
-        (*cell_text.NOTHING, "skip", "skipped", "unscored", "missing")
-    ),
+    (np.nan, Form.MISSING): "|".join((*cell_text.NOTHING, _NOT_GIVEN)),
     (np.nan, Form.ERROR): "|".join((*ERRORS, "#div/0!", "#value!", "#ref!", "#num!", "#name?")),
 }
 MEANING = {word: meaning for meaning, words in _WORDS.items() for word in words.split("|")}
 _SPELLINGS = pa.array(list(MEANING))
 _VALUES = np.array([*(value for value, _ in MEANING.values()), np.nan])
 _FORMS = np.array([*(form for _, form in MEANING.values()), Form.UNREADABLE], np.int8)
-_NUMBER = (
+NUMBER = (
     r"^(?P<digits>[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?)"
     r"\s*(?P<unit>%|(?:/|out of)\s*\d+)?$"
 )
@@ -81,9 +84,42 @@ class Scores:
         """Look something up for each row."""
         return by_code[self.codes]
 
+    def counts(self) -> Ints:
+        """Return how many rows have each code."""
+        return np.roll(np.bincount(self.codes.astype(int) + 1, minlength=len(self.forms)), -1)
+
+    def with_form(self, rows: Bools, form: Form) -> Scores:
+        """Return the scores with the marked rows unscored."""
+        if not rows.any():
+            return self
+        code = len(self.spelled)
+        return Scores(
+            codes=np.where(rows, np.int32(code), self.codes),
+            values=np.insert(self.values, code, np.nan),
+            forms=np.insert(self.forms, code, form),
+            spelled=pa.concat_arrays([self.spelled, pa.nulls(1, self.spelled.type)]),
+        )
+
+    def with_values(self, stated: Mapping[str, float | None]) -> Scores:
+        """Return the scores with some labels standing for the numbers that the analyst stated."""
+        if not stated:
+            return self
+        values = self.values.copy()
+        forms = self.forms.copy()
+        for code, label in enumerate(self.spelled.to_pylist()):
+            if label is not None and label_key(label) in stated:
+                number = stated[label_key(label)]
+                values[code] = np.nan if number is None else number
+                forms[code] = Form.MISSING if number is None else Form.NUMBER
+        return replace(self, values=values, forms=forms)
+
     def examples(self, form: Form) -> str:
         """Quote a few values of one form. Longer ones could be a judge's or an output's text."""
-        values = self.spelled.filter(self.forms[:-1] == form).slice(0, 100).to_pylist()
+        values = (
+            self.spelled.filter(((self.forms == form) & (self.counts() > 0))[:-1])
+            .slice(0, 100)
+            .to_pylist()
+        )
         short = sorted(str(value) for value in values if len(str(value)) <= 16)
         return f" ({listing(short, 4)})" if short else ""
 
@@ -153,7 +189,7 @@ def _from_text(text: pa.Array) -> tuple[Floats, Ints, int | None]:
         forms[others] = Form.NUMBER
         return values, forms, None
     except pa.ArrowInvalid:
-        parts = pc.extract_regex(text, _NUMBER)
+        parts = pc.extract_regex(text, NUMBER)
     numeric = np.flatnonzero(parts.is_valid())
     digits, unit = parts.take(numeric).flatten()
     values[numeric] = pc.replace_substring(digits, ",", ".").cast(pa.float64())

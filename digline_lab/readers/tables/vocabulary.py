@@ -1,0 +1,106 @@
+"""The labels of one criterion: all are understood, or the analyst says what they stand for."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from digline_lab.errors import listing
+from digline_lab.readers.tables.raw_batches import Fault
+from digline_lab.readers.tables.score_values import Form, Scores, label_key
+from digline_lab.schema import Scale
+
+_LONGEST_LABEL = 24  # characters. Longer text could be a judge's or an output's, and is not quoted
+_MOST_WORDS = 3
+_MOST_LABELS = 12
+Values = Mapping[str, float | None]
+
+
+def understood(scores: Scores, criterion: str, values: Values) -> Scores:
+    """Return the scores with `values` applied. Refuse labels of which only some are known.
+
+    Reading "failing" as 0 and dropping "adequate" and "exemplary" would give a mean of 0.
+    """
+    scores = scores.with_values(values)
+    is_worded = np.isin(scores.forms, (Form.VERDICT, Form.PAIRWISE))
+    if not (values or (scores.forms == Form.UNREADABLE).any()):
+        return scores
+    counts = scores.counts()
+    unknown = _labels(scores, (scores.forms == Form.UNREADABLE) & (counts > 0))
+    words = _labels(scores, is_worded & (counts > 0))
+    mapped = [values[label] for label in _labels(scores, counts > 0) if label in values]
+    numbers = [number for number in mapped if number is not None]
+    scored = counts[scores.forms == Form.NUMBER].sum()
+    # Among numbers, a stray remark is only unscored.
+    outnumber = len(unknown) > 1 and 0 < scored < sum(unknown.values())
+    if unknown and (outnumber or ((words or numbers) and scored <= _mapped_rows(scores, values))):
+        raise _refusal(criterion, [*words, *unknown], unknown=list(unknown), values=values)
+    if words and numbers and not 0 <= min(numbers) <= max(numbers) <= 1:
+        raise _refusal(criterion, list(words), unknown=list(words), values=values)
+    if words and not set(numbers) <= {0, 0.5, 1}:  # pass and fail are then the ends of a grade
+        return replace(scores, forms=np.where(is_worded, Form.NUMBER, scores.forms).astype(np.int8))
+    return scores
+
+
+def unknown_labels(scores: Scores) -> list[str]:
+    """Return the labels that occur and are not understood."""
+    if not (scores.forms == Form.UNREADABLE).any():
+        return []
+    return list(_labels(scores, (scores.forms == Form.UNREADABLE) & (scores.counts() > 0)))
+
+
+def scale_of_labels(scores: Scores, values: Values) -> Scale | None:
+    """Return the range of `values`, if every score is one of its labels."""
+    numbers = {number for number in values.values() if number is not None}
+    if len(numbers) < 2:
+        return None
+    scored = scores.counts()[~np.isnan(scores.values)].sum()
+    return (min(numbers), max(numbers)) if 0 < scored == _mapped_rows(scores, values) else None
+
+
+def values_call(labels: list[str], values: Values, criterion: str | None = None) -> str:
+    """Return a `values=` argument with a number to fill in for each of some labels."""
+    entries = {
+        label: "None" if number is None else f"{number:g}" for label, number in values.items()
+    }
+    entries |= {label: "..." for label in labels[:_MOST_LABELS] if label not in entries}
+    pairs = [
+        f"{json.dumps(label, ensure_ascii=False)}: {number}" for label, number in entries.items()
+    ]
+    mapping = f"{{{', '.join(pairs)}}}"
+    if criterion is not None:
+        mapping = f"{{{json.dumps(criterion, ensure_ascii=False)}: {mapping}}}"
+    return f"values={mapping}"
+
+
+def _refusal(criterion: str, labels: list[str], unknown: list[str], values: Values) -> Fault:
+    return Fault(
+        f"{criterion!r} has labels that stand for no known number ({listing(unknown)}), beside "
+        f"others that do. Say {values_call(labels, values)}, with a number for each label, "
+        "or None for one that is no score."
+    )
+
+
+def _mapped_rows(scores: Scores, values: Values) -> int:
+    """Return how many rows have a label that `values` gives a number."""
+    if not values:
+        return 0
+    counts = scores.counts()
+    labels = enumerate(scores.spelled.to_pylist())
+    return sum(counts[code] for code, label in labels if values.get(label_key(label)) is not None)
+
+
+def _labels(scores: Scores, among: np.ndarray) -> dict[str, int]:
+    """Return the short labels among some codes, with how many rows have each."""
+    counts = scores.counts()
+    labels: dict[str, int] = {}
+    for code in np.flatnonzero(among[:-1]):
+        spelled = scores.spelled[code].as_py()
+        label = label_key(spelled)
+        is_short = len(label) <= _LONGEST_LABEL and len(label.split()) <= _MOST_WORDS
+        if spelled is not None and is_short and label.lstrip("+-") not in ("inf", "infinity"):
+            labels[label] = labels.get(label, 0) + int(counts[code])
+    return dict(sorted(labels.items()))
