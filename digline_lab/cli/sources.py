@@ -20,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--period", help="Q, M, W, D, Y, or Q-JAN for a fiscal year that ends in January")
     add("--tz", help="the time zone of the periods (default: UTC)")
     add("--judge", help="the judge of rows that name none")
+    add("--date", help="the date of outputs whose source states none")
     add("--encoding", help="of text files (default: utf-8)")
     add("--dayfirst", action=argparse.BooleanOptionalAction, help="read 03/04/2026 as 3 April")
     add("--sheet", action="append", help="a sheet of a workbook")
@@ -39,6 +40,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=lambda text: text.split(","),
         help="named periods from first to last",
     )
+    add(
+        "--value",
+        metavar="LABEL=NUMBER",
+        action="append",
+        type=label_value,
+        help="what a label stands for, or LABEL= for no score; may be repeated",
+    )
     for flag, form, purpose in (
         ("--name", "FINGERPRINT=NAME", "name a judge"),
         ("--column", "FIELD=HEADER", "read a field, such as item_id, from a column, or from none"),
@@ -57,14 +65,30 @@ def pair(text: str) -> tuple[str, str]:
     return key, value
 
 
+def label_value(text: str) -> tuple[str, float | None]:
+    """Read ``LABEL=NUMBER``."""
+    label, number = pair(text)
+    return label, float(number) if number else None
+
+
 def history(arguments: argparse.Namespace) -> History:
     """Load what `add_arguments` described."""
     options = given(
-        arguments, "scale", "period", "tz", "judge", "encoding", "dayfirst", "sheet", "order"
+        arguments,
+        "scale",
+        "period",
+        "tz",
+        "judge",
+        "date",
+        "encoding",
+        "dayfirst",
+        "sheet",
+        "order",
     )
     for option, pairs in (
         ("names", arguments.name),
         ("labels", arguments.label),
+        ("values", arguments.value),
         ("boundaries", arguments.boundary),
     ):
         if pairs:
@@ -99,6 +123,12 @@ def as_flags(message: str) -> str:
         pairs = re.findall(r'"([^"]+)": (?:"([^"]*)"|None)', call[0])
         return " ".join(f"--column {shlex.quote('='.join(each))}" for each in pairs)
 
+    def values(call: re.Match[str]) -> str:
+        pairs = re.findall(r'"([^"]+)": ([^,{}]+)', call[0])
+        spelled = {"...": "NUMBER", "None": ""}
+        flags = [f"{label}={spelled.get(number, number)}" for label, number in pairs]
+        return " ".join(f"--value {shlex.quote(flag)}" for flag in flags)
+
     def directions(call: re.Match[str]) -> str:
         names = re.findall(r"""['"]([^'"]*)['"]""", call[0]) or ["none"]
         return " ".join(f"--lower-is-better {shlex.quote(name)}" for name in names)
@@ -107,6 +137,8 @@ def as_flags(message: str) -> str:
         return "--order " + shlex.quote(",".join(re.findall(r"""['"]([^'"]*)['"]""", call[0])))
 
     message = re.sub(r'\bcolumns=\{(?:"[^"]+": (?:"[^"]*"|None)(?:, )?)+\}', columns, message)
+    message = re.sub(r"\bvalues=\{[^}]*\}+", values, message)
+    message = re.sub(r',? (judge|date|encoding)="([^"]*)"', r" --\1 \2", message)
     message = re.sub(r"\blower_is_better=\[[^\]]*\]", directions, message)
     message = re.sub(r"\border=\[[^\]]+\]", order, message)
     message = re.sub(r"\bfilter\((?:\w+='[^']*'(?:, )?)+\)", filters, message)

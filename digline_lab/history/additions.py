@@ -82,7 +82,8 @@ def extend(
     parts = [contents.tables for contents in saved]
     if others:
         parts += read(others, options)
-    parts = [_by_fingerprint(part, history) for part in parts]
+    parts = [_with_free_names(_by_fingerprint(part, history), history) for part in parts]
+    of_labels = label_scales(parts, {**settings.scales, **scales})
     chosen = None
     if drawn is not None:
         keys = keys_table(drawn, calendar.tz)
@@ -106,7 +107,7 @@ def extend(
     had_score = DEFAULT_CRITERION in history.tables.scores
     settings = replace(
         settings,
-        scales={**settings.scales, **scales},
+        scales={**of_labels, **settings.scales, **scales},
         names={**settings.names, **names},
         variant_columns=variant_columns,
         score_column=settings.score_column if had_score else roles.score,
@@ -140,6 +141,27 @@ def _by_fingerprint(part: Tables, history: Contents) -> Tables:
         scores[name] = columns.put(block, "judge", fingerprints.take(codes).dictionary_encode())
     judges = [meant.get(key, judge) for key, judge in part.judges.items()]
     return replace(part, scores=scores, judges={judge.fingerprint: judge for judge in judges})
+
+
+def _with_free_names(part: Tables, history: Contents) -> Tables:
+    """Lengthen the name that a reader chose for a judge, if an earlier version has it."""
+    judges = dict(part.judges)
+    for criterion in part.scores.keys() & history.tables.scores.keys():
+        held = columns.distinct(history.tables.scores[criterion], "judge")
+        taken = {history.tables.judges[fingerprint].label for fingerprint in held}
+        for fingerprint in set(columns.distinct(part.scores[criterion], "judge")) - set(held):
+            if judges[fingerprint].label in taken:
+                judges[fingerprint] = readers.with_longer_name(judges[fingerprint])
+    return replace(part, judges=judges)
+
+
+def label_scales(parts: Sequence[Tables], declared: Mapping[str, Scale]) -> dict[str, Scale]:
+    """Return the range of each criterion's `values=`, unless a scale for all criteria holds it."""
+    scales = {name: scale for part in parts for name, scale in part.label_scales.items()}
+    if EVERY not in declared:
+        return scales
+    low, high = declared[EVERY]
+    return {name: scale for name, scale in scales.items() if scale[0] < low or scale[1] > high}
 
 
 def _with_hidden_rescores(part: Tables, unfiltered: Tables, calendar: Calendar) -> Tables:

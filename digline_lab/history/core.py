@@ -123,7 +123,9 @@ class History(Contents):
         scale: Scale | Mapping[str, Scale] | None = None,
         names: Mapping[str, str] | None = None,
         columns: Mapping[str, Any] | None = None,
+        values: Mapping[Any, Any] | None = None,
         judge: str | None = None,
+        date: Any = None,
         lower_is_better: LowerIsBetter | None = None,
         labels: Mapping[str, str] | None = None,
         order: Sequence[str] | None = None,
@@ -153,6 +155,8 @@ class History(Contents):
             encoding=encoding or "utf-8",
             dayfirst=dayfirst,
             sheet=sheet,
+            date=date,
+            values={} if values is None else values,
         )
         contents = additions.extend(
             self,

@@ -31,7 +31,9 @@ def load(
     *,
     scale: Scale | Mapping[str, Scale] | None = None,
     columns: Mapping[str, Any] | None = None,
+    values: Mapping[Any, Any] | None = None,
     judge: str | None = None,
+    date: Any = None,
     names: Mapping[str, str] | None = None,
     period: str | None = None,
     tz: str | None = None,
@@ -55,8 +57,13 @@ def load(
     columns
         Our names for your columns, as ``{"item_id": "id", "weight": "w", "variant": "model",
         "cluster": "conversation_id"}``. None, as in ``{"weight": None}``, keeps a stratum.
+    values
+        The number that each label stands for, as ``{"failing": 0, "adequate": 1}``, or such
+        mappings by criterion. None marks a label or a number that is no score.
     judge
         The judge of rows that name none.
+    date
+        The date of outputs whose source states none, as ``"2026-10-01"``.
     names
         Names for judges, as ``{"5be0c1d27a94": "v4"}``.
     period
@@ -115,6 +122,8 @@ def load(
             encoding=encoding or "utf-8",
             dayfirst=dayfirst,
             sheet=sheet,
+            date=date,
+            values={} if values is None else values,
         )
         contents = _merged(saved, others, options, settings)
     if others or calendar != earlier.calendar:
@@ -134,7 +143,8 @@ def _merged(
     if others or not saved:
         parts += additions.read(others, options)
     parts, variant_columns = with_variants(parts, settings.variant_columns, settings.calendar)
-    settings = replace(settings, variant_columns=variant_columns)
+    scales = {**additions.label_scales(parts, settings.scales), **settings.scales}
+    settings = replace(settings, variant_columns=variant_columns, scales=scales)
     tables = merge.merge(parts, settings.calendar).tables
     if not any(map(len, tables.scores.values())):
         raise ArgumentError("The sources hold no scores.")

@@ -280,7 +280,7 @@ def _name_of_measure(criterion: Criterion, measure: str, meaning: Meaning) -> st
         for judge in criterion.judges
     )
     # Of the words, only those of a contest say neither pass nor fail.
-    contest = len(between) or "passed" not in criterion.block.column_names
+    contest = "passed" not in criterion.block.column_names
     if pairwise or (criterion.in_words and contest and (between == 0.5).all()):
         return "win rate"
     if len(between):

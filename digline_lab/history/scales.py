@@ -14,6 +14,7 @@ UNIT = (0.0, 1.0)
 _USUAL = (UNIT, (1.0, 5.0), (0.0, 3.0), (0.0, 5.0), (1.0, 10.0), (0.0, 10.0), (0.0, 100.0))
 ROUNDING = 1e-6  # a cosine of 1.0000001 is a 1 in single precision, and is on the scale
 _STRAYS = 0.005  # so few scores far from the rest are errors, not signs of a wider scale
+_SENTINELS = (-1, -9, -99, -999, -9999)  # how pipelines write a missing score
 _ENOUGH = 20  # scores before a judge's own range is believed over the others'
 
 
@@ -81,10 +82,26 @@ def _binary(value: Floats) -> bool:
     return bool((value == 0).any() and ((value == 0) | (value == 1) | np.isnan(value)).all())
 
 
+def _without_sentinels(value: Floats) -> Floats:
+    """Return the scores without a -1 or the like that lies alone below grades of 0 or more.
+
+    Beside only 0 and 1, as for worse, same and better, -1 is a score.
+    """
+    if value.min() >= 0:
+        return value
+    grades = value[value >= 0]
+    negatives = np.unique(value[value < 0])
+    if not (len(grades) and np.isin(negatives, _SENTINELS).all()):
+        return value
+    is_graded = not np.isin(grades, (0, -negatives[0])).all()
+    return grades if is_graded else value
+
+
 def _infer(value: Floats) -> Scale:
     """Return the first of the usual scales that holds the scores, apart from a few far strays."""
     if not len(value):
         return UNIT
+    value = _without_sentinels(value)
     lowest = float(value.min()) + ROUNDING
     highest = float(value.max()) - ROUNDING
     for low, high in _USUAL:

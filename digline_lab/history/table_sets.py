@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from digline_lab import columns
 from digline_lab.columns import Bools, Ints
+from digline_lab.errors import ReadError
 from digline_lab.periods import Calendar
 from digline_lab.schema import ITEM, JudgeVersion, Tables
 
@@ -42,11 +43,22 @@ def stack(parts: Sequence[Tables], calendar: Calendar) -> Tables:
         strata_notes={name: note for part in parts for name, note in part.strata_notes.items()},
         verdict_criteria=frozenset().union(*(part.verdict_criteria for part in parts)),
         duplicates=tuple(duplicates),
-        lower_is_better={
-            name: lower for part in reversed(parts) for name, lower in part.lower_is_better.items()
-        },
+        lower_is_better=_directions(parts),
         period_orders=tuple(dict.fromkeys(orders)),
     )
+
+
+def _directions(parts: Sequence[Tables]) -> dict[str, bool]:
+    """Return the directions that the sources record. Refuse one that they disagree on."""
+    directions: dict[str, bool] = {}
+    for part in parts:
+        for criterion, lower in part.lower_is_better.items():
+            if directions.setdefault(criterion, lower) != lower:
+                raise ReadError(
+                    f"A higher {criterion!r} is better in some sources and worse in others, so "
+                    "their scores are not one series. Load them apart."
+                )
+    return directions
 
 
 def select(tables: Tables, kept: Bools) -> Tables:

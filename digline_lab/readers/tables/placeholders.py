@@ -92,7 +92,7 @@ def _applied(given: Given, name: str, column: _Column, options: ReadOptions) -> 
             return scores
         values = scores.each(scores.values)
         disowned = _disowned(name, column, values, options)
-        count += np.count_nonzero(disowned & ~np.isnan(values))
+        count += int(np.count_nonzero(disowned & ~np.isnan(values)))
         if scores_name is not None:  # in a wide table a blank means that nobody was asked
             disowned &= scores.each(scores.forms) != Form.BLANK
         return scores.with_form(disowned, form)
@@ -102,7 +102,7 @@ def _applied(given: Given, name: str, column: _Column, options: ReadOptions) -> 
         criteria={key: after(scores, key) for key, scores in given.criteria.items()},
         by_judge={key: after(scores, key) for key, scores in given.by_judge.items()},
     )
-    return changed, int(count)
+    return changed, count
 
 
 def _disowned(name: str, column: _Column, values: col.Floats, options: ReadOptions) -> col.Bools:

@@ -63,9 +63,10 @@ def require(layout: Layout, columns: Sequence[Column], options: ReadOptions) -> 
     positions = [*layout.strata.values(), layout.roles.get("status", [])]
     spare = [columns[position] for group in positions for position in group[:1]]
     samples = {name: _sample(cells) for name, cells, _ in spare if _is_name(name)}
+    shown = [name for name in names if _is_name(name)]
     lacks = " and no ".join(map(repr, missing))
     raise (MissingColumns if looks_scored else NoScores)(
-        f"there is no {lacks} column among {listing(filter(_is_name, names), 12)}. "
+        f"there is no {lacks} column among {listing(shown, 12)}. "
         + _advice(missing, layout, samples, options)
     )
 
@@ -163,10 +164,11 @@ def _score_columns(samples: dict[str, list[str]]) -> list[str]:
         bare = [name for name in _named(readable, pattern) if _is_alone(name, readable)]
         if bare:
             return bare[:1]
-    numbers = [name for name in readable if re.fullmatch(NUMBER, label_key(readable[name][0]))]
+    # Beside numbers, a column of true and false more likely describes the item.
+    grading = [name for name in readable if label_key(readable[name][0]) not in ("true", "false")]
     named = [name for name in readable if re.search("|".join(_SCORE[:2]), header_key(name))]
     # Labels of the analyst's own are refused later, with the `values=` that reads them.
-    return named or numbers or list(readable) or _ending(samples, _SCORE)[:1]
+    return named or grading or list(readable) or _ending(samples, _SCORE)[:1]
 
 
 def _is_alone(name: str, columns: Mapping[str, Any]) -> bool:

@@ -124,13 +124,13 @@ def score_tables(
 def _forms(table: pa.Table, scores: Scores, *, is_verdicts: bool) -> tuple[Any, set[str], set[str]]:
     """Return the form of each row, the judges that give grades, and those that give only words.
 
-    With `is_verdicts`, 1 and 0 are pass and fail unless there are numbers between or beyond.
+    With `is_verdicts`, 1 and 0 are pass and fail unless there are grades beside them.
     """
     is_number = scores.forms == Form.NUMBER
-    is_grade = is_number & ~np.isin(scores.values, (0, 1) if is_verdicts else (0, 0.5, 1))
+    is_grade = is_number & ~np.isin(scores.values, (0, 0.5, 1))
+    if is_verdicts and not np.isin(scores.values, (0, 1)).any():
+        is_grade = is_number  # without a pass or a fail, 0.5 is no partial credit
     forms = scores.forms.copy()
-    if is_verdicts and np.isin(scores.forms, (Form.VERDICT, Form.PAIRWISE)).any():
-        is_grade &= scores.values != 0.5  # among words, it is partial credit or a tie
     if is_verdicts and not is_grade.any():
         forms[is_number & (scores.values != 0.5)] = Form.VERDICT
     forms = scores.each(forms)
@@ -177,7 +177,8 @@ def _require_a_score(tables: dict[str, pa.Table], given: Given, unknown: list[st
     known = listing(["pass", "fail", "win", "tie", "loss"])
     advice = "Name the right column in columns=."
     if labels:
-        advice = f"Say {vocabulary.values_call(labels, {})}, with a number for each label."
+        call = vocabulary.values_call(labels, {})
+        advice = f"For {listing(labels)}, say {call}, with a number for each."
     raise Fault(f"no value of 'score' is a score. Scores are numbers or {known}. {advice}")
 
 

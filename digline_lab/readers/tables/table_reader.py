@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -84,7 +84,8 @@ def naming_faults(part: Part, options: ReadOptions, *, find_line: bool = True) -
         line = fault.line
         place = ""
         if find_line and fault.row and part.format == "jsonl":
-            line = json_rows.line_of(part.file, options, fault.row)
+            with suppress(Fault):  # a line past the limit also stops the count
+                line = json_rows.line_of(part.file, options, fault.row)
         if line or fault.row:
             unit = "line" if line or part.format == "csv" else "row"
             place = f", {unit} {line or fault.row}"

@@ -165,6 +165,7 @@ def test_a_missing_column_shows_calls_that_work():
     suggested = json.loads(message.split("columns=")[1].split("}")[0] + "}")
     assert scores(dl.load(frame, columns=suggested)) == {"a": 4}
     assert scores(dl.load(frame, columns={v: k for k, v in suggested.items()})) == {"a": 4}
+    message = refusal(frame.drop(columns="grader"))
     assert 'judge="v4"' in message
     assert 'boundaries={"2026-10-01": "v5"}' in message
 
@@ -291,7 +292,8 @@ def test_letter_grades_are_not_pass_and_fail(grades):
 
 
 def test_a_stray_letter_leaves_yes_and_no_as_they_are():
-    assert scores(load([row(mark, mark) for mark in "YNU"])) == {"Y": 1, "N": 0, "U": None}
+    rows = [row(mark, mark) for mark in "YNU"]
+    assert scores(load(rows, values={"U": None})) == {"Y": 1, "N": 0, "U": None}
 
 
 @pytest.mark.parametrize("scale", [None, (0, 1)])
@@ -309,9 +311,9 @@ def test_wins_and_losses_without_a_tie_are_a_win_rate():
 
 
 def test_a_finding_says_when_it_averages_scores_that_may_not_be_repeats():
-    rows = [row("a", 5, metric="help"), row("a", 1, metric="harm")]
+    rows = [row("a", 5, attempt="first"), row("a", 1, attempt="second")]
     assert "averaged on 1 output" in " ".join(dl.series(load(rows)).notes)
-    assert "averaged" not in " ".join(dl.series(load(rows, columns={"repeat": "metric"})).notes)
+    assert "averaged" not in " ".join(dl.series(load(rows, columns={"repeat": "attempt"})).notes)
 
 
 def test_a_drawn_table_is_read_in_the_time_zone_of_the_history():
