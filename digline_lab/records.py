@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
+import secrets
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -47,15 +47,18 @@ def writing(path: Path) -> Iterator[None]:
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """Write beside a file and swap the two, so that a failure leaves the earlier one whole."""
     path = Path(os.path.realpath(path))
-    with tempfile.TemporaryDirectory(prefix=".draft-", dir=path.parent) as folder:
-        draft = Path(folder, ".draft")
-        with draft.open("wb") as file:
+    # Not by tempfile, whose files only their owner may read: on Windows even after they are moved.
+    draft = path.with_name(f".draft-{secrets.token_hex(8)}")
+    try:
+        with draft.open("xb") as file:
+            if path.exists():
+                shutil.copymode(path, draft)
             yield file
             file.flush()
             os.fsync(file.fileno())
-        if path.exists():
-            shutil.copymode(path, draft)
         os.replace(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def replace_file(path: Path, content: bytes) -> None:

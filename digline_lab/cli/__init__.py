@@ -12,6 +12,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
+from typing import Any
 
 from digline_lab.cli import canary, report, sources
 from digline_lab.errors import Error
@@ -24,9 +25,28 @@ FAILED = 2  # as for a usage error, which leaves 1 to mean a finding, such as an
 _INTERRUPTED = 130
 
 
+class _Once(argparse.Action):
+    """Store a flag's value, and refuse a second one, which argparse would silently prefer."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
+        given = vars(namespace).setdefault("flags_given", set())
+        if self.dest in given and getattr(namespace, self.dest) != values:
+            raise argparse.ArgumentError(self, "takes one value, and was given twice")
+        given.add(self.dest)
+        setattr(namespace, self.dest, values)
+
+
+class _Parser(argparse.ArgumentParser):
+    """A parser whose flags, and whose subcommands' flags, are `_Once` unless they say otherwise."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.register("action", None, _Once)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and return the exit status."""
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="digline-lab",
         description="Tell a change in your LLM product from a change in the judge that scores it.",
     )

@@ -56,13 +56,20 @@ def _target(text: str) -> tuple[str, float]:
 
 
 def _run(arguments: argparse.Namespace) -> None:
-    options, goals = sources.given(arguments, *_PASSED_ON), dict(arguments.target or ())
-    if "" in goals and len(goals) > 1:
-        raise ArgumentError("With several targets, give each one's judge, as --target v4=4.")
+    keywords = sources.given(arguments, *_PASSED_ON)
+    target = _targets(arguments.target or [])
     first, *others = arguments.output
-    made = report(sources.history(arguments), first, target=goals.get("", goals), **options)
+    written = report(sources.history(arguments), first, target=target, **keywords)
     for path in others:
-        made.save(path)
-    print(made.finding)
-    for note in made.notes:
+        written.save(path)
+    print(written.finding)
+    for note in written.notes:
         print(f"- {note}", file=sys.stderr)
+
+
+def _targets(given: list[tuple[str, float]]) -> float | dict[str, float]:
+    """Return the one bare target, or the targets by judge."""
+    by_judge = dict(given)
+    if len(given) > 1 and ("" in by_judge or len(by_judge) < len(given)):
+        raise ArgumentError("With several targets, give each one's judge once, as --target v4=4.")
+    return by_judge.get("", by_judge)

@@ -13,6 +13,9 @@ from typing import Any
 from pptx.enum.shapes import MSO_CONNECTOR
 from pptx.enum.shapes import PP_PLACEHOLDER as Holder
 from pptx.enum.text import MSO_ANCHOR, MSO_AUTO_SIZE, PP_ALIGN
+from pptx.opc.constants import RELATIONSHIP_TYPE
+from pptx.oxml import parse_xml
+from pptx.oxml.ns import nsdecls
 from pptx.util import Pt
 
 from digline_lab.charts import typography
@@ -31,12 +34,23 @@ def render(pages: Sequence[Page], template: str | PathLike[str] | None) -> bytes
     empty = frame(template)
     for page in pages:
         _Slide(empty, page).draw()
+    _list_notes_master(empty.deck)
     about = empty.deck.core_properties
     about.title = pages[0].title[:255]
     about.created = about.modified = datetime.now(UTC)
     file = io.BytesIO()
     empty.deck.save(file)
     return file.getvalue()
+
+
+def _list_notes_master(deck: Any) -> None:
+    """Name the notes master in the presentation, which python-pptx omits and Keynote needs."""
+    if deck.element.xpath("p:notesMasterIdLst"):
+        return
+    link = deck.part.relate_to(deck.notes_master.part, RELATIONSHIP_TYPE.NOTES_MASTER)
+    entry = f'<p:notesMasterId r:id="{link}"/>'
+    listing = parse_xml(f"<p:notesMasterIdLst {nsdecls('p', 'r')}>{entry}</p:notesMasterIdLst>")
+    deck.element.sldMasterIdLst.addnext(listing)
 
 
 class _Slide:

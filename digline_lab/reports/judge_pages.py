@@ -89,14 +89,14 @@ def _revised_table(evidence: Evidence, revised: pd.DataFrame) -> Table:
     for row in shown.itertuples():
         reported = evidence.units_of(row.reported_by).level(row.reported)
         restated = evidence.units.level(row.estimate)
-        rows.append((row.period, row.reported_by, row.basis, reported, restated))
+        rows.append((row.period, row.reported_by, reported, restated, row.basis))
     return Table(
         name="Restated periods",
         heading=f"As reported, and restated under {evidence.under}{_part(shown, len(revised))}",
-        header=("Period", "Judge", "Basis", "Reported", "Restated"),
+        header=("Period", "Scored by", "Reported", f"Under {evidence.under}", "Which is"),
         rows=tuple(rows),
         values=revised,
-        text_columns=3,
+        text_columns=2,
         strong=tuple(at for at, period in enumerate(shown["period"]) if period == evidence.before),
     )
 

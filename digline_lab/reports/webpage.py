@@ -13,6 +13,7 @@ from digline_lab.reports.page import Exhibit, Page, Table
 from digline_lab.results import WRAPPER
 
 _WIDTH = 11.0  # inches, shared by a page's charts
+_PHONE, _PHONE_CHART = 600, 4.4  # pixels of screen at most, and the inches of its charts
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _CSS = f"""
 body {{ margin: 0; background: #f3f5f7; color: {palette.INK}; overflow-wrap: anywhere;
@@ -38,6 +39,17 @@ td.figure {{ white-space: nowrap; }}
 .points li {{ flex: 1 1 220px; padding-top: 8px; border-top: 2px solid {palette.BLUE}; }}
 footer, details {{ margin-top: 16px; font-size: 12.5px; color: {palette.MUTED}; }}
 summary {{ cursor: pointer; }}
+/* On a phone each row of a table becomes a short list, so that no column is cut off. */
+@media (max-width: {_PHONE}px) {{
+  h1 {{ font-size: 21px; }}
+  h2 {{ font-size: 18px; }}
+  thead {{ display: none; }}
+  tr {{ display: block; padding: 6px 0; border-bottom: 1px solid {palette.FAINT}; }}
+  td, td.figure {{ display: flex; justify-content: space-between; gap: 16px; padding: 1px 0;
+    border: 0; text-align: right; white-space: normal; overflow-wrap: anywhere; }}
+  td::before {{ content: attr(data-column); color: {palette.MUTED}; font-weight: 400;
+    text-align: left; flex: 0 0 40%; }}
+}}
 @media print {{ body {{ background: none; }} section {{ border: 0; }} }}
 """
 
@@ -84,14 +96,19 @@ def _figure(exhibit: Exhibit, share: float) -> str:
     if isinstance(exhibit, Table):
         content = _table(exhibit)
     else:
-        image = base64.b64encode(picture.svg(exhibit, _WIDTH * share)).decode()
-        content = (
-            f'<img alt="{escape(_in_words(exhibit))}" src="data:image/svg+xml;base64,{image}">'
-        )
+        content = f'<img alt="{escape(_in_words(exhibit))}" src="{_svg(exhibit, _WIDTH * share)}">'
+        if _WIDTH * share > _PHONE_CHART:
+            narrow = _svg(exhibit, _PHONE_CHART)
+            source = f'<source media="(max-width: {_PHONE}px)" srcset="{narrow}">'
+            content = f"<picture>{source}{content}</picture>"
     return (
         f'<figure style="flex: {share * 10:g} 1 {share * 800:g}px">'
         f"<figcaption>{escape(exhibit.heading)}</figcaption>{content}</figure>"
     )
+
+
+def _svg(chart: Chart, width: float) -> str:
+    return f"data:image/svg+xml;base64,{base64.b64encode(picture.svg(chart, width)).decode()}"
 
 
 def _in_words(chart: Chart) -> str:
@@ -121,5 +138,6 @@ def _cells(table: Table, row: Sequence[str], tag: str) -> str:
     cells = ""
     for column, text in enumerate(row):
         look = "" if column < table.text_columns else ' class="figure"'
+        look += f' data-column="{escape(table.header[column])}"'
         cells += f"<{tag}{look}>{escape(text)}</{tag}>"
     return cells

@@ -226,3 +226,14 @@ assert plt.gcf() is ax.figure and len(plt.get_fignums()) == 16
 def test_something_that_is_no_axes_is_refused():
     with pytest.raises(dl.ArgumentError, match="one matplotlib Axes"):
         dl.series(example()).plot(Figure())
+
+
+@pytest.mark.parametrize("trend", [-1.0, -0.3, -0.1, 0.3])
+@pytest.mark.parametrize("judges", [1, 2])
+def test_no_line_of_a_waterfall_runs_through_its_figures(trend, judges):
+    ax = axes_of(dl.compare(history(2, judges, each=400, trend=trend), by="topic"))
+    ax.figure.canvas.draw()
+    level_lines = [line.get_window_extent() for line in ax.lines if np.ptp(line.get_ydata()) == 0]
+    assert len(level_lines) >= 3
+    for text in ax.texts:
+        assert not any(text.get_window_extent().overlaps(line) for line in level_lines)

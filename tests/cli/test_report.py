@@ -81,3 +81,10 @@ def test_an_error_suggests_flags_that_work(tmp_path, capsys):
         assert flags in capsys.readouterr().err
         command += shlex.split(flags)
     assert main(command) == 0
+
+
+@pytest.mark.parametrize("flag", ["--criterion", "--before", "--period"])
+def test_a_flag_that_takes_one_value_refuses_two(flag, tmp_path, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["report", *HISTORY, "-o", str(tmp_path / "q.md"), flag, "a", flag, "b"])
+    assert f"{flag}: takes one value" in capsys.readouterr().err

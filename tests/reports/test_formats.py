@@ -6,9 +6,11 @@ import io
 import os
 import re
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations
 from xml.etree import ElementTree
 
+import matplotlib as mpl
 import openpyxl
 import pptx
 import pytest
@@ -256,3 +258,28 @@ def test_the_series_has_a_labelled_boundary_and_hollow_estimated_points(sample):
     *_, restated, centres = trend.plots[0].series
     assert centres.values == (*restated.values[:2], None, None)
     assert centres.marker.size < restated.marker.size
+
+
+def test_the_deck_lists_its_notes_master_where_the_schema_wants_it(sample):
+    presentation = deck(sample)
+    order = [child.tag.rpartition("}")[2] for child in presentation.element]
+    assert order[:3] == ["sldMasterIdLst", "notesMasterIdLst", "sldIdLst"]
+    (link,) = presentation.element.xpath("p:notesMasterIdLst/p:notesMasterId/@r:id")
+    assert presentation.part.related_part(link) is presentation.notes_master.part
+
+
+def test_a_file_is_drafted_beside_its_place_with_the_usual_permissions(tmp_path, monkeypatch):
+    moved, replace = [], os.replace
+    monkeypatch.setattr(os, "replace", lambda a, b: moved.append(a.parent) or replace(a, b))
+    (tmp_path / "usual").touch()
+    path = dl.report(history(2), tmp_path / "q4.md").path
+    assert moved == [tmp_path]
+    assert path.stat().st_mode == (tmp_path / "usual").stat().st_mode
+
+
+def test_reports_from_threads_keep_their_text_and_leave_matplotlibs_settings_alone():
+    report, before = dl.report(history(2)), dict(mpl.rcParams)
+    with ThreadPoolExecutor(4) as threads:
+        pictures = list(threads.map(report.render, [".svg"] * 6))
+    assert all(b">Product</text>" in picture for picture in pictures)
+    assert dict(mpl.rcParams) == before

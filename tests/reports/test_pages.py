@@ -242,3 +242,14 @@ def test_without_strata_the_offset_is_the_step_in_the_title():
     found = page(dl.report(dl.example(), by=[]), "number change")
     assert "3.81" in found.answer and "4.05" in found.answer
     assert [bar.figure for bar in found.exhibits[1].bars] == ["+0.24"]
+
+
+def test_a_restated_row_names_the_judge_that_re_scored_it():
+    table = page(dl.report(dl.example()), "number change").exhibits[0]
+    assert dict(zip(table.header, table.rows[-1], strict=True)) == {
+        "Period": "2026Q3",
+        "Scored by": "v4",
+        "Reported": "3.81",
+        "Under v5": "4.05",
+        "Which is": "re-scored",
+    }
