@@ -23,7 +23,7 @@ from digline_lab.readers.tables import cell_text, excel, table_reader
 from digline_lab.readers.tables.raw_batches import ROW, Fault
 from digline_lab.readers.tables.score_values import MEANING, Form, read_scores
 from digline_lab.results import Result, count, joined
-from digline_lab.reviewing.key import Key, text_mark
+from digline_lab.reviewing.key import Key, rater_name, text_mark
 from digline_lab.reviewing.saved_labels import saved_in
 from digline_lab.schema import DEFAULT_CRITERION, ReadOptions
 
@@ -81,20 +81,29 @@ def read_review(
     key
         The key that `Review.write` wrote. A folder needs none.
     rater
-        Who gave the labels, in place of the sheet's ``rater`` column.
+        Who gave the labels, in place of the sheet's ``rater`` column. From a folder with
+        several raters, the one to read.
     encoding
         Of CSV files.
     """
     if not isinstance(history, History):
         raise ArgumentError(f"Expected a History, as from load(); got {type(history).__name__}.")
+    if rater is not None:
+        rater = rater_name(rater, _model_judges(history))
+    if not isinstance(sheets, list | tuple) and records.as_path(sheets).is_dir():
+        rows, notes = saved_in(records.as_path(sheets), rater)
+        return _result(history, rows, drawn=None, notes=notes)
     if key is None:
-        return _result(history, saved_in(sheets), drawn=None, notes=[])
+        raise ArgumentError(
+            "Give a folder in which a widget has saved labels, or sheets with the key that was "
+            "written beside them: key='NAME.key.json'."
+        )
     review_key = Key.read(records.as_path(key))
     paths = sheets if isinstance(sheets, list | tuple) else [sheets]
     rows, notes = _read_sheets(
         [records.as_path(path) for path in paths],
         review_key,
-        rater=None if rater is None else review_key.rater(rater),
+        rater=rater,
         options=ReadOptions(columns=_HEADERS, encoding=encoding),
     )
     return _result(history, rows, drawn=len(review_key.entries), notes=notes)
@@ -132,6 +141,7 @@ def _read_sheets(
 
 def _result(history: History, rows: list[Row], *, drawn: int | None, notes: list[str]) -> Labels:
     """Add the labels to the history. `drawn` is the sample's size, which only its key tells."""
+    rows = _with_one_spelling(history, rows)
     names = dict.fromkeys(name for row in rows for name in row)
     table = pa.table({name: [row.get(name) for row in rows] for name in names})
     frame = table.to_pandas(integer_object_nulls=True)
@@ -157,6 +167,20 @@ def _result(history: History, rows: list[Row], *, drawn: int | None, notes: list
         history=_without_replaced(history, rows, outputs).add(table),
         raters=raters.rename_axis("rater").reset_index(),
     )
+
+
+def _model_judges(history: History) -> list[str]:
+    judges = [judge for judge in history.versions() if judge.kind != "human"]
+    return [name for judge in judges for name in (judge.label, judge.fingerprint)]
+
+
+def _with_one_spelling(history: History, rows: list[Row]) -> list[Row]:
+    """Make "Ann" and "ann" one rater, spelled as the history or else the first row has it."""
+    people = [judge.fingerprint for judge in history.versions() if judge.kind == "human"]
+    spellings: dict[str, str] = {}
+    for name in [*people, *(row["judge"] for row in rows)]:
+        spellings.setdefault(name.casefold(), name)
+    return [row | {"judge": spellings[row["judge"].casefold()]} for row in rows]
 
 
 def _without_replaced(history: History, rows: list[Row], outputs: Ints) -> History:

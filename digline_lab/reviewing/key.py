@@ -81,11 +81,7 @@ class Key(records.Record):
 
     def rater(self, name: Any) -> str:
         """Return a rater's name trimmed, or refuse it."""
-        if not isinstance(name, str) or not name.strip() or not name.isprintable():
-            raise ArgumentError(f"A rater is a name, as 'rater-1'; got {name!r:.40}.")
-        if name.strip() in self.judges:
-            raise ArgumentError(f"{name!r} is a judge. Give the rater another name.")
-        return name.strip()
+        return rater_name(name, self.judges)
 
     def row(
         self, code: str, rater: str, *, score: float | None, note: str | None, when: datetime
@@ -110,6 +106,15 @@ class Key(records.Record):
         if self.threshold is not None:
             row["threshold"] = self.threshold
         return row
+
+
+def rater_name(name: Any, judges: list[str]) -> str:
+    """Return a rater's name trimmed. Refuse what is no name, or is that of a judge."""
+    if not isinstance(name, str) or not name.strip() or not name.isprintable():
+        raise ArgumentError(f"A rater is a name, as 'rater-1'; got {name!r:.40}.")
+    if name.strip() in judges:
+        raise ArgumentError(f"{name!r} is a judge. Give the rater another name.")
+    return name.strip()
 
 
 def text_mark(text: str) -> str:

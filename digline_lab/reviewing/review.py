@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import pkgutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import count as numbers
@@ -12,13 +12,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from digline_lab import columns
+from digline_lab import columns, records
 from digline_lab.analyses.arguments import whole_number
 from digline_lab.analyses.scope import Scope, scope_of
+from digline_lab.columns import Ints
 from digline_lab.errors import ArgumentError, listing
 from digline_lab.fingerprints import digest
-from digline_lab.history import History
+from digline_lab.history import History, lookup
 from digline_lab.history.design import Design
 from digline_lab.history.strata import By, names_of
 from digline_lab.judging.cases import Case
@@ -30,6 +32,7 @@ from digline_lab.results import Result, count
 from digline_lab.reviewing import blank_sheets
 from digline_lab.reviewing.key import Entry, Key, text_mark
 from digline_lab.reviewing.review_sample import Rounds, Window, draw_again, labelled_rounds
+from digline_lab.reviewing.saved_labels import SavedLabels, begun_sample
 
 _WIDGET = "digline_lab.widgets.label_form:Labelling"  # found by name, as a result's chart is
 _MOST_OUTPUTS = 10_000
@@ -40,11 +43,18 @@ _LETTERS = "bcdghjkmnpqrstwx"  # no spreadsheet takes these for a number, a date
 class Review(Result):
     """The sample as raters see it: one row per `review_id`, with its `input` and `output`.
 
-    Displaying it shows no text and nothing that the key holds.
+    Displaying it shows no text, no date and nothing that the key holds.
+
+    Attributes
+    ----------
+    drawn_from
+        The dates or the period of the recent outputs. Keep it from the raters.
     """
 
     key: Key
     instructions: str
+    drawn_from: str
+    _table_for: Callable[[Key], pd.DataFrame]
 
     @property
     def round(self) -> str:
@@ -85,9 +95,25 @@ class Review(Result):
     def widget(self, rater: str, *, into: str | Path) -> Any:
         """Label in the notebook. Each label is saved as it is given, and the same call resumes.
 
-        `into` is a folder of scored rows, for `read_review`.
+        `into` is a folder of scored rows, for `read_review`. It remembers each round's sample, so
+        that labelling resumes on the same outputs after the history has grown.
         """
-        return pkgutil.resolve_name(_WIDGET)(self, rater, into)
+        self.key.rater(rater)  # refuses a bad name before anything is written
+        folder = records.as_path(into).absolute()
+        key = begun_sample(self.key, folder)
+        saved = SavedLabels(key, rater, folder)
+        table, notices = self.table, []
+        if key is not self.key:
+            table = self._table_for(key)
+            notices.append(
+                f"Resuming the sample that {self.round!r} began with. The data or the arguments "
+                "have changed since; for a new sample, name another round."
+            )
+        if others := saved.count_others():
+            notices.append(f"Also kept: {count(others, 'label')} of outputs outside this sample.")
+        outputs = table.to_dict("records")
+        form = pkgutil.resolve_name(_WIDGET)
+        return form(outputs, saved, instructions=self.instructions, notice=" ".join(notices))
 
 
 def review(
@@ -180,7 +206,8 @@ def review(
         notes.append(f"Not drawn, for want of text: {count(blank, 'recent output')}.")
 
     design = str(Design(strata.names, 1, int(seed))) if strata.names else None
-    table, entries = _blinded(scope, name, fresh, again, design, show, ref_root, contest)
+    blinding = _Blinding(scope, name, names_of(show), ref_root, contest)
+    table, entries = blinding.blinded(np.array(fresh + again, int), fresh=len(fresh), design=design)
     judges = [j for j in history.versions() if j.kind != "human"]
     key = Key(
         name,
@@ -191,12 +218,20 @@ def review(
         entries,
         contest.tie_policy if contest else None,
     )
-    parts = [f"{len(fresh):,} drawn at random from {window.when}"] * bool(n)
+    parts = [f"{len(fresh):,} drawn at random"] if n else []
     parts += [f"{len(again):,} to label again from {earlier!r}"] if again else []
     finding = f"{count(len(table), 'output')} for the round {name!r}: {', and '.join(parts)}."
     notes.append(f"A label is {key.expected}. Use write() for a sheet, or widget() to label here.")
     ask = f"Label each output on {scope.criterion!r}: {key.expected}. Skip what you cannot judge."
-    return Review(finding, table, tuple(notes), key, f"{instructions}\n\n{ask}".strip())
+    return Review(
+        finding=finding,
+        table=table,
+        notes=tuple(notes),
+        key=key,
+        instructions=f"{instructions}\n\n{ask}".strip(),
+        drawn_from=window.when,
+        _table_for=blinding.table_for,
+    )
 
 
 @dataclass(frozen=True)
@@ -254,39 +289,74 @@ def _labels(scope: Scope, pass_at: float | None) -> tuple[tuple[float, float], b
     return scale, False, None if np.isnan(threshold) else threshold
 
 
-def _blinded(
-    scope: Scope,
-    name: str,
-    fresh: list[int],
-    again: list[int],
-    design: str | None,
-    show: By,
-    ref_root: str | Path | None,
-    contest: _Contest | None,
-) -> tuple[pd.DataFrame, dict[str, Entry]]:
-    """Give each output a code, and sort by it: it is a hash, so its order says nothing."""
-    history = scope.history
-    if hidden := [
-        c for c in names_of(show) if c not in history.stratum_columns or c in blank_sheets.OURS
-    ]:
-        raise ArgumentError(
-            f"show takes strata ({listing(history.stratum_columns)}), not {listing(hidden)}."
-        )
-    outputs = np.array(fresh + again, int)
-    context = fetch_outputs(scope.readings, outputs, names_of(show)).to_pydict()
-    rows, entries = {}, {}
-    for i, case in enumerate(texts_of(history, outputs, ref_root)):
-        code = "".join(_LETTERS[int(d, 16)] for d in digest({name: case.fields})[:10])
-        shown = {c: "" if values[i] is None else str(values[i]) for c, values in context.items()}
-        rows[code] = {"review_id": code, **shown, **_text(case)}
-        fields = case.fields | ({"design": design} if design and i < len(fresh) else {})
-        second = bool(contest and int(digest({code: case.fields}), 16) % 2)
-        if contest:
-            rows[code]["output"] = contest.text(fields["item_id"], rows[code]["output"], second)
-            fields |= {"anchor": contest.anchor} if contest.anchor else {}
-        entries[code] = Entry(fields, i >= len(fresh), text_mark(rows[code]["output"]), second)
-    table = pd.DataFrame([rows[code] for code in sorted(rows)])
-    return table, dict(sorted(entries.items()))
+@dataclass(frozen=True)
+class _Blinding:
+    """How a round shows outputs to raters. `show` names the strata that they see."""
+
+    scope: Scope
+    round: str
+    show: tuple[str, ...]
+    ref_root: str | Path | None
+    contest: _Contest | None
+
+    def blinded(
+        self, outputs: Ints, *, fresh: int, design: str | None
+    ) -> tuple[pd.DataFrame, dict[str, Entry]]:
+        """Give each output a code, and sort by it: it is a hash, so its order says nothing.
+
+        The first `fresh` outputs are the recent ones, and the rest are labelled again.
+        """
+        rows, entries = {}, {}
+        for i, (case, row) in enumerate(self._rows(outputs)):
+            code = "".join(_LETTERS[int(d, 16)] for d in digest({self.round: case.fields})[:10])
+            fields = case.fields | ({"design": design} if design and i < fresh else {})
+            is_answer_b = bool(self.contest and int(digest({code: case.fields}), 16) % 2)
+            if self.contest and self.contest.anchor:
+                fields |= {"anchor": self.contest.anchor}
+            rows[code] = self._as_shown(code, case, row, is_answer_b)
+            entries[code] = Entry(fields, i >= fresh, text_mark(rows[code]["output"]), is_answer_b)
+        table = pd.DataFrame([rows[code] for code in sorted(rows)])
+        return table, dict(sorted(entries.items()))
+
+    def table_for(self, key: Key) -> pd.DataFrame:
+        """Fetch the sample of an earlier key again, as its raters saw it."""
+        history = self.scope.history
+        named = [entry.fields for entry in key.entries.values()]
+        names = dict.fromkeys(name for fields in named for name in fields)
+        keys = pa.table({name: [fields.get(name) for fields in named] for name in names})
+        another_round = f"Load the data that {key.round!r} began with, or name another round."
+        try:
+            outputs = lookup.locate(history.tables, lookup.keys_table(keys), self.scope.calendar)
+        except ArgumentError as error:
+            raise ArgumentError(f"{error} {another_round}") from None
+        rows = []
+        for (code, entry), (case, row) in zip(
+            key.entries.items(), self._rows(outputs), strict=True
+        ):
+            rows.append(self._as_shown(code, case, row, entry.is_answer_b))
+            if text_mark(rows[-1]["output"]) != entry.text:
+                raise ArgumentError(f"The text of a sampled output has changed. {another_round}")
+        return pd.DataFrame(rows)
+
+    def _rows(self, outputs: Ints) -> Iterator[tuple[Case, dict[str, str]]]:
+        """Yield each output's case, and its shown strata and text."""
+        history = self.scope.history
+        offered = [name for name in history.stratum_columns if name not in blank_sheets.OURS]
+        hidden = [name for name in self.show if name not in offered]
+        if hidden:
+            raise ArgumentError(f"show takes strata ({listing(offered)}), not {listing(hidden)}.")
+        strata = fetch_outputs(self.scope.readings, outputs, self.show).to_pydict()
+        for i, case in enumerate(texts_of(history, outputs, self.ref_root)):
+            shown = {name: "" if row[i] is None else str(row[i]) for name, row in strata.items()}
+            yield case, shown | _text(case)
+
+    def _as_shown(
+        self, code: str, case: Case, row: dict[str, str], is_answer_b: bool
+    ) -> dict[str, str]:
+        row = {"review_id": code, **row}
+        if self.contest:
+            row["output"] = self.contest.text(case.fields["item_id"], row["output"], is_answer_b)
+        return row
 
 
 def _text(case: Case) -> dict[str, str]:

@@ -1,15 +1,16 @@
-"""One rater's labels in a folder, as scored rows that are saved one at a time."""
+"""The folder in which the widget saves labels: a file of scored rows for each round and rater."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 import msgspec
 
 from digline_lab import records
-from digline_lab.errors import ArgumentError, ReadError
+from digline_lab.errors import ArgumentError, ReadError, listing
 from digline_lab.judging.cases import Row
 from digline_lab.judging.verdict_rows import subject
 from digline_lab.reviewing.key import Key, file_name
@@ -22,6 +23,8 @@ class _Label(msgspec.Struct):
     score: float | None
     judge: str
     round: str
+    scored_at: str
+    purpose: Literal["review"]
 
 
 def _read(path: Path) -> list[Row]:
@@ -35,43 +38,120 @@ def _read(path: Path) -> list[Row]:
     return rows
 
 
-def saved_in(folder: Any) -> list[Row]:
-    """Return the labels of every round and rater in a folder."""
-    paths = [] if isinstance(folder, list | tuple) else records.as_path(folder).glob("*.jsonl")
-    rows = [row for path in sorted(paths) for row in _read(path)]
-    if rows:
-        return rows
-    raise ArgumentError(
-        "Give a folder in which a widget has saved labels, or sheets with the key that was written "
-        "beside them: key='NAME.key.json'."
-    )
+def _holds_labels(path: Path) -> bool:
+    """Tell a file of labels from any other by its first row."""
+    try:
+        with path.open("rb") as file:
+            msgspec.json.decode(file.readline(), type=_Label)
+    except (OSError, msgspec.DecodeError, UnicodeError):
+        return False
+    return True
+
+
+def _latest(rows: Iterable[Row]) -> list[Row]:
+    """Keep each rater's last label of an output in a round, however the name was capitalised."""
+    latest = {}
+    for row in sorted(rows, key=lambda row: row["scored_at"]):
+        latest[row["round"], row["judge"].casefold(), subject(row)] = row
+    return list(latest.values())
+
+
+def saved_in(folder: Path, rater: str | None) -> tuple[list[Row], list[str]]:
+    """Return the labels of every round in a folder, and a note on the files that hold none.
+
+    `rater` chooses one of the folder's raters or, if it has only one, gives that one a name.
+    """
+    paths = sorted(folder.glob("*.jsonl"))
+    with_labels = list(filter(_holds_labels, paths))
+    rows = _latest(row for path in with_labels for row in _read(path))
+    if not rows:
+        raise ArgumentError(
+            f"No widget has saved labels in {folder}. For sheets, name them, with the key that was "
+            "written beside them: key='NAME.key.json'."
+        )
+    others = [path.name for path in paths if path not in with_labels]
+    notes = [f"Not read, as they hold no labels: {listing(others)}."] if others else []
+    if rater is None:
+        return rows, notes
+    raters = {row["judge"].casefold(): row["judge"] for row in rows}
+    if rater.casefold() in raters:
+        return [row for row in rows if row["judge"].casefold() == rater.casefold()], notes
+    if len(raters) > 1:
+        raise ArgumentError(f"{folder} has labels by {listing(raters.values())}, not by {rater!r}.")
+    notes.append(f"The labels that were saved as {rows[0]['judge']!r} are read as {rater!r}.")
+    return [row | {"judge": rater} for row in rows], notes
+
+
+def begun_sample(key: Key, folder: Path) -> Key:
+    """Return the sample that a round's labels in a folder are of, and record it there.
+
+    That is `key`'s, unless labelling has begun on a sample that `key` does not include.
+    """
+    path = folder / f".{file_name(key.round, key.criterion)}.key.json"
+    with records.writing(path):
+        if path.exists():
+            begun = Key.read(path)
+            labelled = any(row["round"] == key.round for row in _all_labels(folder))
+            if labelled and not begun.entries.keys() <= key.entries.keys():
+                return begun
+        key.write(path)
+    return key
+
+
+def _all_labels(folder: Path) -> list[Row]:
+    paths = filter(_holds_labels, sorted(folder.glob("*.jsonl")))
+    return [row for path in paths for row in _read(path)]
 
 
 class SavedLabels:
-    """The file of a round and a rater. Rows on outputs outside this sample are left alone."""
+    """The file of a round and a rater. Rows on outputs outside this sample are left alone.
 
-    def __init__(self, key: Key, rater: str, into: str | Path) -> None:
+    Attributes
+    ----------
+    rater
+        The name as the folder first had it: "Ann" resumes the labels of "ann".
+    """
+
+    def __init__(self, key: Key, rater: str, folder: Path) -> None:
         self.key = key
         self.rater = key.rater(rater)
-        name = file_name(key.round, self.rater, key.criterion)
-        self.path = records.as_path(into).absolute() / f"{name}.jsonl"
-        self._codes = {
-            subject(key.row(code, self.rater, score=None, note=None, when=key.drawn)): code
-            for code in key.entries
-        }
+        earlier = sorted(_all_labels(folder), key=lambda row: row["round"] != key.round)
+        spellings = (
+            row["judge"] for row in earlier if row["judge"].casefold() == self.rater.casefold()
+        )
+        self.rater = next(spellings, self.rater)
+        self.path = folder / f"{file_name(key.round, self.rater, key.criterion)}.jsonl"
+        self._review_ids = {subject(self._row(code, None, "")): code for code in key.entries}
+
+    def read(self) -> dict[str, Row]:
+        """Return the saved rows of this sample, by review id."""
+        rows = self._rows()
+        return {code: rows[about] for about, code in self._review_ids.items() if about in rows}
+
+    def count_others(self) -> int:
+        """Count the saved rows that are about outputs outside this sample."""
+        return len(self._rows().keys() - self._review_ids.keys())
+
+    def save(self, review_id: str, score: float | None, note: str) -> None:
+        """Save a label in place of any earlier one. A score of None records a skip."""
+        with records.writing(self.path):
+            self._write(self._row(review_id, score, note))
+
+    def save_note(self, review_id: str, note: str) -> None:
+        """Change the note of a saved label."""
+        with records.writing(self.path):
+            label = self.read().get(review_id)
+            if label is None:
+                raise ReadError(f"{self.path} has lost this output's label. Give it again.")
+            self._write(label | {"reason": note.strip() or None})
+
+    def _row(self, review_id: str, score: float | None, note: str) -> Row:
+        now = datetime.now(UTC)
+        return self.key.row(review_id, self.rater, score=score, note=note.strip(), when=now)
 
     def _rows(self) -> dict[str, Row]:
         return {subject(row): row for row in _read(self.path)}
 
-    def read(self) -> dict[str, Row]:
-        """Return the saved rows by review id."""
-        return {
-            self._codes[about]: row for about, row in self._rows().items() if about in self._codes
-        }
-
-    def save(self, code: str, score: float | None, note: str) -> None:
-        """Save a label in place of any earlier one. A score of None records a skip."""
-        row = self.key.row(code, self.rater, score=score, note=note.strip(), when=datetime.now(UTC))
-        with records.writing(self.path):
-            rows = self._rows() | {subject(row): row}
-            records.replace_file(self.path, msgspec.json.Encoder().encode_lines(rows.values()))
+    def _write(self, row: Row) -> None:
+        rows = self._rows() | {subject(row): row}
+        records.replace_file(self.path, msgspec.json.Encoder().encode_lines(rows.values()))

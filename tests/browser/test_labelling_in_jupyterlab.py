@@ -29,3 +29,96 @@ def test_a_rater_labels_corrects_and_finishes(notebook, lab, tmp_path, theme):
     click("3", "Output 2")
     click("5", "2 of 2 done")
     assert sorted(row["score"] for row in saved()) == [3, 5]
+
+
+SAMPLE = """
+import time, pandas as pd, digline_lab as dl
+from IPython.display import display
+rows = pd.DataFrame({{"item_id": range(9), "score": 3, "judge": "v5", "period": "2026Q4"}})
+rows = rows.assign(input={input!r}, output={output!r})
+display(dl.review(dl.load(rows, scale={scale}), n=6).widget("a", into={into!r}))
+"""
+
+
+@pytest.fixture
+def form(notebook, lab, tmp_path):
+    """A function that opens a label form. It returns the cell, and a reader of what is saved."""
+
+    def saved():
+        files = Path(lab["root_dir"], tmp_path.name).glob("*.jsonl")
+        rows = [json.loads(line) for file in files for line in file.read_text().splitlines()]
+        return [(row["score"], row["reason"]) for row in rows]
+
+    def open_form(input="Why?", output="Because.", scale=(1, 5), then=""):
+        code = SAMPLE.format(input=input, output=output, scale=scale, into=tmp_path.name)
+        cell = notebook(code + then)
+        cell.locator(".dl-label-form[tabindex]").wait_for()
+        return cell, saved
+
+    return open_form
+
+
+def test_a_slow_double_click_gives_one_label(form):
+    from playwright.sync_api import expect
+
+    cell, saved = form()
+    mouse = cell.page.mouse
+    cell.get_by_role("button", name="4", exact=True).click()
+    expect(cell).to_contain_text("Output 2")
+    mouse.down(click_count=2)
+    mouse.up(click_count=2)
+    cell.get_by_role("button", name="Next").click()
+    expect(cell).to_contain_text("Output 3 · 1 of 6")
+    assert saved() == [(4, None)]
+
+
+def test_clicks_on_a_busy_kernel_give_one_label_with_its_whole_note(form, lab):
+    from playwright.sync_api import expect
+
+    cell, saved = form(then="import os\nwhile not os.path.exists('go'): time.sleep(0.1)")
+    cell.get_by_placeholder("Note").press_sequentially("too vague")
+    for grade in "245":
+        cell.get_by_role("button", name=grade, exact=True).click()
+    Path(lab["root_dir"], "go").touch()
+    expect(cell).to_contain_text("Output 2")
+    cell.get_by_role("button", name="Next").click()
+    expect(cell).to_contain_text("Output 3 · 1 of 6")
+    assert saved() == [(2, "too vague")]
+
+
+def test_keys_give_grades_and_a_later_note_is_kept(form):
+    from playwright.sync_api import expect
+
+    cell, saved = form()
+    cell.locator(".dl-card").click()
+    for key, then in (("2", 2), ("s", 3), ("ArrowLeft", 2), ("ArrowLeft", 1)):
+        cell.page.keyboard.press(key)
+        expect(cell).to_contain_text(f"Output {then} ·")
+    cell.get_by_placeholder("Note").press_sequentially("5 steps")
+    cell.get_by_role("button", name="Next").click()
+    expect(cell).to_contain_text("Output 2 ·")
+    assert saved() == [(2, "5 steps"), (None, None)]
+
+
+def test_enter_saves_a_typed_number_and_the_next_can_be_typed_at_once(form):
+    from playwright.sync_api import expect
+
+    cell, saved = form(scale=(0, 100))
+    number = cell.get_by_placeholder("a number")
+    number.click()
+    for done, typed in enumerate(("72", "8.5"), 1):
+        expect(number).to_be_focused()
+        cell.page.keyboard.type(typed)
+        cell.page.keyboard.press("Enter")
+        expect(cell).to_contain_text(f"{done} of 6 done")
+    assert saved() == [(72, None), (8.5, None)]
+
+
+def test_arabic_runs_right_to_left_and_shows_under_a_long_input(form, tmp_path):
+    from playwright.sync_api import expect
+
+    cell, _ = form(input="A long question. " * 600, output="Wi-Fi لا يعمل، أعد تشغيل الجهاز.")
+    answer = cell.get_by_text("Wi-Fi")
+    expect(answer).to_have_css("direction", "rtl")
+    expect(answer).to_be_in_viewport(ratio=1)
+    cell.screenshot(path=tmp_path / "arabic.png")
