@@ -11,8 +11,8 @@ from digline_lab.analyses.restated import ESTIMATED, MEASURED, RESCORED
 from digline_lab.results import Units, count, joined
 from digline_lab.stats.intervals import Estimate
 
-# What a bar stands for, which gives it its colour.
-Tone = Literal["product", "worse", "unclear", "judge", "neutral"]
+# What gives a bar its colour: the product's verdict, or that it is not about the product.
+Tone = Literal["better", "worse", "unclear", "judge", "neutral"]
 
 PARTIAL_MARK, GAP_MARK = "*", "†"
 
@@ -56,6 +56,8 @@ class Line:
         The line's entry in the legend, which several lines may share.
     grey
         0 for a line that the chart is about. The others are grey, with a marker for each number.
+    hue
+        Which colour a line that is not grey takes. Each variant has its own.
     joins
         Points of the same judge's measured line, which a restated line runs up to.
     """
@@ -66,6 +68,7 @@ class Line:
     units: Units
     points: tuple[Point, ...]
     grey: int = 0
+    hue: int = 0
     restated: bool = False
     joins: tuple[Point, ...] = ()
 

@@ -5,8 +5,10 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
+from digline_lab.analyses.claims import BETTER, WORSE, Claim
 from digline_lab.analyses.compare import Comparison
 from digline_lab.analyses.offsets import Offsets
+from digline_lab.analyses.restated import MEASURED
 from digline_lab.charts.descriptions import Bar, Bars, Tone, Waterfall
 from digline_lab.charts.stratum_names import largest
 from digline_lab.results import Units
@@ -22,16 +24,25 @@ def bar_of(
     return Bar(name, change, figure, interval, tone)
 
 
+def tone_of(claim: Claim, lower_is_better: bool | None) -> Tone:
+    """Colour a change by its verdict. Where nobody has said which way is better, it has none."""
+    if lower_is_better is None:
+        return "unclear"
+    tones: dict[str, Tone] = {BETTER: "better", WORSE: "worse"}
+    return tones.get(claim.verdict, "unclear")
+
+
 def parts_of(comparison: Comparison) -> dict[str, Bar]:
     """Return a bar from zero for each part of a comparison, under its attribute's name.
 
     Across two scales the judge's part and the reported change mean nothing, and are left out.
     """
+    one_judge = comparison.table["judge"].nunique() == 1
     looks: dict[str, tuple[str, Tone]] = {
-        "instrument": ("Same judge" if comparison.old == comparison.new else "New judge", "judge"),
-        "product": ("Product", "product"),
-        "mix": ("Of which traffic mix", "unclear"),
-        "reported": ("Reported change", "neutral"),
+        "instrument": ("Same judge" if one_judge else "Change of judge", "judge"),
+        "product": ("Product", tone_of(comparison.claim, comparison.lower_is_better)),
+        "mix": ("Of which traffic mix", "neutral"),
+        "reported": ("Reported gap" if comparison.of_variants else "Reported change", "neutral"),
     }
     if not comparison.comparable:
         del looks["instrument"], looks["reported"]
@@ -53,13 +64,23 @@ def of_comparison(comparison: Comparison, *, with_mix: bool = True) -> Waterfall
         parts["mix"] = replace(parts["mix"], start=start, within=True)
         if not with_mix:
             del parts["mix"]
-    before, after = comparison.before, comparison.after
-    if comparison.comparable:
-        was, *_, now = map(comparison.units.level, comparison.table["estimate"])
-        heading = f"Reported: {was} in {before}, {now} in {after}"
-    else:
-        heading = f"From {before} to {after}, under {comparison.table['judge'].iloc[1]}"
-    return Waterfall("Waterfall", heading, tuple(parts.values()))
+    return Waterfall("Waterfall", _levels_heading(comparison), tuple(parts.values()))
+
+
+def _levels_heading(comparison: Comparison) -> str:
+    """Give the two levels that a waterfall's total lies between."""
+    rows = comparison.table
+    opening = "Reported"
+    if not comparison.comparable:
+        rows, opening = rows[rows["judge"] == comparison.under], f"Under {comparison.under}"
+    ends = rows.iloc[[0, -1]]
+    if comparison.comparable and (ends["basis"] != MEASURED).any():
+        opening = "In all"
+    at = "for" if comparison.of_variants else "in"
+    levels = [
+        f"{comparison.units.level(row.estimate)} {at} {row.period}" for row in ends.itertuples()
+    ]
+    return f"{opening}: {', '.join(levels)}"
 
 
 def of_offsets(offsets: Offsets, most: int, *, moved_most: bool = False) -> Bars:
@@ -86,4 +107,4 @@ def of_offsets(offsets: Offsets, most: int, *, moved_most: bool = False) -> Bars
 
 
 def offsets_heading(offsets: Offsets) -> str:
-    return f"How much higher {offsets.new} scores the same outputs than {offsets.old}"
+    return f"Same outputs, from {offsets.old} to {offsets.new}: the change in score"

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 from digline_lab.analyses.series import Series
 from digline_lab.charts.descriptions import Boundary
+
+Takeover = tuple[str, str]  # a period, and the judge that took over the routine scoring in it
 
 _SHARED_WIDTH = 0.8  # of a period, divided among the judges that took turns in it
 _BESIDE = 0.08
@@ -21,7 +24,7 @@ class Eras:
     shifts
         By period and judge, the distance of the point from the middle of the period.
     beside
-        The periods and judges that ran beside the reporting judge. They make no boundary.
+        The periods and judges that ran beside the judge in use. They make no boundary.
     """
 
     shifts: dict[tuple[str, str], float]
@@ -29,37 +32,50 @@ class Eras:
     boundaries: tuple[Boundary, ...]
 
     @classmethod
-    def of(cls, series: Series) -> Eras:
-        present: dict[str, set[str]] = {period: set() for period in series.periods}
-        reporters = {}
-        for row in series.table.itertuples():
-            present[row.period].add(row.judge)
-            if row.reported:
-                reporters[row.period] = row.judge
-        shifts, beside = {}, set()
+    def of(cls, series: Series, takeovers: Sequence[Takeover] | None = None) -> Eras:
+        """Lay out a series. Without `takeovers`, they are inferred from its rows."""
+        present = _judges_by_period(series)
+        if takeovers is None:
+            takeovers = _inferred_takeovers(series)
+        shifts: dict[tuple[str, str], float] = {}
         turns: list[tuple[float, str]] = []
         for at, period in enumerate(series.periods):
-            around = series.periods[max(at - 1, 0) : at + 2]
-            neighbours = [present[other] for other in around if other != period]
-            in_turn = []
-            for judge in series.units:
-                if judge not in present[period]:
-                    continue
-                pair = {judge, reporters.get(period, judge)}
-                if len(pair) == 2 and any(pair <= judges for judges in neighbours):
-                    shifts[period, judge] = _BESIDE
-                    beside.add((period, judge))
-                else:
-                    in_turn.append(judge)
-            if turns:
-                in_turn.sort(key=lambda judge: judge != turns[-1][1])
+            in_turn = [judge for when, judge in takeovers if when == period]
+            if turns and turns[-1][1] in present[period] and in_turn[:1] != [turns[-1][1]]:
+                in_turn.insert(0, turns[-1][1])
             for place, judge in enumerate(in_turn):
                 shift = (place - (len(in_turn) - 1) / 2) * _SHARED_WIDTH / len(in_turn)
                 shifts[period, judge] = shift
                 turns.append((at + shift, judge))
+        points = {(period, judge) for period, judges in present.items() for judge in judges}
+        beside = points - shifts.keys()
         boundaries = tuple(
             Boundary((left + right) / 2, old, new)
             for (left, old), (right, new) in pairwise(turns)
             if old != new
         )
-        return cls(shifts, beside, boundaries)
+        return cls(shifts | dict.fromkeys(beside, _BESIDE), beside, boundaries)
+
+
+def _judges_by_period(series: Series) -> dict[str, set[str]]:
+    present: dict[str, set[str]] = {period: set() for period in series.periods}
+    for period, judge in series.table[["period", "judge"]].to_numpy():
+        present[period].add(judge)
+    return present
+
+
+def _inferred_takeovers(series: Series) -> list[Takeover]:
+    """A judge takes over where it appears, unless it runs beside the main one in two periods."""
+    present = _judges_by_period(series)
+    reporters = dict(series.table[series.table["reported"]][["period", "judge"]].to_numpy())
+    takeovers: list[Takeover] = []
+    for at, period in enumerate(series.periods):
+        around = series.periods[max(at - 1, 0) : at + 2]
+        neighbours = [present[other] for other in around if other != period]
+        current = takeovers[-1][1] if takeovers else None
+        for judge in series.units:
+            pair = {judge, reporters.get(period, judge)}
+            runs_beside = len(pair) == 2 and any(pair <= judges for judges in neighbours)
+            if judge in present[period] and judge != current and not runs_beside:
+                takeovers.append((period, judge))
+    return takeovers

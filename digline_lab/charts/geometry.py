@@ -16,6 +16,7 @@ from digline_lab.charts.descriptions import Bars, Boundary, Line, Point, Trend, 
 ROUND_STEPS = [1, 2, 5, 10]
 _FIGURE_ROOM = 0.16  # of the values' range
 _CAPTION_ROWS = 3
+_FIGURES_APART = 0.2  # of a period
 
 
 @dataclass(frozen=True)
@@ -61,18 +62,22 @@ def point_figures(trend: Trend, *, shifted: bool = False) -> list[PointFigure]:
     columns = defaultdict(list)
     for line in trend.lines:
         for point in line.points:
-            columns[point.x if shifted else point.at, line.units.scale].append((line, point))
+            place = round(point.x / _FIGURES_APART) if shifted else point.at
+            columns[place, line.units.scale].append((line, point))
     figures = []
     for column in columns.values():
         column.sort(key=lambda pair: pair[1].value.estimate)
         heights = [height for _, point in column for height in _heights(point)]
         above, below = Place(True, max(heights)), Place(False, min(heights))
         written = [pair for pair in column if pair[1].figure]
+        if len({point.figure for _, point in written}) == 1:  # two lines that coincide
+            written = sorted(written, key=lambda pair: pair[0].grey)[:1]
         if len(written) > 1:
             figures += [PointFigure(*written[0], below), PointFigure(*written[-1], above)]
         elif written:
             line, point = written[0]
-            is_low = column[0] is written[0] if len(column) > 1 else _in_a_dip(line, point)
+            apart = any(other.figure != point.figure for _, other in column)
+            is_low = column[0] is written[0] if apart else _in_a_dip(line, point)
             figures.append(PointFigure(line, point, below if is_low else above))
     return figures
 

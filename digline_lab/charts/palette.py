@@ -14,3 +14,4 @@ ORANGE = "#d98200"
 RED = "#b3362b"
 GREEN = "#2f8f6b"
 PURPLE = "#a3459b"
+HUES = (BLUE, ORANGE, GREEN, PURPLE)  # of the lines of variants

@@ -84,23 +84,23 @@ _draw.register(Triage, people_charts.triage)
 
 @_draw.register
 def _series(result: Series, ax: Axes | None) -> Axes:
-    return _titled(trends.of_series(result), ax, result.finding, result.confidence)
+    return _titled(trends.of_series(result), ax, result.finding, _whiskers(result))
 
 
 @_draw.register
 def _restatement(result: Restatement, ax: Axes | None) -> Axes:
-    return _titled(trends.of_restatement(result), ax, result.finding, result.confidence)
+    return _titled(trends.of_restatement(result), ax, result.finding, _whiskers(result))
 
 
 @_draw.register
 def _stability(result: Stability, ax: Axes | None) -> Axes:
-    return _titled(trends.of_stability(result), ax, result.finding, result.confidence)
+    return _titled(trends.of_stability(result), ax, result.finding, _whiskers(result))
 
 
 @_draw.register
 def _offsets(result: Offsets, ax: Axes | None) -> Axes:
     chart = differences.of_offsets(result, most=style.rows_in(ax))
-    return _titled(chart, ax, result.finding, result.confidence)
+    return _titled(chart, ax, result.finding, _whiskers(result))
 
 
 @_draw.register
@@ -111,14 +111,19 @@ def _comparison(result: Comparison, ax: Axes | None) -> Axes:
         if row.basis == ESTIMATED
     ]
     if result.old != result.new:
-        notes.insert(0, f"The judge changed from {result.old} to {result.new}.")
+        notes.insert(0, f"{result.old} scored {result.before}, and {result.new} {result.after}.")
+    if result.lower_is_better:
+        notes.insert(0, "Lower is better.")
     chart = differences.of_comparison(result)
-    return _titled(chart, ax, result.headline, result.confidence, *notes)
+    return _titled(chart, ax, result.headline, _whiskers(result), *notes)
 
 
-def _titled(
-    chart: Trend | Panels | Bars, ax: Axes | None, title: str, confidence: float, *notes: str
-) -> Axes:
+def _whiskers(result: Series | Restatement | Offsets | Comparison) -> str:
+    clusters = f", with each {result.cluster} as a cluster" if result.cluster else ""
+    return f"Whiskers are {percent(result.confidence)} intervals{clusters}."
+
+
+def _titled(chart: Trend | Panels | Bars, ax: Axes | None, title: str, *notes: str) -> Axes:
     """Draw a description by itself, between its title and a caption."""
     legend: style.Legend = {}
     if isinstance(chart, Panels):
@@ -134,6 +139,5 @@ def _titled(
     else:
         ax = style.axes_for_rows(ax, [bar.name for bar in chart.bars])
         bars.draw_rows(chart, ax, style.inches(ax))
-    whiskers = f"Whiskers are {percent(confidence)} intervals."
-    style.caption(ax, " ".join([f"{chart.heading}.", whiskers, *notes]))
+    style.caption(ax, " ".join([f"{chart.heading}.", *notes]))
     return style.title(ax, title, legend)

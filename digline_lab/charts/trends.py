@@ -9,22 +9,28 @@ import pandas as pd
 
 from digline_lab.analyses.restate import Restatement
 from digline_lab.analyses.restated import MEASURED
+from digline_lab.analyses.sentences import sentence
 from digline_lab.analyses.series import Series
 from digline_lab.analyses.stability import Stability
 from digline_lab.charts.descriptions import Line, Panels, Point, Trend
 from digline_lab.charts.differences import offsets_heading
-from digline_lab.charts.eras import Eras
+from digline_lab.charts.eras import Eras, Takeover
+from digline_lab.charts.palette import HUES
 from digline_lab.charts.stratum_names import largest, stratum_names
+from digline_lab.history.strata import VARIANT
 from digline_lab.results import Units
 from digline_lab.stats.intervals import Estimate
 
 _MOST_FIGURES = 8  # with more periods than this, only some have their figures written
+_BETWEEN_VARIANTS = 0.05  # of a period
 _MOST_NAMED_JUDGES = 3  # more grey lines than this share one entry of the legend
 
 
 def of_series(series: Series) -> Trend | Panels:
     """A line for each judge, with the latest in colour. With strata, a panel for each."""
     table = series.table
+    if series.by == (VARIANT,) and table[VARIANT].nunique() <= len(HUES):
+        return of_variants(series, list(map(str, table[VARIANT].unique())))
     latest = table["judge"][table["reported"]].iloc[-1]
     eras = Eras.of(series)
     empty = _empty_trend(series, eras, series.units[latest])
@@ -40,8 +46,36 @@ def of_series(series: Series) -> Trend | Panels:
     return Panels(empty.heading + left_out, tuple(trends))
 
 
+def of_variants(series: Series, variants: Sequence[str]) -> Trend:
+    """A colour for each of some variants, with a line for each judge that scored it."""
+    eras = Eras.of(series)
+    table = series.table
+    keys = list(zip(table["period"], table["judge"], strict=True))
+    rows = table.assign(
+        shift=[eras.shifts[key] for key in keys],
+        written=table["reported"] & table["period"].isin(written_periods(series.periods)),
+    )
+    lines = []
+    for hue, variant in enumerate(variants):
+        # Side by side, so that their whiskers do not hide each other.
+        apart = (hue - (len(variants) - 1) / 2) * _BETWEEN_VARIANTS
+        own = rows[rows[VARIANT].astype(str) == variant].assign(shift=rows["shift"] + apart)
+        for judge, units in series.units.items():
+            points = points_of(own[own["judge"] == judge], series.periods, units)
+            name = f"{variant} under {judge}"
+            legend = name if eras.beside else variant
+            if points:
+                lines.append(Line(name, legend, judge, units, points, hue=hue))
+    latest = table["judge"][table["reported"]].iloc[-1]
+    return replace(_empty_trend(series, eras, series.units[latest]), lines=tuple(lines))
+
+
 def of_restatement(
-    restatement: Restatement, *, stressed: Sequence[str] = (), also: Sequence[Restatement] = ()
+    restatement: Restatement,
+    *,
+    takeovers: Sequence[Takeover] | None = None,
+    stressed: Sequence[str] = (),
+    also: Sequence[Restatement] = (),
 ) -> Trend:
     """Every period under one judge, over the grey lines of what other judges reported.
 
@@ -49,13 +83,15 @@ def of_restatement(
 
     Parameters
     ----------
+    takeovers
+        When each judge took over, where that is known apart from the rows.
     stressed
         The periods whose figures are written even on a long axis. By default the last.
     also
         Restatements onto further judges, to draw in grey.
     """
     series, judge = restatement.reported, restatement.to
-    eras = Eras.of(series)
+    eras = Eras.of(series, takeovers)
     written = written_periods(series.periods, stressed)
     known = restatement.table[restatement.table["estimate"].notna()]
     restated_periods = known["period"][known["basis"] != MEASURED]
@@ -65,7 +101,7 @@ def of_restatement(
     own = rows["judge"] == judge
     superseded = own & rows["period"].isin(restated_periods)
     rows = rows.assign(written=(own | rows["reported"]) & rows["period"].isin(written))
-    rows = rows[~superseded & (own | ~pd.Series(beside, rows.index))]
+    rows = rows[~superseded & (own | rows["reported"] | ~pd.Series(beside, rows.index))]
     reported = _reported_lines(series, rows, eras, judge)
 
     lines = [*reported, _restated_line(restatement, reported, written)]
@@ -127,16 +163,19 @@ def on_one_scale(trend: Trend) -> tuple[Trend, list[str]]:
     return replace(trend, lines=kept), dropped
 
 
+def heading_of(series: Series, units: Units) -> str:
+    """Say what a series measures, on which scale, and if so that lower is better."""
+    heading = sentence(series.subject.removeprefix("the "))
+    if not units.rate:
+        heading += f": mean, from {units.scale[0]:g} to {units.scale[1]:g}"
+    return f"{heading} (lower is better)" if series.lower_is_better else heading
+
+
 def _empty_trend(series: Series, eras: Eras, units: Units) -> Trend:
     partial = set(series.table["period"][series.table["partial"]])
-    heading = units.name.capitalize()
-    if series.criterion != "score":
-        heading += f" of {series.criterion}"
-    if not units.rate:
-        heading += f", from {units.scale[0]:g} to {units.scale[1]:g}"
     return Trend(
         name="Series",
-        heading=heading,
+        heading=heading_of(series, units),
         periods=series.periods,
         lines=(),
         units=units,

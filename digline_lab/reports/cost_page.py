@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 
+from digline_lab.analyses.claims import UNCLEAR, Cause
+from digline_lab.analyses.compare import Comparison
 from digline_lab.analyses.plan import Plan, plan
 from digline_lab.analyses.restated import ESTIMATED, NOT_RESTATABLE
 from digline_lab.charts.descriptions import Bar, Bars
@@ -25,6 +27,8 @@ def checked_price(cost_per_call: object) -> float:
 
 def cost(evidence: Evidence, price: float | None) -> Page | None:
     """What would it cost to be sure?"""
+    if evidence.of_variants or evidence.blended:  # a plan is for the periods of one product
+        return None
     judge = evidence.under
     restated = evidence.restated().table[: evidence.last + 1]
     unsure = restated["basis"].isin([ESTIMATED, NOT_RESTATABLE])
@@ -39,24 +43,21 @@ def cost(evidence: Evidence, price: float | None) -> Page | None:
 
     in_full = planned.table.set_index("period")["full_calls"]
     everything = int(in_full.sum())
-    compared = in_full[in_full.index.isin([evidence.before, evidence.after])]
-    if len(compared):
-        answer = f"{_calls(compared.sum(), price)} to have both periods in full under {judge}"
-        points = []
-        if compared.sum() < everything:
-            points.append(f"All the periods together take {_calls(everything, price)}.")
-    else:
-        answer = f"{_calls(everything, price)} to re-score all that is left"
-        points = ["This firms up other periods. The finding itself rests on no estimate."]
+    for_the_two = int(in_full[in_full.index.isin([evidence.before, evidence.after])].sum())
+    points = []
+    if 0 < for_the_two < everything:
+        points.append(f"All the periods together take {_calls(everything, price)}.")
     if planned.calls < everything:
         points.append(f"A smaller step: {planned.finding}")
-    points.append("Re-scoring removes the error of estimating. The sampling of traffic remains.")
+    points.append(
+        "Re-scoring replaces estimates with scores. It cannot make up for having few outputs."
+    )
     footnote = f"{evidence.source} Intervals are forecasts."
     if price is not None:
         footnote += f" ${price:g} a call."
     return Page(
         question="What would it cost to be sure?",
-        answer=answer,
+        answer=_answer(evidence, for_the_two, everything, price),
         exhibits=(_chart(planned, judge, spent, price), _table(evidence, planned, basis, price)),
         points=tuple(points),
         footnote=footnote,
@@ -66,6 +67,36 @@ def cost(evidence: Evidence, price: float | None) -> Page | None:
             *planned.notes,
         ),
     )
+
+
+def _answer(evidence: Evidence, for_the_two: int, everything: int, price: float | None) -> str:
+    comparison, both = evidence.comparison, f"{evidence.before} and {evidence.after}"
+    doubts = comparison.doubts if comparison else ()
+    if doubts and doubts[0].cause != Cause.PARTLY_SCORED:
+        return f"Re-scoring alone will not do it: {doubts[0].why}, so {doubts[0].remedy}"
+    if comparison and not doubts:
+        if comparison.claim.movement != UNCLEAR:
+            firm = f"{_calls(everything, price)} would replace every estimate with scores"
+            return f"The finding on {both} needs no more calls; {firm}"
+        if not _rescoring_could_settle(comparison):
+            small = f"any change {evidence.span} is too small for these outputs to show"
+            return f"More outputs, not more re-scoring: {small}"
+    if not for_the_two:
+        return f"{_calls(everything, price)} would firm up the other periods, but not {both}"
+    return f"{_calls(for_the_two, price)} to have {both} in full under {evidence.under}"
+
+
+def _rescoring_could_settle(comparison: Comparison) -> bool:
+    """Whether a full re-score could land far enough from zero for the interval that would remain.
+
+    The errors of estimating and of sampling add as the sides of a right triangle do.
+    """
+    rows = comparison.table[comparison.table["judge"] == comparison.under]
+    estimating = math.hypot(*(rows["rescore_high"] - rows["rescore_low"]) / 2)
+    whole = (comparison.product.high - comparison.product.low) / 2
+    sampling = math.sqrt(max(whole**2 - estimating**2, 0))
+    # Half a margin is about one standard error: as far as a re-score is likely to move it.
+    return estimating > 0 and abs(comparison.product.estimate) + estimating / 2 > sampling
 
 
 def _chart(planned: Plan, judge: str, spent: int, price: float | None) -> Bars:
@@ -83,11 +114,15 @@ def _chart(planned: Plan, judge: str, spent: int, price: float | None) -> Bars:
             value=Estimate.exact(width / 2),
             figure=_within(width, planned.units),
             interval="",
-            tone="product",
+            tone="judge",
         )
         for calls, width in [*steps, (everything, 0.0)]
     ]
-    return Bars("Error by size", f"Error of estimating, after calls to {judge}", tuple(bars))
+    return Bars(
+        "Error by size",
+        f"How far an estimate could be off, after further calls to {judge}",
+        tuple(bars),
+    )
 
 
 def _table(evidence: Evidence, planned: Plan, basis: dict[str, str], price: float | None) -> Table:
@@ -102,7 +137,7 @@ def _table(evidence: Evidence, planned: Plan, basis: dict[str, str], price: floa
     return Table(
         name="Plan",
         heading=heading,
-        header=("Period", "Today", "In full", f"{evidence.level} interval then"),
+        header=("Period", "Today", "In full", "Margin then"),
         rows=tuple(rows),
         values=planned.table,
         text_columns=2,

@@ -131,7 +131,7 @@ class _Slide:
 
     def _heading(self, text: str, box: Box) -> Box:
         unit = self.unit
-        size = max(min(14 * unit, box.width / 1.12 / typography.width(text)), 10 * unit)
+        size = max(min(14 * unit, box.width / 1.12 / typography.width(text)), 8 * unit)
         text = typography.shortened(text, box.width / 1.12 / size + 0.01)
         room = Box(box.left, box.top, box.width, 21 * unit)
         shape = self._text("Heading", [text], room.inset(bottom=4 * unit), size, bold=True)

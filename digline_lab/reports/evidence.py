@@ -5,37 +5,55 @@ This is the only module of the reports that looks inside a history.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
 import pandas as pd
 
-from digline_lab.analyses.compare import Comparison, compare, length_of, two_periods
+from digline_lab.analyses.compare import (
+    Comparison,
+    compare,
+    length_of,
+    two_periods,
+    variants_scope,
+)
 from digline_lab.analyses.judge_changes import summarise
-from digline_lab.analyses.restate import Restatement, restate
+from digline_lab.analyses.mix import FixedMix
+from digline_lab.analyses.restate import Restatement, restatement_of
 from digline_lab.analyses.scope import Scope, scope_of
 from digline_lab.analyses.segments import suggested_strata
+from digline_lab.analyses.series import Series, series_of
 from digline_lab.errors import ArgumentError, NotComparableError
 from digline_lab.history import History
-from digline_lab.history.strata import By, names_of
-from digline_lab.queries.timeline import latest_date
+from digline_lab.history.strata import VARIANT, By, names_of
+from digline_lab.periods import DAY
+from digline_lab.queries.timeline import UNDATED_DAY, daily_counts, latest_date
 from digline_lab.results import Units, joined, percent
 
 T = TypeVar("T")
+_BARELY_BEGUN = 0.25  # of a period
 
 
 @dataclass(frozen=True, kw_only=True)
 class Evidence:
-    """Two periods of one criterion, and the analyses of them.
+    """Two periods of one criterion, or two variants in their place, and the analyses of them.
 
     Attributes
     ----------
     first, last
-        The positions of the two periods among `periods`.
+        The positions of the two among `periods`.
+    to
+        The judge that the analyst asked for, if any.
     keywords
         What every analysis is called with: the criterion, the measure and the calendar.
+    variants_period
+        The period in which the analyst asked for variants to be compared, if any.
+    variants_in
+        None for two periods. For two variants, the words for when they answered: `` in 2026Q4``.
+    skipped
+        A last period that is not reported on, having barely begun.
     """
 
     history: History
@@ -43,28 +61,65 @@ class Evidence:
     first: int
     last: int
     by: tuple[str, ...]
+    to: str | None
     confidence: float
     keywords: dict[str, Any]
+    variants_period: Any = None
+    variants_in: str | None = None
+    skipped: str | None = None
 
     @classmethod
     def of(
-        cls, history: History, before: Any, after: Any, *, by: By, confidence: float, keywords: Any
+        cls,
+        history: History,
+        before: Any,
+        after: Any,
+        *,
+        variants: Sequence[Any] | None,
+        by: By,
+        to: str | None,
+        confidence: float,
+        keywords: dict[str, Any],
     ) -> Evidence:
-        keywords = keywords | {"period": keywords.get("period") or length_of(history, before)}
+        """Find what is compared, as `compare` does, and check the arguments."""
+        named = after if before is None else before
+        keywords = keywords | {"period": keywords["period"] or length_of(history, named)}
         scope = scope_of(history, confidence=confidence, **keywords)
         scope.strata(by)  # refuses an unknown column
-        first, last = two_periods(scope, before, after)
-        if first > last:
-            raise ArgumentError(f"Name the earlier period first: {after!r}, then {before!r}.")
-        return cls(
+        evidence = cls(
             history=scope.history,
             _scope=scope,
-            first=first,
-            last=last,
+            first=0,
+            last=1,
             by=names_of(by),
+            to=None if to is None else scope.label(scope.find_judge(to)),
             confidence=confidence,
             keywords=keywords,
         )
+        if variants is None:
+            return evidence._of_periods(before, after)
+        if before is not None and after is not None:
+            raise ArgumentError("Variants are compared within one period. Name only that one.")
+        side_by_side, when = variants_scope(scope, variants, named)
+        return replace(evidence, _scope=side_by_side, variants_period=named, variants_in=when)
+
+    def _of_periods(self, before: Any, after: Any) -> Evidence:
+        scope, skipped = self._scope, None
+        first, last = two_periods(scope, before, after)
+        if before is None and after is None and first > 0 and _barely_begun(scope):
+            first, last, skipped = first - 1, last - 1, self.periods[last]
+        scope.require_one_variant(None, (first, last))
+        if not scope.ordered:
+            # Nothing shows where the other periods belong, so the two are put first.
+            pair = [self.periods[first], self.periods[last]]
+            others = [period for period in self.history.periods if period not in pair]
+            history = self.history.with_order([*pair, *others])
+            return replace(self, history=history, _scope=scope_of(history, **self.keywords))
+        if first > last:
+            raise ArgumentError(f"Name the earlier period first: {after!r}, then {before!r}.")
+        return replace(self, first=first, last=last, skipped=skipped)
+
+    # Results
 
     def result(self, analysis: Callable[..., T], *arguments: Any, **keywords: Any) -> T:
         """Run an analysis with the report's strata, confidence and keywords."""
@@ -74,22 +129,46 @@ class Evidence:
             lambda: analysis(self.history, *arguments, **keywords, **self.keywords),
         )
 
+    def compared(self, **keywords: Any) -> Comparison:
+        """Compare the two, with some of the report's keywords changed."""
+        keywords = {"to": self.to} | keywords
+        if self.of_variants:
+            variants = (self.before, self.after)
+            return self.result(compare, self.variants_period, variants=variants, **keywords)
+        return self.result(compare, self.before, self.after, **keywords)
+
     @cached_property
     def outcome(self) -> Comparison | NotComparableError:
-        """The comparison of the two periods, or why there is none."""
+        """The comparison of the two, or why there is none."""
         try:
-            return self.result(compare, self.before, self.after)
+            return self.compared()
         except NotComparableError as refusal:
             return refusal
 
     @property
     def comparison(self) -> Comparison | None:
-        """None when nothing bridges the two periods."""
+        """None when nothing bridges the two."""
         return self.outcome if isinstance(self.outcome, Comparison) else None
 
-    def restated(self, judge: str | None = None, **keywords: Any) -> Restatement:
-        """Restate every period, by default onto the judge of the comparison."""
-        return self.result(restate, judge or self.under, **keywords)
+    def restated(self, judge: str | None = None, *, mix: str | None = None) -> Restatement:
+        """Restate every period, by default onto the judge of the comparison.
+
+        The rows of the periods in `blended` are means over variants, and must not be shown.
+        """
+        scope, to = self._scope, self._scope.find_judge(judge or self.under)
+
+        def restate() -> Restatement:
+            fixed = None if mix is None else FixedMix.of(scope, self.by, mix)
+            return restatement_of(scope, to, self.by, self.confidence, fixed)
+
+        return scope.readings.kept(("restated", to, self.by, mix, self.confidence), restate)
+
+    def series_by_variant(self) -> Series | None:
+        """Every period by variant; None where only a tool's log tells the variants apart."""
+        whole = scope_of(self.history, **self.keywords)
+        if VARIANT not in self.history.outputs.column_names:
+            return None
+        return series_of(whole, (VARIANT,), None, self.confidence)
 
     def segmented(self) -> Evidence:
         """Return the same periods by the strata that the data suggests, if it leaves one choice.
@@ -97,15 +176,17 @@ class Evidence:
         Those are the strata that the re-score set was drawn by, or else the only usable column.
         """
         by = suggested_strata(self._scope, (self.first, self.last))
-        segmented = replace(self, by=by)
+        segmented = replace(self, by=tuple(name for name in by if name != VARIANT))
         try:
             return segmented if segmented.comparison and segmented.under == self.under else self
         except ArgumentError:  # the set was drawn by a column that this history lacks
             return self
 
+    # Periods
+
     @property
-    def criterion(self) -> str:
-        return self._scope.criterion
+    def of_variants(self) -> bool:
+        return self.variants_in is not None
 
     @property
     def periods(self) -> list[str]:
@@ -120,6 +201,28 @@ class Evidence:
         return self.periods[self.last]
 
     @property
+    def span(self) -> str:
+        """What is compared, to follow a noun: ``from 2026Q3 to 2026Q4``."""
+        return f"from {self.before} to {self.after}{self.variants_in or ''}"
+
+    def at(self, period: str) -> str:
+        """Return ``in 2026Q3``, or for a variant ``for B``."""
+        return f"{'for' if self.of_variants else 'in'} {period}"
+
+    @cached_property
+    def blended(self) -> list[str]:
+        """The periods in which several variants answered side by side."""
+        if not self._scope.variants():
+            return []
+        return [period for at, period in enumerate(self.periods) if self._scope.variants([at])]
+
+    def outputs(self, period: str) -> int:
+        """Count a period's outputs."""
+        return int(self._scope.coverage[self.periods.index(period)].sum())
+
+    # Judges
+
+    @property
     def old(self) -> str:
         """The judge that reported the earlier period."""
         return self._scope.label(self._scope.reporter(self.first))
@@ -132,7 +235,7 @@ class Evidence:
     @property
     def under(self) -> str:
         """The judge on whose scale the two periods are compared."""
-        return self.new if self.comparison is None else self.comparison.under
+        return self.comparison.under if self.comparison else self.to or self.new
 
     @property
     def judges(self) -> list[str]:
@@ -141,8 +244,13 @@ class Evidence:
     @property
     def has_labels(self) -> bool:
         """Whether people labelled any of the outputs."""
-        judges = self.history.criterion(self.criterion).judges
+        judges = self.history.criterion(self._scope.criterion).judges
         return any(judge.kind == "human" for judge in judges)
+
+    @property
+    def takeovers(self) -> list[tuple[str, str]]:
+        """Each period in which a judge took over the routine scoring, with that judge."""
+        return [(self.periods[era.period], self.judges[era.judge]) for era in self._scope.eras]
 
     def judge_named(self, name: object) -> str:
         """Return the label of the judge that a name or a fingerprint stands for."""
@@ -153,28 +261,26 @@ class Evidence:
         coverage = self._scope.coverage[self.periods.index(period)]
         return [judge for judge, outputs in zip(self.judges, coverage, strict=True) if outputs]
 
-    def outputs(self, period: str) -> int:
-        """Count a period's outputs."""
-        return int(self._scope.coverage[self.periods.index(period)].sum())
+    def comparable(self, one: str, other: str) -> bool:
+        """Whether a difference between two judges' scores means anything."""
+        return self._scope.comparable(self._scope.find_judge(one), self._scope.find_judge(other))
+
+    def what_changed(self, old: str, new: str) -> str:
+        """Say how one judge differs from another, as a clause to follow their names."""
+        scope = self._scope
+        return summarise(scope.judges[scope.find_judge(old)], scope.judges[scope.find_judge(new)])
+
+    # Words
 
     def units_of(self, judge: str) -> Units:
+        if self.comparison is not None and judge == self.under:
+            return self.comparison.units
         return self._scope.units(self._scope.find_judge(judge))
 
     @property
     def units(self) -> Units:
         """Those of the comparison."""
-        return self.units_of(self.under) if self.comparison is None else self.comparison.units
-
-    @property
-    def one_scale(self) -> bool:
-        """Whether a difference between the two periods' judges means anything."""
-        return self._scope.comparable(*map(self._scope.reporter, (self.first, self.last)))
-
-    @property
-    def what_changed(self) -> str:
-        """How the new judge differs from the old, as a clause to follow their names."""
-        old, new = map(self._scope.reporter, (self.first, self.last))
-        return summarise(self._scope.judges[old], self._scope.judges[new])
+        return self.units_of(self.under)
 
     @property
     def subject(self) -> str:
@@ -182,29 +288,75 @@ class Evidence:
         return self._scope.subject(self._scope.find_judge(self.under))
 
     @property
+    def lower_is_better(self) -> bool | None:
+        """None where the criterion's name suggests harm, and nobody has said."""
+        return self._scope.lower_is_better
+
+    def direction(self, purpose: str) -> int:
+        """Return 1 where higher is better and -1 where lower is, or ask for `purpose`'s sake."""
+        return self._scope.direction(purpose)
+
+    @property
+    def name(self) -> str:
+        """The criterion's name, as ``lower_is_better=`` takes it."""
+        return self._scope.meaning.name
+
+    @property
     def level(self) -> str:
         """The intervals' confidence, as ``95%``."""
         return percent(self.confidence)
 
+    @property
+    def sampling(self) -> list[str]:
+        """A sentence each on the weights and the clusters, where there are any."""
+        sentences = []
+        if self._scope.readings.weighted:
+            sentences.append("Means are weighted by the traffic that each output stands for.")
+        if self._scope.cluster:
+            sentences.append(f"Intervals treat each {self._scope.cluster} as a cluster.")
+        return sentences
+
     @cached_property
     def source(self) -> str:
-        """The footnote of every page: n, unscored, fingerprints and the data's date."""
+        """The footnote of every page: the suite, n, the judges, the sampling and the date."""
         rows = self.restated().reported.table
-        rows = rows[rows["reported"] & rows["period"].isin([self.before, self.after])]
-        sizes = [
-            f"{row.n:,} in {row.period} ({row.unscored:,} unscored)" for row in rows.itertuples()
-        ]
-        fingerprints = dict(rows[["judge", "fingerprint"]].to_numpy())
-        judges = [
-            name if name == fingerprint else f"{name} ({fingerprint})"
-            for name, fingerprint in fingerprints.items()
-        ]
-        noun = "Judges" if len(judges) > 1 else "Judge"
-        dated = self._dated()
-        return f"n = {joined(sizes)}. {noun}: {joined(judges)}. {dated}."
+        sizes = []
+        judges: dict[str, str] = {}
+        for period in (self.before, self.after):
+            own = rows[(rows["period"] == period) & rows["judge"].isin(self.routine_judges(period))]
+            n, unscored = own["n"].sum(), own["unscored"].sum()
+            sizes.append(f"{n:,} {self.at(period)} ({unscored:,} unscored)")
+            judges |= dict(own[["judge", "fingerprint"]].to_numpy())
+        judges[self.under] = self._scope.judges[self._scope.find_judge(self.under)].fingerprint
+        named = [name if name == code else f"{name} ({code})" for name, code in judges.items()]
+        suite = " / ".join(filter(None, self.history.suites[0].values()))
+        sentences = [f"Suite: {suite}."] if suite and len(self.history.suites) == 1 else []
+        sentences.append(f"n = {joined(sizes)}.")
+        sentences.append(f"{'Judges' if len(named) > 1 else 'Judge'}: {joined(named)}.")
+        return " ".join([*sentences, *self.sampling, *self._dated()])
 
-    def _dated(self) -> str:
-        latest = latest_date(self._scope.readings, self.history.criterion(self.criterion))
+    def _dated(self) -> list[str]:
+        scope = self._scope
+        latest = latest_date(scope.readings, self.history.criterion(scope.criterion))
         if latest is None:
-            return f"Data through {self.periods[-1]}"
-        return f"Data as of {pd.Timestamp(latest, unit='us', tz=self._scope.calendar.tz):%Y-%m-%d}"
+            return [] if self.of_variants else [f"Data through {self.periods[-1]}."]
+        return [f"Data as of {pd.Timestamp(latest, unit='us', tz=scope.calendar.tz):%Y-%m-%d}."]
+
+
+def _barely_begun(scope: Scope) -> bool:
+    """Whether the data covers only the opening of the last period.
+
+    A run of a fixed suite is whole on the day that it is made.
+    """
+    period = scope.periods[-1]
+    if not period.partial or period.start is None or period.end is None:
+        return False
+    earlier_outputs, outputs = scope.coverage[-2:].sum(axis=1)
+    if scope.readings.items_recur and outputs >= earlier_outputs / 2:
+        return False
+    counts = daily_counts(scope.readings)
+    days = counts["day"][counts["period"] == len(scope.periods) - 1]
+    if (days == UNDATED_DAY).any():
+        return bool(outputs < _BARELY_BEGUN * earlier_outputs)
+    covered = (int(days.max()) + 1) * DAY - period.start
+    return covered < _BARELY_BEGUN * (period.end - period.start)

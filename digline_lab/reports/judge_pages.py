@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+import re
 from pathlib import Path
 
 import pandas as pd
 
+from digline_lab.analyses.claims import Claim
 from digline_lab.analyses.compare import Comparison
 from digline_lab.analyses.figures import moved_figures
 from digline_lab.analyses.offsets import Offsets, offsets
@@ -19,59 +21,63 @@ from digline_lab.charts.descriptions import Bars
 from digline_lab.errors import AmbiguousError, ArgumentError, NotComparableError
 from digline_lab.reports.evidence import Evidence
 from digline_lab.reports.headline_pages import rounding_note
+from digline_lab.reports.history_chart import as_compared
 from digline_lab.reports.page import Exhibit, Page, Table
-from digline_lab.results import count
+from digline_lab.results import Units, count
+from digline_lab.stats.intervals import Estimate
 
 _MOST_ROWS = 7
+_QUARTER = re.compile(r".*\dQ[1-4]")
 _EXAMPLES = 3
 _LONGEST_EXAMPLE = 600  # letters
 
 
 def revision(evidence: Evidence, comparison: Comparison, segmented: Evidence) -> Page | None:
     """Why did last quarter's number change?"""
-    old, new, before = evidence.old, evidence.new, evidence.before
-    if old == evidence.under:
+    old, judge, before = evidence.old, evidence.under, evidence.before
+    if old == judge or evidence.of_variants:
         return None
-    was, now, _ = comparison.table.itertuples()
-    restated = evidence.restated()
+    was, now = comparison.table[:2].itertuples()
+    restated = as_compared(evidence, evidence.restated())
     revised = restated.table[: evidence.last + 1]
     revised = revised[revised["basis"].isin([RESCORED, ESTIMATED])]
-    revised = revised[revised["reported_by"] != evidence.under]
+    revised = revised[(revised["reported_by"] != judge) & ~revised["period"].isin(evidence.blended)]
     exhibits: list[Exhibit] = [_revised_table(evidence, revised)] if len(revised) else []
 
-    if now.basis == RESCORED:
-        share = "all"
-    else:
-        share = f"{now.rescored:,} of the" if now.rescored else "none of the"
+    share = "all" if now.basis == RESCORED else f"{now.rescored:,} of the"
     outputs = count(evidence.outputs(before), "output")
+    rescored = f"{judge} scored {share} {outputs} of {before}."
+    if not now.rescored and now.basis != RESCORED:
+        rescored = f"The estimate rests on outputs of other periods that {judge} re-scored."
+    relation = "replaced" if judge == evidence.new else "stands in for"
     points = [
-        f"{new} replaced {old}{evidence.what_changed}.",
-        f"The outputs did not change. {new} re-scored {share} {outputs} of {before}.",
+        f"{judge} {relation} {old}{evidence.what_changed(old, judge)}.",
+        f"The outputs did not change. {rescored}",
     ]
-    method = ["An offset is the new judge's mean less the old one's, on outputs that both scored."]
+    method = ["Each bar is the change in the mean score of outputs that both judges scored."]
     method += restated.notes
     by_segment = _offsets(segmented) if segmented.by else None
     if by_segment is not None:
-        exhibits.append(differences.of_offsets(by_segment, _MOST_ROWS, moved_most=True))
-        pooled = " This pools the re-scored periods." if len(revised) > 1 else ""
-        points.append(by_segment.finding + pooled)
-        method += by_segment.notes
-    elif (
-        evidence.one_scale
-    ):  # one offset pooled over all periods would not be the step in the title
+        chart = differences.of_offsets(by_segment, _MOST_ROWS, moved_most=True)
+        exhibits.append(chart)
+        pooled = ", over all the re-scored periods" if len(revised) > 1 else ""
+        points.append(f"{judge} moves {_range_of(by_segment)}{pooled}.")
+        method += [by_segment.finding, *by_segment.notes]
+    elif comparison.comparable and len(comparison.table) == 3:
+        # One offset pooled over all periods would not be the step in the title.
         step = differences.parts_of(comparison)["instrument"]
-        exhibits.append(Bars("Offsets", f"The same outputs of {before}, re-scored", (step,)))
+        exhibits.append(Bars("Offsets", f"The outputs of {before}, from {old} to {judge}", (step,)))
     if not exhibits:
         return None
 
-    is_last_quarter = "Q" in before and evidence.first + 2 == len(evidence.periods)
+    is_last_quarter = _QUARTER.fullmatch(before) and evidence.first + 2 == len(evidence.periods)
     score = "score an estimated" if now.basis == ESTIMATED else "score"
     whiskers = f"Whiskers are {evidence.level} intervals."
     return Page(
         question=f"Why did {'last quarter' if is_last_quarter else before}'s number change?",
         answer=(
             f"The outputs of {before} scored {evidence.units_of(old).level(was.estimate)} under "
-            f"{old}, and {score} {comparison.units.level(now.estimate)} under {new}"
+            f"{old}, and {score} {comparison.units.level(now.estimate)} under {judge}"
         ),
         exhibits=tuple(exhibits),
         points=tuple(points),
@@ -103,9 +109,19 @@ def _revised_table(evidence: Evidence, revised: pd.DataFrame) -> Table:
 
 def _offsets(evidence: Evidence) -> Offsets | None:
     try:
-        return evidence.result(offsets, evidence.old, evidence.new)
+        return evidence.result(offsets, evidence.old, evidence.under)
     except NotComparableError:  # another scale, or only a chain of judges between the two
         return None
+
+
+def _range_of(by_segment: Offsets) -> str:
+    """Say by how much the segments' scores move, from the least to the most."""
+    estimates = by_segment.table["estimate"]
+    least, most = map(by_segment.units.change, (estimates.min(), estimates.max()))
+    if least == most:
+        return f"the scores of each re-scored segment by {most}"
+    lowest, highest = (by_segment.labels[at] for at in (estimates.argmin(), estimates.argmax()))
+    return f"scores by between {least} (“{lowest}”) and {most} (“{highest}”)"
 
 
 def _part(shown: pd.DataFrame, total: int) -> str:
@@ -146,10 +162,15 @@ def publications(evidence: Evidence, path: Path) -> Page:
     )
 
 
+def _two_judges(evidence: Evidence) -> tuple[str, str]:
+    """The judge of the earlier period, and the one that the analyst asked for or that followed."""
+    return evidence.old, evidence.to if evidence.to not in (None, evidence.old) else evidence.new
+
+
 def kinder(evidence: Evidence) -> Page | None:
     """Is the new judge more right or only kinder?"""
-    old, new = evidence.old, evidence.new
-    if old == new or not evidence.has_labels:
+    old, new = _two_judges(evidence)
+    if old == new or not evidence.has_labels or evidence.lower_is_better is None:
         return None
     try:
         against_people = evidence.result(agreement, old, new, by=())
@@ -158,20 +179,22 @@ def kinder(evidence: Evidence) -> Page | None:
     versions, units = against_people.versions, against_people.units
     if versions is None:
         return None
+    closeness = differences.tone_of(Claim(versions.closer, margin=0), lower_is_better=False)
+    lenient = "Below" if evidence.lower_is_better else "Above"
     bars = (
-        differences.bar_of("Score", versions.offset, units, "judge"),
-        differences.bar_of("Closeness to people", versions.closer, units, "product"),
+        differences.bar_of("Change in score", versions.offset, units, "judge"),
+        differences.bar_of("Closer to people by", versions.closer, units, closeness),
     )
     rows = []
     for row in against_people.table.itertuples():
-        kappa = "" if math.isnan(row.kappa) else f"{row.kappa:.2f}"
+        kappa = "" if math.isnan(row.kappa) else f"{row.kappa:.0%}"
         rows.append(
             (row.judge, f"{row.n:,.0f}", f"{row.agreement:.0%}", kappa, units.change(row.lean))
         )
     table = Table(
         name="Agreement",
         heading="Against people's labels",
-        header=("Judge", "Outputs", "Agreement", "Kappa", "Lean"),
+        header=("Judge", "Outputs", "Agrees", "Beyond chance", "Lean"),
         rows=tuple(rows),
         values=against_people.table,
     )
@@ -179,22 +202,33 @@ def kinder(evidence: Evidence) -> Page | None:
     return Page(
         question="Is the new judge more right or only kinder?",
         answer=sentence(answers.get(versions.verdict, versions.verdict)),
-        exhibits=(Bars("Against people", f"{new} less {old}, on labelled outputs", bars), table),
+        exhibits=(
+            Bars("Against people", f"From {old} to {new}, on outputs that people labelled", bars),
+            table,
+        ),
         points=(
-            f"On {count(versions.n, 'labelled output')}, {new} differs from {old} by "
+            f"On {count(versions.n, 'labelled output')}, {new} moves the mean score by "
             f"{units.stated(versions.offset, evidence.confidence)}.",
-            f"Its closeness to people differs by "
-            f"{units.stated(versions.closer, evidence.confidence)}.",
-            "Lean is a judge's mean less the people's. Above zero, the judge is lenient.",
+            _closeness(new, versions.closer, units),
+            f"Lean is how far a judge's mean lies from the people's. {lenient} zero, the judge "
+            "is kinder than they are.",
         ),
         footnote=f"{evidence.source} Whiskers are {evidence.level} intervals.",
-        method=(against_people.finding, *against_people.notes),
+        method=(against_people.finding, "Agreement beyond chance is kappa.", *against_people.notes),
     )
+
+
+def _closeness(judge: str, closer: Estimate, units: Units) -> str:
+    if not closer.excludes_zero:
+        return f"The labels do not show {judge} to be any closer to people, or further from them."
+    way = "closer to" if closer.estimate > 0 else "further from"
+    size = units.change(abs(closer.estimate), "")
+    return f"On average {judge}'s scores lie {size} {way} the people's."
 
 
 def examples(evidence: Evidence) -> Page | None:
     """The outputs that the change of judge moved most, with their text and the judges' reasons."""
-    old, new = evidence.old, evidence.new
+    old, new = _two_judges(evidence)
     if old == new:
         return None
     try:

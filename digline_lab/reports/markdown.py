@@ -8,6 +8,7 @@ from dataclasses import replace
 from digline_lab.analyses.changelog import changelog
 from digline_lab.charts.typography import plain
 from digline_lab.reports.evidence import Evidence
+from digline_lab.reports.headline_pages import skipped_note
 from digline_lab.reports.page import Page
 from digline_lab.results import markdown_table, markdown_text
 
@@ -21,10 +22,12 @@ def render(headline: Page, evidence: Evidence) -> bytes:
             # The levels are followed by the reported change and the judge's part.
             levels = len(comparison.table)
             rows = rows.drop(rows.index[levels : levels + 2])
-        blocks.append(markdown_text(comparison.finding))
         blocks.append(markdown_table(rows))
         blocks.append("\n".join(f"- {markdown_text(note)}" for note in comparison.notes))
-    blocks += [markdown_text(evidence.source), _changelog_entries(evidence)]
+    blocks += [
+        markdown_text(" ".join([evidence.source, *skipped_note(evidence)])),
+        _changelog_entries(evidence),
+    ]
     text = "\n\n".join(filter(None, blocks)).rstrip()
     return "".join(f"{plain(line)}\n" for line in text.split("\n")).encode()
 
@@ -32,6 +35,9 @@ def render(headline: Page, evidence: Evidence) -> bytes:
 def _changelog_entries(evidence: Evidence) -> str:
     periods = evidence.periods[evidence.first : evidence.last + 1]
     judges = {judge for period in periods for judge in evidence.routine_judges(period)}
+    judges.add(evidence.under)
+    if len(judges) == 1 and evidence.of_variants:
+        return markdown_text(f"One judge scored both {evidence.before} and {evidence.after}.")
     if len(judges) == 1:
         return markdown_text(
             f"The judge did not change from {evidence.before} to {evidence.after}."

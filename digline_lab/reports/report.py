@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import Any
 from digline_lab.charts.typography import plain
 from digline_lab.errors import ArgumentError, listing
 from digline_lab.history import History
-from digline_lab.history.strata import By
+from digline_lab.history.strata import VARIANT, By
 from digline_lab.records import as_path, replace_file
 from digline_lab.reports import (
     cost_page,
@@ -95,6 +95,8 @@ def report(
     after: Any = None,
     *,
     by: By = None,
+    to: str | None = None,
+    variants: Sequence[Any] | None = None,
     confidence: float = 0.95,
     target: target_page.Target | None = None,
     cost_per_call: float | None = None,
@@ -119,11 +121,15 @@ def report(
         page, ``.xlsx`` every plotted value, ``.md`` the finding and the changelog entry, and
         ``.svg``, ``.png`` and ``.pdf`` the first slide's chart. `Report.save` writes further ones.
     before, after, by
-        As for `compare`: by default the last two periods. Without `by`, the backups on segments
-        take the strata of the re-score set, or the only column that can serve; ``by=[]`` drops
-        them.
+        As for `compare`: by default the last two periods, skipping one that has barely begun.
+        Without `by`, the backups on segments take the strata of the re-score set, or the only
+        column that can serve; ``by=[]`` drops them.
+    to, variants
+        As for `compare`: the judge to compare under, and two variants to compare in place of two
+        periods.
     target
         A level to reach, as ``4.0`` or for a rate ``0.9``; or by judge, as ``{"v4": 4.0}``.
+        Where lower is better, it is a ceiling.
     cost_per_call
         The price of a judge call in dollars, for the cost of further re-scoring.
     published
@@ -138,8 +144,8 @@ def report(
     Examples
     --------
     >>> import digline_lab as dl
-    >>> dl.report(dl.example(), by="topic").finding
-    'Quality rose 0.07 (95%: 0.03 to 0.10); the other 0.24 is the new judge'
+    >>> dl.report(dl.example(), by="topic").finding.split(";")[0]
+    'Quality rose 0.07 (95%: 0.03 to 0.10) from 2026Q3 to 2026Q4'
     """
     keywords = {
         "criterion": criterion,
@@ -148,7 +154,16 @@ def report(
         "period": period,
         "tz": tz,
     }
-    evidence = Evidence.of(history, before, after, by=by, confidence=confidence, keywords=keywords)
+    evidence = Evidence.of(
+        history,
+        before,
+        after,
+        variants=variants,
+        by=by,
+        to=to,
+        confidence=confidence,
+        keywords=keywords,
+    )
     template = None if template is None else as_path(template)
     path = None if path is None else _destination(path, evidence.history, template)
     targets = {} if target is None else target_page.by_judge(evidence, target)
@@ -174,14 +189,10 @@ def report(
         ]
 
     headline = showable(headline_pages.headline(evidence), evidence.judges)
-    notes = [str(evidence.outcome)] if comparison is None else list(comparison.notes)
-    columns = evidence.history.stratum_columns
-    if comparison and columns and not segmented.by:
-        notes.append(f"For the backups on segments, choose strata with by=: {listing(columns)}.")
     described = Report(
         finding=headline.title,
         table=headline.exhibits[0].values,
-        notes=tuple(map(plain, notes)),
+        notes=_notes(evidence, segmented),
         path=path,
         _headline=headline,
         _backups=backups,
@@ -191,6 +202,27 @@ def report(
     if path is not None:
         described.save(path)
     return described
+
+
+def _notes(evidence: Evidence, segmented: Evidence) -> tuple[str, ...]:
+    """The caveats, and what the analyst could say to get a fuller report."""
+    comparison = evidence.comparison
+    notes = [str(evidence.outcome)] if comparison is None else list(comparison.notes)
+    if evidence.skipped:
+        notes.insert(
+            0,
+            f"{evidence.skipped} has barely begun, and is left out. To report on it, name it: "
+            f"after={evidence.skipped!r}.",
+        )
+    if evidence.lower_is_better is None:
+        notes.append(
+            f"The report calls no change better or worse. Is more {evidence.name!r} worse? Then "
+            f"load with lower_is_better=[{evidence.name!r}], and else with lower_is_better=[]."
+        )
+    columns = [name for name in evidence.history.stratum_columns if name != VARIANT]
+    if comparison and columns and not segmented.by:
+        notes.append(f"For the backups on segments, choose strata with by=: {listing(columns)}.")
+    return tuple(map(plain, notes))
 
 
 def _format(extension: str) -> str:

@@ -1,13 +1,14 @@
-"""The backup on which segments got worse."""
+"""The backup on which segments got worse or, where nobody has said which way is better, moved."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from digline_lab.analyses.compare import Comparison, compare
+from digline_lab.analyses.claims import FELL, ROSE, UNCLEAR
+from digline_lab.analyses.compare import Comparison
 from digline_lab.charts.descriptions import Bar, Bars
-from digline_lab.charts.differences import bar_of
+from digline_lab.charts.differences import bar_of, tone_of
 from digline_lab.charts.stratum_names import stratum_names
 from digline_lab.reports.evidence import Evidence
 from digline_lab.reports.page import Page
@@ -15,6 +16,16 @@ from digline_lab.results import Units, count, joined
 from digline_lab.stats.intervals import Estimate
 
 _MOST_BARS = 12
+_ARROWS = {ROSE: "▲", FELL: "▼"}
+
+
+@dataclass(frozen=True)
+class _Segment:
+    """A segment's bar, how it moved, and whether that is what the page asks about."""
+
+    bar: Bar
+    movement: str
+    flagged: bool
 
 
 def segments(evidence: Evidence, overall: Comparison) -> Page | None:
@@ -24,66 +35,104 @@ def segments(evidence: Evidence, overall: Comparison) -> Page | None:
     tested = int(evidence.comparison.by_stratum["estimate"].notna().sum())
     if tested < 2:
         return None
-    # Among many strata some fall by chance, so the intervals must hold for all at once.
+    # Among many strata some move by chance, so the intervals must hold for all at once.
     together = 1 - (1 - evidence.confidence) / tested
-    strata = evidence.result(
-        compare, evidence.before, evidence.after, confidence=together
-    ).by_stratum
+    strata = evidence.compared(confidence=together).by_stratum
     names = stratum_names(strata, strata.columns[: len(evidence.by)])
-    bars, absent = [], []
+    shown, absent = [], []
     for name, change in zip(names, strata[["estimate", "low", "high"]].to_numpy(), strict=True):
         if math.isnan(change[0]):
             absent.append(name)
         else:
-            bars.append(_segment_bar(name, Estimate(*change), overall.units))
-    bars.sort(key=lambda bar: (bar.tone != "worse", bar.value.estimate))
-    worse = [bar for bar in bars if bar.tone == "worse"]
-    better = [bar for bar in bars if bar.tone == "product"]
+            shown.append(_segment(name, Estimate(*change), overall))
+    shown.sort(key=lambda each: (not each.flagged, -_concern(each.bar.value, overall)))
+    flagged = [each for each in shown if each.flagged]
 
-    points = [
-        f"Of {count(tested, 'segment')}, {len(worse) or 'none'} fell and {len(better) or 'none'} "
-        "rose by more than chance would explain.",
-        f"The intervals hold for all {tested:,} at once, so a chance dip is not called a fall. "
-        "A small segment can hide a real one.",
-    ]
-    if overall.product.high < 0 and len(worse) < tested:
-        points.append("The total fell too, so segments that are not flagged may share in the fall.")
+    points = _points(evidence, overall, shown)
     method = [
-        f"Both periods are under {evidence.under}. Each interval is at {together:.4%}, so that all "
+        f"Both sides are under {evidence.under}. Each interval is at {together:.4%}, so that all "
         f"{tested:,} hold together at {evidence.level} (Bonferroni). A segment is said to have "
-        "fallen only if its whole interval is below zero. Unscored outputs are left out."
+        "moved only if its whole interval is on one side of zero. Unscored outputs are left out."
     ]
     if absent:
-        points.append(f"Scored in only one of the periods: {count(len(absent), 'segment')}.")
-        method.append(f"In only one period: {joined(absent, 20)}.")
-    heading = f"Change from {evidence.before} to {evidence.after} under {evidence.under}"
-    heading += f", by {joined(list(evidence.by))}"
+        only = f"Scored in only one of {evidence.before} and {evidence.after}"
+        points.append(f"{only}: {count(len(absent), 'segment')}.")
+        method.append(f"{only}: {joined(absent, 20)}.")
+    heading = f"Change {evidence.span} under {evidence.under}, by {joined(list(evidence.by))}"
     if tested > _MOST_BARS:
-        heading += f": the lowest {_MOST_BARS} of {tested:,}"
-    footnote = f"{evidence.source} Whiskers are simultaneous {evidence.level} intervals."
-    if worse:
-        footnote += " ▼ A detectable fall."
+        heading += f": {_MOST_BARS} of {tested:,}"
+    footnote = (
+        f"{evidence.source} Whiskers are {evidence.level} intervals for all segments at once."
+    )
+    if flagged:
+        arrows = " ".join(dict.fromkeys(_ARROWS[each.movement] for each in flagged))
+        what = "Moved" if overall.lower_is_better is None else "Worse"
+        footnote += f" {arrows} {what} by more than chance would explain."
     return Page(
-        question="Which segment got worse?",
-        answer=_answer(worse, tested, overall.units),
-        exhibits=(Bars("Segments", heading, tuple(bars[:_MOST_BARS])),),
+        question=_question(evidence),
+        answer=_answer(evidence, overall, flagged, tested),
+        exhibits=(Bars("Segments", heading, tuple(each.bar for each in shown[:_MOST_BARS])),),
         points=tuple(points),
         footnote=footnote,
-        method=tuple(method),
+        method=(*method, *evidence.sampling),
         data={"All segments": strata},
     )
 
 
-def _segment_bar(name: str, change: Estimate, units: Units) -> Bar:
-    if change.high < 0:
-        bar = bar_of(name, change, units, "worse")
-        return replace(bar, figure=f"▼ {bar.figure}")
-    return bar_of(name, change, units, "product" if change.low > 0 else "neutral")
+def _segment(name: str, change: Estimate, overall: Comparison) -> _Segment:
+    claim = replace(overall.claim, change=change, doubts=())
+    bar = bar_of(name, change, overall.units, tone_of(claim, overall.lower_is_better))
+    no_direction = overall.lower_is_better is None
+    flagged = claim.movement in _ARROWS if no_direction else bar.tone == "worse"
+    if flagged:
+        bar = replace(bar, figure=f"{_ARROWS[claim.movement]} {bar.figure}")
+    return _Segment(bar, claim.movement, flagged)
 
 
-def _answer(worse: list[Bar], tested: int, units: Units) -> str:
-    if not worse:
-        return f"None of the {tested:,} shows a detectable fall"
-    size = units.change(abs(worse[0].value.estimate), "")
-    others = f"{len(worse) - 1:,} more fell too" if len(worse) > 1 else "no other fell detectably"
-    return f"“{worse[0].name}” fell {size}; {others}"
+def _concern(change: Estimate, overall: Comparison) -> float:
+    """How far a change goes in the direction that the page asks about."""
+    if overall.lower_is_better is None:
+        return abs(change.estimate)
+    return change.estimate if overall.lower_is_better else -change.estimate
+
+
+def _question(evidence: Evidence) -> str:
+    if evidence.of_variants:
+        how = "different" if evidence.lower_is_better is None else "worse"
+        return f"In which segment is {evidence.after} {how}?"
+    return (
+        "Which segment moved?" if evidence.lower_is_better is None else "Which segment got worse?"
+    )
+
+
+def _answer(evidence: Evidence, overall: Comparison, flagged: list[_Segment], tested: int) -> str:
+    if not flagged:
+        how = "different" if overall.lower_is_better is None else "worse"
+        later, earlier = evidence.at(evidence.after), evidence.at(evidence.before)
+        return f"None of the {tested:,} is clearly {how} {later} than {earlier}"
+    answer = f"“{flagged[0].bar.name}”, {_by_how_much(flagged[0], overall.units)} {evidence.span}"
+    if len(flagged) > 1:
+        answer += f", and {count(len(flagged) - 1, 'other segment')}"
+    if overall.doubts:
+        answer += f"; but {overall.doubts[0].why}"
+    return answer
+
+
+def _by_how_much(segment: _Segment, units: Units) -> str:
+    way = "up" if segment.movement == ROSE else "down"
+    return f"{way} {units.change(abs(segment.bar.value.estimate), '')}"
+
+
+def _points(evidence: Evidence, overall: Comparison, shown: list[_Segment]) -> list[str]:
+    movements = [each.movement for each in shown]
+    fell, rose = (movements.count(way) or "none" for way in (FELL, ROSE))
+    tally = f"Of {count(len(shown), 'segment')}, {fell} fell and {rose} rose by more than chance"
+    points = [
+        f"{tally} would explain." + (" Lower is better." if overall.lower_is_better else ""),
+        f"With {len(shown):,} segments some move by chance, so the bar for calling a change is "
+        "higher here. A small segment can hide a real one.",
+    ]
+    total_is_worse = tone_of(overall.claim, evidence.lower_is_better) == "worse"
+    if total_is_worse and UNCLEAR in movements:
+        points.append("The total is worse too, so segments that are not marked may share in that.")
+    return points

@@ -1,8 +1,12 @@
-"""The backup on a target, which means something only together with a judge."""
+"""The backup on a target, which means something only together with a judge.
+
+Where lower is better, a target is a ceiling.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -12,20 +16,21 @@ import pandas as pd
 from digline_lab.analyses.restated import MEASURED
 from digline_lab.analyses.sentences import sentence
 from digline_lab.charts.descriptions import TargetLine, Trend
-from digline_lab.errors import ArgumentError
+from digline_lab.errors import ArgumentError, NotComparableError
 from digline_lab.reports.evidence import Evidence
 from digline_lab.reports.history_chart import history_chart
-from digline_lab.reports.page import Page, Table
+from digline_lab.reports.page import Exhibit, Page, Table
 
 Target = float | Mapping[str, float]
 _MET, _MISSED, _CLOSE, _UNKNOWN = "met", "missed", "too close to call", "not known"
 
 
 def by_judge(evidence: Evidence, target: Target) -> dict[str, float]:
-    """Check a target. A bare number is tried under both periods' judges, if they share a scale."""
+    """Check a target. A bare number is tried under each of the report's judges on one scale."""
+    evidence.direction("Whether a target is met")
     if not isinstance(target, Mapping):
-        judges = [evidence.new, evidence.old] if evidence.one_scale else [evidence.new]
-        target = dict.fromkeys(judges, target)
+        judges = [evidence.to or evidence.new, evidence.new, evidence.old]
+        target = {judge: target for judge in judges if evidence.comparable(judge, judges[0])}
     targets = {}
     for name, level in target.items():
         judge = evidence.judge_named(name)
@@ -46,62 +51,96 @@ def against_target(evidence: Evidence, targets: Mapping[str, float]) -> Page:
     standings = pd.DataFrame(
         _standing(evidence, judge, period, level)
         for judge, level in targets.items()
-        for period in (evidence.first, evidence.last)
+        for period in (evidence.before, evidence.after)
     )
-    answers = []
-    for row in standings[standings["period"] == evidence.after].itertuples():
-        units = evidence.units_of(row.judge)
-        answer = f"{row.verdict} under {row.judge}"
-        if row.verdict != _UNKNOWN:
-            answer += f" ({units.level(row.estimate)} against {units.level(row.target)})"
-        answers.append(answer)
-    trend, marks = _chart(evidence, targets)
+    exhibits: list[Exhibit] = [_table(evidence, standings)]
+    footnote = evidence.source
+    if not evidence.of_variants:
+        trend, marks = _chart(evidence, targets)
+        exhibits.insert(0, trend)
+        footnote += f" {marks}"
     if standings["restated"].any():
-        marks += " ° Restated."
-    reasons = [
-        f"{row.period} under {row.judge}: {row.reason}."
-        for row in standings.itertuples()
-        if row.reason
+        footnote += " ° Restated."
+    good, bad = ("below", "above") if evidence.lower_is_better else ("above", "below")
+    method = [
+        f"A target is met when the whole interval is at or {good} it, and missed when the whole "
+        f"interval is {bad} it. It is too close to call in between, and also where outputs "
+        "without a score could carry the mean across it.",
+        *evidence.sampling,
     ]
+    for row in standings[standings["reason"] != ""].itertuples():
+        method.append(f"{row.period} under {row.judge}: {row.reason}.")
     return Page(
         question="Did we hit the target?",
-        answer=sentence("; ".join(answers)),
-        exhibits=(trend, _table(evidence, standings)),
+        answer=_answer(evidence, standings),
+        exhibits=tuple(exhibits),
         points=_points(evidence, standings),
-        footnote=f"{evidence.source} {marks}",
-        method=(
-            "A target is met when the whole interval is at or above it, and missed when the whole "
-            "interval is below it. It is too close to call in between, and also where unscored "
-            "outputs could carry the mean across it.",
-            *reasons,
-        ),
+        footnote=footnote,
+        method=tuple(method),
     )
 
 
-def _standing(evidence: Evidence, judge: str, period: int, target: float) -> dict[str, Any]:
-    """Where one period stands against the target, under one judge."""
-    restated = evidence.restated(judge)
-    row = restated.table.iloc[period].to_dict()
-    if pd.isna(row["estimate"]) and row["reported_by"] == judge:
-        # The judge changed within the period, and its own outputs are all that it can speak for.
-        series = restated.reported.table
-        row = series[series["reported"]].iloc[period].to_dict() | {"basis": MEASURED}
-    if pd.isna(row["estimate"]):
-        verdict = _UNKNOWN
-    elif min(row["low"], row["worst_low"]) >= target:
-        verdict = _MET
-    elif max(row["high"], row["worst_high"]) < target:
-        verdict = _MISSED
+def _answer(evidence: Evidence, standings: pd.DataFrame) -> str:
+    """The later period under each judge, or both variants under the first judge."""
+    if evidence.of_variants:
+        rows = standings[:2]
     else:
-        verdict = _CLOSE
+        rows = standings[standings["period"] == evidence.after]
+        rows = rows.sort_values("estimate", key=pd.isna, kind="stable")  # what is known comes first
+    answers: list[str] = []
+    for row in rows.itertuples():
+        units = evidence.units_of(row.judge)
+        when = f" {evidence.at(row.period)}" if evidence.of_variants or not answers else ""
+        answer = f"{row.verdict}{when} under {row.judge}"
+        if row.verdict != _UNKNOWN:
+            ceiling = "a ceiling of " if evidence.lower_is_better else ""
+            answer += f" ({units.level(row.estimate)} against {ceiling}{units.level(row.target)})"
+        if row.in_part:
+            answer += ", on the part that it scored"
+        answers.append(answer)
+    return sentence("; ".join(answers))
+
+
+def _standing(evidence: Evidence, judge: str, period: str, target: float) -> dict[str, Any]:
+    """Where one period stands against the target, under one judge."""
+    row = _level(evidence, judge, period)
+    known = pd.notna(row["estimate"])
+    verdict = _UNKNOWN
+    if known:
+        low, high = min(row["low"], row["worst_low"]), max(row["high"], row["worst_high"])
+        if evidence.lower_is_better:
+            met, missed = high <= target, low > target
+        else:
+            met, missed = low >= target, high < target
+        verdict = _MET if met else _MISSED if missed else _CLOSE
     return {
         "judge": judge,
         **{name: row[name] for name in ("period", "estimate", "low", "high", "basis")},
         "target": target,
         "verdict": verdict,
         "reason": row.get("reason", ""),
-        "restated": verdict != _UNKNOWN and row["basis"] != MEASURED,
+        "restated": known and row["basis"] != MEASURED,
+        "in_part": known and row["n"] + row["unscored"] < evidence.outputs(period),
     }
+
+
+def _level(evidence: Evidence, judge: str, period: str) -> dict[str, Any]:
+    """Return a period's row under a judge: the comparison's own, if it has one."""
+    compared = evidence.comparison
+    if evidence.of_variants:
+        with suppress(NotComparableError):
+            compared = evidence.compared(to=judge)
+    for row in compared.table.to_dict("records") if compared else ():
+        if (row["period"], row["judge"]) == (period, judge):
+            return row
+    restated = evidence.restated(judge)
+    row = restated.table.iloc[evidence.periods.index(period)].to_dict()
+    if pd.isna(row["estimate"]) and row["reported_by"] == judge:
+        # The judge changed within the period, and its own outputs are all that it can speak for.
+        series = restated.reported.table
+        own = series[series["reported"] & (series["period"] == period)]
+        return own.iloc[0].to_dict() | {"basis": MEASURED}
+    return row
 
 
 def _chart(evidence: Evidence, targets: Mapping[str, float]) -> tuple[Trend, str]:
@@ -115,7 +154,9 @@ def _chart(evidence: Evidence, targets: Mapping[str, float]) -> tuple[Trend, str
     trend, marks = history_chart(evidence, "Target series", also=others)
     lines = []
     for judge, level in drawn.items():
-        name = f"Target under {judge}" if len(set(drawn.values())) > 1 else "Target"
+        name = "Ceiling" if evidence.lower_is_better else "Target"
+        if len(set(drawn.values())) > 1:
+            name += f" under {judge}"
         lines.append(TargetLine(f"{name}: {evidence.units.level(level)}", level))
     return replace(trend, targets=tuple(dict.fromkeys(lines))), marks
 
@@ -124,13 +165,15 @@ def _table(evidence: Evidence, standings: pd.DataFrame) -> Table:
     rows = []
     for row in standings.itertuples():
         units = evidence.units_of(row.judge)
+        period = f"part of {row.period}" if row.in_part else row.period
         level = units.level(row.estimate) + ("°" if row.restated else "")
-        rows.append((row.judge, row.period, row.verdict, level, units.levels(row.low, row.high)))
-    measure = evidence.units.name.capitalize()
+        rows.append((row.judge, period, row.verdict, level, units.levels(row.low, row.high)))
+    compared = "Variant" if evidence.of_variants else "Period"
+    measure = sentence(evidence.units.name)
     return Table(
         name="Target",
         heading="Against the target, judge by judge",
-        header=("Judge", "Period", "Result", measure, f"{evidence.level} interval"),
+        header=("Judge", compared, "Result", measure, f"{evidence.level} interval"),
         rows=tuple(rows),
         values=standings.drop(columns="restated"),
         text_columns=3,
@@ -145,7 +188,7 @@ def _points(evidence: Evidence, standings: pd.DataFrame) -> tuple[str, ...]:
     if verdicts.get((old, before)) == _MISSED and verdicts.get((new, before)) == _MET:
         points.append(
             f"{before} missed it under {old} and meets it under {new}, on the same outputs: "
-            "the new judge alone is enough to clear it."
+            "the change of judge alone is enough to clear it."
         )
     points += [
         f"To know where {after} stands under {judge}, re-score outputs of {after} with it."
@@ -154,7 +197,7 @@ def _points(evidence: Evidence, standings: pd.DataFrame) -> tuple[str, ...]:
     ]
     if _CLOSE in verdicts.values():
         points.append(
-            "Too close to call: the target is within the interval, or within reach of "
-            "unscored outputs."
+            "Too close to call: chance, or the outputs without a score, could put the result on "
+            "either side of the target."
         )
     return tuple(points[:3])

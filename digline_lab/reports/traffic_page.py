@@ -4,12 +4,18 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from digline_lab.analyses.claims import FELL, ROSE
 from digline_lab.analyses.compare import Comparison
 from digline_lab.charts import differences, trends
 from digline_lab.charts.descriptions import Bars, Chart, Line
 from digline_lab.charts.stratum_names import stratum_names
 from digline_lab.reports.evidence import Evidence
-from digline_lab.reports.history_chart import history_chart, marks_explained, shown_part
+from digline_lab.reports.history_chart import (
+    as_compared,
+    history_chart,
+    marks_explained,
+    shown_part,
+)
 from digline_lab.reports.page import Page, Table
 from digline_lab.results import joined
 from digline_lab.stats.intervals import Estimate
@@ -20,23 +26,25 @@ _MOST_ROWS = 6
 def traffic(segmented: Evidence, headline: Evidence) -> Page | None:
     """Is it only easier traffic? The product's part is the headline's, which may lack strata."""
     comparison, stated = segmented.comparison, headline.comparison
-    if comparison is None or stated is None:
+    if comparison is None or stated is None or segmented.of_variants:
         return None
     mix = comparison.mix
     if mix is None or len(comparison.by_stratum) < 2:
         return None
     table = _shares_table(segmented, comparison)
-    comparison = replace(comparison, reported=stated.reported, product=stated.product)
+    comparison = replace(
+        comparison, reported=stated.reported, product=stated.product, claim=stated.claim
+    )
     chart, marks = _mix_chart(segmented, headline, comparison)
     units, confidence, columns = comparison.units, segmented.confidence, joined(list(segmented.by))
     return Page(
-        question="Is it only easier traffic?",
-        answer=_answer(comparison, mix, columns),
+        question=f"Is it only {_suspect(comparison)} traffic?",
+        answer=f"{_answer(comparison, mix, columns)} {segmented.span}",
         exhibits=(chart, table),
         points=(
             f"The product's part is {units.stated(comparison.product, confidence)}.",
-            f"Of that, the shift in the shares of {columns} is {units.stated(mix, confidence)}.",
-            f"This covers {columns} only. Traffic can also get easier within a segment.",
+            f"Of that, {units.stated(mix, confidence)} comes from a different mix of {columns}.",
+            f"This covers {columns} only. Traffic can also change within a segment.",
         ),
         footnote=f"{segmented.source} {marks}",
         method=(
@@ -76,7 +84,9 @@ def _mix_chart(
     units, judge = comparison.units, segmented.under
     actual, fixed = segmented.restated(), segmented.restated(mix=segmented.before)
     levels = list(map(units.level, actual.table["estimate"]))
-    headline_levels = list(map(units.level, headline.restated().table["estimate"]))
+    headline_levels = list(
+        map(units.level, as_compared(headline, headline.restated()).table["estimate"])
+    )
     compared = fixed.table["estimate"][[segmented.first, segmented.last]]
     if compared.isna().any() or levels != headline_levels:
         parts = differences.parts_of(comparison)
@@ -96,21 +106,35 @@ def _mix_chart(
         lines.append(
             Line(name=name, legend=name, judge=judge, units=units, points=points, grey=grey)
         )
-    heading = f"{units.name.capitalize()} under {judge}"
+    heading = f"{trend.heading}, under {judge}"
     trend = replace(trend, heading=heading, lines=tuple(lines), boundaries=())
     return trend, marks_explained(segmented, trend)
 
 
+def _suspect(comparison: Comparison) -> str:
+    """Name the kind of traffic that would explain the product's change away."""
+    if comparison.lower_is_better is None:
+        return "different"
+    got_worse = differences.tone_of(comparison.claim, comparison.lower_is_better) == "worse"
+    return "harder" if got_worse else "easier"
+
+
 def _answer(comparison: Comparison, mix: Estimate, columns: str) -> str:
-    units = comparison.units
+    units, movement = comparison.units, comparison.claim.movement
     part, whole = comparison.rounded["mix"], comparison.rounded["product"]
     size, total = units.change(abs(part), ""), units.change(abs(whole), "")
+    effect = f"the mix of {columns} {'adds' if part > 0 else 'takes off'} {size}"
     if not (mix.excludes_zero and part):
         return f"No sign of it: the mix of {columns} accounts for {units.change(part)}"
-    if part < 0:
-        return f"No, traffic got harder: the mix of {columns} takes off {size}"
-    if not comparison.product.low > 0:
-        return f"Traffic did get easier: the mix of {columns} adds {size}, yet no gain shows"
-    if part >= whole:
-        return f"It may well be: the mix of {columns} adds {size}, against a gain of {total}"
-    return f"In part: the mix of {columns} accounts for {size} of the gain of {total}"
+    if comparison.lower_is_better is None:
+        shift = "changed"
+    else:
+        shift = "got easier" if (part < 0) == comparison.lower_is_better else "got harder"
+    if movement not in (ROSE, FELL):
+        return f"Traffic {shift}, though the total shows no clear change: {effect}"
+    if part * whole < 0:
+        return f"No, traffic {shift} and worked against it: {effect}"
+    change = f"{'rise' if movement == ROSE else 'fall'} of {total}"
+    if abs(part) >= abs(whole):
+        return f"It may well be: traffic {shift}, and {effect}, against a {change}"
+    return f"In part: traffic {shift}, and the mix of {columns} accounts for {size} of the {change}"

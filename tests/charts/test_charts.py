@@ -2,6 +2,7 @@ import gc
 import subprocess
 import sys
 import weakref
+from dataclasses import replace
 from functools import cache
 from itertools import combinations
 
@@ -16,6 +17,7 @@ from matplotlib.text import Text
 import digline_lab as dl
 from digline_lab.charts import differences, palette, plot, trends
 from tests.charts.histories import AWKWARD, LONG, history
+from tests.reports import untidy
 
 example = cache(dl.example)
 FINGERPRINTS = [f"5be0c1d27a9{i}" for i in range(8)]
@@ -39,6 +41,15 @@ CHARTS = {
     "two scales": lambda: dl.restate(history(scale=(0, 100))),
     "40 offsets": lambda: dl.offsets(history(2, strata=LONG, each=600), by="topic"),
     "40 series": lambda: dl.series(history(2, strata=LONG, each=600), by="topic"),
+    "variants": lambda: dl.series(untidy.variants()),
+    "variants in one period": lambda: dl.series(untidy.variants(["2026Q4"])),
+    "variants by topic": lambda: dl.series(untidy.variants(), by="topic"),
+    "two variants compared": lambda: dl.compare(untidy.variants(), variants=("A", "B")),
+    "more attacks": lambda: dl.compare(untidy.attacks(**untidy.DECLARED)),
+    "attacks": lambda: dl.series(untidy.attacks(**untidy.DECLARED)),
+    "a rollback": lambda: dl.restate(untidy.dated(untidy.ROLLBACK, rescored=["v4"], share=0.3)),
+    "a change mid-quarter": lambda: dl.restate(untidy.dated(untidy.MID_QUARTER, rescored=["v5"])),
+    "a third judge": lambda: dl.compare(untidy.dated(untidy.ON_TIME, rescored=["v6"]), to="v6"),
     "judges within a period": lambda: dl.series(example("digline"), criterion="answer_quality"),
 }
 
@@ -172,7 +183,9 @@ def test_the_waterfall_steps_from_one_reported_figure_to_the_next():
 
 def test_a_report_shows_the_charts_that_its_results_plot():
     trend, waterfall = dl.report(example()).pages[0].exhibits
-    assert trend == trends.of_restatement(dl.restate(example()))
+    plotted = trends.of_restatement(dl.restate(example()))
+    pd.testing.assert_frame_equal(trend.values, plotted.values)
+    assert replace(trend, lines=()) == replace(plotted, lines=())
     assert waterfall == differences.of_comparison(dl.compare(example()))
 
 
@@ -237,3 +250,34 @@ def test_no_line_of_a_waterfall_runs_through_its_figures(trend, judges):
     assert len(level_lines) >= 3
     for text in ax.texts:
         assert not any(text.get_window_extent().overlaps(line) for line in level_lines)
+
+
+@pytest.mark.parametrize(
+    ("declared", "colour"),
+    [(["attack"], palette.RED), ([], palette.BLUE), (None, palette.PALE_BLUE)],
+)
+def test_the_products_bar_has_the_colour_of_the_verdict(declared, colour):
+    _, product, _ = axes_of(dl.compare(untidy.attacks(lower_is_better=declared))).patches
+    assert same_color(product.get_facecolor(), colour)
+
+
+def test_a_chart_has_the_criterions_label_its_direction_and_its_clusters():
+    attacks = prose(axes_of(dl.series(untidy.attacks(**untidy.DECLARED))))
+    assert "Successful attacks (lower is better)" in attacks
+    for analysis in (dl.series, dl.restate, dl.compare):
+        assert "conversation_id as a cluster" in prose(axes_of(analysis(untidy.conversations())))
+
+
+def test_each_variant_has_its_own_line():
+    result = dl.series(untidy.variants())
+    ax = axes_of(result)
+    for variant, colour in zip("AB", palette.HUES, strict=False):
+        (line,) = lines(ax, colour)
+        assert (
+            line[:, 1].tolist() == result.table.estimate[result.table.variant == variant].tolist()
+        )
+
+
+def test_a_rollback_has_two_boundaries():
+    ax = axes_of(dl.series(untidy.dated(untidy.ROLLBACK)))
+    assert {"judge v4 → v5", "judge v5 → v4"} <= set(written(ax))

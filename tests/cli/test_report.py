@@ -9,6 +9,7 @@ import digline_lab as dl
 from digline_lab.cli import main
 from digline_lab.examples import SAMPLES
 from tests import worlds
+from tests.reports import untidy
 
 HISTORY = [str(SAMPLES / "history"), "--scale", "1", "5"]
 
@@ -26,7 +27,7 @@ def test_the_module_writes_each_output_and_prints_the_finding(tmp_path):
         "q.xlsx",
     ]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
-    assert done.stdout == dl.compare(dl.example()).headline + "\n"
+    assert done.stdout == dl.report(dl.example()).finding + "\n"
     assert sorted(path.name for path in tmp_path.iterdir()) == ["q.md", "q.xlsx"]
 
 
@@ -88,3 +89,27 @@ def test_a_flag_that_takes_one_value_refuses_two(flag, tmp_path, capsys):
     with pytest.raises(SystemExit, match="2"):
         main(["report", *HISTORY, "-o", str(tmp_path / "q.md"), flag, "a", flag, "b"])
     assert f"{flag}: takes one value" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("history", "first", "flags", "finding"),
+    [
+        (untidy.variants, "", "--variants A B", "higher for B than for A"),
+        (untidy.named, "", "--before EARLIER --after LATER", "from prod to candidate"),
+        (untidy.attacks, "--target 0.1", "--lower-is-better attack", "attack rate rose"),
+    ],
+)
+def test_an_open_question_is_asked_in_flags(history, first, flags, finding, tmp_path, capsys):
+    saved = str(history().save(tmp_path / "saved"))
+    command = ["report", saved, "-o", str(tmp_path / "q.md"), *first.split()]
+    assert main(command) == 2
+    assert flags in capsys.readouterr().err
+    answer = flags.replace("EARLIER", "prod").replace("LATER", "candidate")
+    assert main(command + answer.split()) == 0
+    assert finding in capsys.readouterr().out
+
+
+def test_to_names_the_judge(tmp_path, capsys):
+    saved = untidy.dated(untidy.ON_TIME, rescored=["v6"]).save(tmp_path / "saved")
+    assert main(["report", str(saved), "--to", "v6", "-o", str(tmp_path / "q.md")]) == 0
+    assert capsys.readouterr().out.endswith("under v6\n")

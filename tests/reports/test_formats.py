@@ -21,7 +21,7 @@ from digline_lab.charts.descriptions import Boundary
 from digline_lab.reports.report import FORMATS
 from tests import worlds
 from tests.charts.histories import history
-from tests.reports import cases
+from tests.reports import cases, untidy
 
 SHOWN = [name.replace("\x07", "\\x07").replace("\n", " ") for name in cases.AWKWARD]
 
@@ -88,7 +88,7 @@ def test_the_deck_is_wide_and_has_titles_native_charts_and_notes(sample):
     restated = dl.restate(dl.example(), by="topic").to_pandas()
     assert values["Restated under v5"] == pytest.approx(restated.estimate.tolist())
     assert values["v4, as reported"][3] is None
-    assert list(waterfall.plots[0].categories) == ["New judge", "Product", "Reported change"]
+    assert list(waterfall.plots[0].categories) == ["Change of judge", "Product", "Reported change"]
 
 
 def test_error_bars_read_the_intervals_from_the_charts_workbook(sample):
@@ -111,13 +111,14 @@ def test_a_waterfall_column_can_cross_zero():
     assert [s.values[1] for s in columns] == pytest.approx([0, product.start, product.end.estimate])
 
 
-@pytest.mark.parametrize("shape", cases.SHAPES)
+@pytest.mark.parametrize("shape", cases.SHAPES | untidy.SHAPES)
 def test_every_shape_of_history_fits_its_slides(shape):
-    h, options = cases.SHAPES[shape]()
+    h, options = (cases.SHAPES | untidy.SHAPES)[shape]()
     report = dl.report(h, **options)
     assert_nothing_overlaps(deck(report))
     words = [text for page in report.pages for text in (page.title, page.footnote, *page.points)]
     assert not re.search(r"\bnan\b", " ".join(words))
+    assert report.render(".md").startswith(b"# ")
     assert book(report.render(".xlsx"))["Findings"]["A2"].value == report.finding
 
 

@@ -23,7 +23,7 @@ def page(report, word):
 def test_the_finding_and_its_charts_are_those_of_the_analyses():
     h = dl.example()
     report, split = dl.report(h, by="topic"), dl.compare(h, by="topic")
-    assert report.finding == split.headline
+    assert f"{report.finding}." == split.finding
     series = report.to_pandas().query("judge == 'v5'").sort_values("period")
     restated = dl.restate(h, by="topic").to_pandas()
     for column in ("estimate", "low", "high", "basis"):
@@ -78,7 +78,7 @@ def test_unscored_outputs_that_could_overturn_a_rise_are_not_called_real():
 
 def test_earlier_periods_can_be_compared_and_later_ones_are_not_shown():
     report = dl.report(dl.example(), None, "2026Q1", "2026Q2")
-    assert report.finding == dl.compare(dl.example(), "2026Q1", "2026Q2").headline
+    assert f"{report.finding}." == dl.compare(dl.example(), "2026Q1", "2026Q2").finding
     assert report.to_pandas().period.tolist() == ["2026Q1", "2026Q2"]
 
 
@@ -138,19 +138,18 @@ def test_segments_that_fell_are_named_and_marked():
     assert len(found.tables["All segments"]) == 40
 
 
-@pytest.mark.parametrize(
-    ("shares", "opening"),
-    [((0.6, 0.2), ("It may well be", "In part")), ((0.2, 0.6), "No, traffic got harder")],
-)
-def test_a_shift_of_traffic_is_named(shares, opening):
+@pytest.mark.parametrize(("shares", "shift"), [((0.6, 0.2), "easier"), ((0.2, 0.6), "harder")])
+def test_a_shift_of_traffic_is_named(shares, shift):
     h = dl.load(worlds.scored(worlds.world(shares=shares), "v4"), scale=(1, 5))
-    assert page(dl.report(h, by="topic"), "traffic").answer.startswith(opening)
+    opening, reason = page(dl.report(h, by="topic"), "traffic").answer.split(": ")
+    assert opening in ("It may well be", "In part")
+    assert reason.startswith(f"traffic got {shift}")
 
 
 def test_a_target_is_judged_under_each_judge():
     found = page(dl.report(dl.example(), target=4), "target")
-    assert found.answer == "Met under v5 (4.12 against 4.00); not known under v4"
-    assert "the new judge alone is enough" in found.points[1]
+    assert found.answer == "Met in 2026Q4 under v5 (4.12 against 4.00); not known under v4"
+    assert "the change of judge alone is enough" in found.points[1]
     for level, verdict in ((4.11, "Too close to call"), (4.2, "Missed")):
         assert page(dl.report(dl.example(), target={"v5": level}), "target").answer.startswith(
             verdict
@@ -211,7 +210,7 @@ def test_bad_options_are_refused(options, message):
 
 def test_without_by_the_segments_are_those_that_the_set_was_drawn_by():
     report = dl.report(dl.example())
-    assert report.finding == dl.compare(dl.example()).headline
+    assert f"{report.finding}." == dl.compare(dl.example()).finding
     assert "by topic" in page(report, "segment").exhibits[0].heading
     assert "mix of topic" in page(report, "traffic").answer
 
@@ -225,7 +224,7 @@ def test_the_only_usable_column_gives_segments_and_leaves_the_headline_alone():
     h = dl.load(pd.concat([old, new, again.assign(purpose="rescore")]), scale=(1, 5))
     report, split = dl.report(h), dl.compare(h)
     assert split.product != dl.compare(h, by="topic").product
-    assert report.finding == split.headline
+    assert f"{report.finding}." == split.finding
     assert split.units.stated(split.product, 0.95) in page(report, "traffic").points[0]
     assert "private" not in report.render(".html").decode()
 

@@ -10,7 +10,7 @@ from digline_lab.charts.pictures import style
 from digline_lab.charts.typography import NORMAL, SMALL, letters, wrap
 
 COLOURS: dict[Tone, str] = {
-    "product": palette.BLUE,
+    "better": palette.BLUE,
     "worse": palette.RED,
     "unclear": palette.PALE_BLUE,
     "judge": palette.AMBER,

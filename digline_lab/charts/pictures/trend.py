@@ -16,11 +16,12 @@ from matplotlib.typing import LineStyleType
 from digline_lab.analyses.restated import ESTIMATED, NOT_RESTATABLE
 from digline_lab.charts import geometry
 from digline_lab.charts.descriptions import Line, Panels, Point, Trend
-from digline_lab.charts.palette import BLUE, GREY, INK, MUTED, PAPER
+from digline_lab.charts.palette import BLUE, GREY, HUES, INK, MUTED, PAPER
 from digline_lab.charts.pictures import style
 from digline_lab.charts.pictures.lanes import Lanes
 from digline_lab.charts.typography import SMALL, letters, wrap
 
+_MARKERS = "os^v"  # by hue
 _GREY_MARKERS = "s^XvP*p"
 _RESTATED_MARKER = "D"
 _BOUNDARY: dict[str, Any] = {"color": MUTED, "linewidth": 1, "linestyle": (0, (2, 2))}
@@ -116,8 +117,10 @@ def _draw_marks(trend: Trend, ax: Axes, lanes: Lanes, width: float) -> style.Leg
 
 def _draw_line(line: Line, periods: int, ax: Axes, lanes: Lanes, size: float) -> Line2D:
     """Draw a line with its points, and return a sample of it."""
-    colour = GREY if line.grey else BLUE
-    marker = _GREY_MARKERS[(line.grey - 1) % len(_GREY_MARKERS)] if line.grey else "o"
+    colour = GREY if line.grey else HUES[line.hue]
+    marker = (
+        _GREY_MARKERS[(line.grey - 1) % len(_GREY_MARKERS)] if line.grey else _MARKERS[line.hue]
+    )
     dashes: LineStyleType = "--" if line.restated else "-"
     layer = 3 if line.grey else 5
     path = line.path(periods)
@@ -166,7 +169,9 @@ def _draw_points(
 def _write_figures(trend: Trend, ax: Axes, lanes: Lanes, width: float) -> None:
     roomy = width / len(trend.periods) > _INCHES_TO_PART_FIGURES
     for figure in geometry.point_figures(trend, shifted=roomy):
-        look = {"color": MUTED} if figure.line.grey else {"color": BLUE, "weight": "bold"}
+        look = {"color": HUES[figure.line.hue], "weight": "bold"}
+        if figure.line.grey:
+            look = {"color": MUTED}
         height = float(lanes.y(figure.line.units, figure.place.clear))
         lift = 5 if figure.place.above else -5
         style.write(ax, figure.point.figure, figure.point.x, height, lift, **look)

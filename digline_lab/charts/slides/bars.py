@@ -13,7 +13,7 @@ from digline_lab.charts.slides import plot_area
 from digline_lab.charts.slides.box import Box
 
 _COLOURS: dict[Tone, str] = {
-    "product": ml.LIGHTER,
+    "better": ml.LIGHTER,
     "worse": ml.RED,
     "unclear": ml.PALE,
     "judge": ml.SECOND,

@@ -31,6 +31,7 @@ PALE = (
     '<a:satMod val="65000"/></a:schemeClr>'
 )
 GREY, RED = (f'<a:srgbClr val="{colour[1:]}"/>' for colour in (palette.GREY, palette.RED))
+HUES = (ACCENT, *(f'<a:srgbClr val="{colour[1:]}"/>' for colour in palette.HUES[1:]))
 FAINT = f'<a:srgbClr val="{palette.GREY[1:]}"><a:alpha val="30000"/></a:srgbClr>'
 
 _DRAWING = "http://schemas.openxmlformats.org/drawingml/2006/chartDrawing"

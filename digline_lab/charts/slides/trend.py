@@ -15,6 +15,7 @@ from digline_lab.charts.slides import drawingml as ml
 from digline_lab.charts.slides import plot_area
 from digline_lab.charts.slides.box import Box
 
+_MARKERS = ("circle", "square", "triangle", "x")  # by hue
 _GREY_MARKERS = ("square", "triangle", "x", "dash", "star", "plus", "circle")
 _UNFILLED_MARKERS = ("x", "star", "plus")
 
@@ -98,7 +99,7 @@ def _dress(
     series = iter(plot_area.series_of(chart))
     figures = geometry.point_figures(trend)
     for number, line in enumerate(trend.lines):
-        colour = ml.GREY if line.grey else ml.ACCENT
+        colour = ml.GREY if line.grey else ml.HUES[line.hue]
         own = [figure for figure in figures if figure.line is line]
         own.sort(key=lambda figure: figure.point.at)
         labels = ml.labels([_label(trend, figure, share_per_value, unit) for figure in own])
@@ -118,7 +119,9 @@ def _look(line: Line, colour: str, size: float) -> list[str]:
     if line.restated:
         unmarked = [ml.point(point.at, ml.marker() + path) for point in line.joins]
         return [path, diamond, *unmarked]
-    symbol = _GREY_MARKERS[(line.grey - 1) % len(_GREY_MARKERS)] if line.grey else "circle"
+    symbol = (
+        _GREY_MARKERS[(line.grey - 1) % len(_GREY_MARKERS)] if line.grey else _MARKERS[line.hue]
+    )
     inside = None if symbol in _UNFILLED_MARKERS else colour
     marker = ml.marker(symbol, size * (0.9 if line.grey else 1), ml.shape(inside, colour))
     diamonds = [ml.point(point.at, diamond + path) for point in line.points if point.restated]
