@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 Ints = NDArray[np.integer[Any]]
 Floats = NDArray[np.floating[Any]]
 Bools = NDArray[np.bool_]
+ROWS_IN_MEMORY = 2_500_000  # a larger history keeps its bulky columns `on_disk`
 _ROWS_AT_ONCE = 2**18
 NEVER = np.iinfo(np.int64).max  # a missing time sorts last
 
@@ -39,7 +40,7 @@ def constant(value: str, length: int) -> pa.DictionaryArray:
 def encode(column: pa.ChunkedArray) -> tuple[Ints, pa.Array]:
     """Return a code for each row (-1 for null) and the values that the codes stand for."""
     if not pa.types.is_dictionary(column.type):
-        column = column.dictionary_encode()
+        column = _narrowed(column.dictionary_encode())
     if not (chunks := column.chunks):
         return np.zeros(0, np.int32), pa.array([], column.type.value_type)
     values = chunks[0].dictionary
@@ -55,6 +56,13 @@ def encode(column: pa.ChunkedArray) -> tuple[Ints, pa.Array]:
         for chunk, own_codes in zip(chunks, np.split(joint_codes, ends[:-1]), strict=True)
     ]
     return np.concatenate(recoded), joint.dictionary
+
+
+def _narrowed(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Give a column whose chunks share their labels the narrowest indices that will do."""
+    size = len(column.chunk(0).dictionary) if column.num_chunks else 0
+    index = pa.from_numpy_dtype(np.min_scalar_type(-size - 1))
+    return column.cast(pa.dictionary(index, column.type.value_type))
 
 
 def codes(table: pa.Table, name: str) -> tuple[Ints, list[Any]]:
@@ -141,17 +149,15 @@ def parts(table: pa.Table) -> Iterator[pa.Table]:
 
 def on_disk(array: pa.Array) -> pa.Array:
     """Return an equal array in a memory-mapped temporary file, which is read only where used."""
-    encoded = pa.BufferOutputStream()
     batch = pa.record_batch({"values": array})
-    with pa.ipc.new_stream(encoded, batch.schema) as writer:
-        writer.write_batch(batch)
+    encoded = batch.serialize()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         path = os.path.join(folder, "values.arrow")
         with open(path, "wb") as file:
             # Linux caches a file in blocks as large as its writes, and maps a whole block at once.
-            shutil.copyfileobj(pa.BufferReader(encoded.getvalue()), file, 2**16)
+            shutil.copyfileobj(pa.BufferReader(encoded), file, 2**16)
         with pa.memory_map(path) as mapped:
-            return pa.ipc.open_stream(mapped).read_next_batch()[0]
+            return pa.ipc.read_record_batch(mapped.read_buffer(), batch.schema)[0]
 
 
 def _filled(column: pa.ChunkedArray, filler: int) -> Ints:

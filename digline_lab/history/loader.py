@@ -7,6 +7,8 @@ from dataclasses import replace
 from functools import reduce
 from typing import Any
 
+import pyarrow as pa
+
 from digline_lab.errors import ArgumentError, listing
 from digline_lab.history import additions, merge, weights
 from digline_lab.history.contents import Contents
@@ -146,6 +148,7 @@ def _merged(
     scales = {**additions.label_scales(parts, settings.scales), **settings.scales}
     settings = replace(settings, variant_columns=variant_columns, scales=scales)
     tables = merge.merge(parts, settings.calendar).tables
+    pa.default_memory_pool().release_unused()
     if not any(map(len, tables.scores.values())):
         raise ArgumentError("The sources hold no scores.")
     return Contents(weights.moved_to_outputs(Contents(tables, settings)), settings)

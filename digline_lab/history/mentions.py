@@ -65,7 +65,7 @@ def recurring(outputs: pa.Table) -> tuple[Ints, Ints]:
 def _with_repeated_hash(outputs: pa.Table) -> Ints:
     """Find the few ids that may recur. Sorting hashes is far quicker than encoding every id."""
     parts = []
-    for batch in outputs.to_batches():
+    for batch in columns.only(outputs, "item_id", ITEM_HASH).to_batches():
         hashed = ITEM_HASH in batch.schema.names and not batch[ITEM_HASH].null_count
         parts.append(batch[ITEM_HASH] if hashed else hashes(pa.chunked_array([batch["item_id"]])))
     ordered = np.concatenate(parts)
@@ -115,6 +115,8 @@ def gather(
 
 def secondary_scores(block: pa.Table, judges: Mapping[str, JudgeVersion]) -> Bools:
     """Mark the scores that are known not to be routine: by purpose, a design or a human judge."""
+    if not people(judges) and not columns.only(block, "purpose", "design").num_columns:
+        return np.zeros(len(block), bool)
     labelled = columns.among(block, "purpose", *SECONDARY_PURPOSES)
     implied = columns.present(block, "design")
     if raters := people(judges):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -28,7 +28,7 @@ class Merged:
 
 
 def merge(
-    parts: Sequence[Tables],
+    parts: list[Tables],
     calendar: Calendar,
     *,
     adding: bool = False,
@@ -38,6 +38,8 @@ def merge(
 
     Parameters
     ----------
+    parts
+        The list is emptied, so that columns can be freed as soon as they are replaced.
     adding
         The first part is a history, which the others extend and cannot contradict.
     preferred
@@ -46,6 +48,8 @@ def merge(
     tables = table_sets.stack(parts, calendar)
     if len(parts) > 1:
         tables = runs.rejoined(tables)
+    first_added = len(parts[0].outputs) if adding else len(tables.outputs)
+    parts.clear()
     rows, item = mentions.recurring(tables.outputs)
     tables = replace(tables, outputs=columns.without(tables.outputs, ITEM_HASH))
     row_count = len(tables.outputs)
@@ -55,7 +59,6 @@ def merge(
     recurs = np.zeros(row_count, bool)
     recurs[rows] = True
     scores_at = table_sets.per_criterion(tables.scores, lambda ids: np.flatnonzero(recurs[ids]))
-    first_added = len(parts[0].outputs) if adding else row_count
     mentioned = mentions.gather(
         tables, rows, item, scores_at=scores_at, first_added=first_added, preferred=preferred
     )

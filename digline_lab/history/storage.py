@@ -26,6 +26,12 @@ from digline_lab.schema import Aside, JudgeVersion, Source, Tables
 
 MANIFEST = "digline_lab.json"
 FORMAT_VERSION = 2
+_BATCH_ROWS = 2**18
+_ENCODINGS = {
+    **dict.fromkeys(("item_id", "output_ref"), "DELTA_BYTE_ARRAY"),
+    **dict.fromkeys(("output_id", "row", "scored_at", "produced_at"), "DELTA_BINARY_PACKED"),
+}
+_BULKY = ("item_id", "output_ref", "row", "scored_at", "produced_at")
 _LOCK = ".lock"
 _DATA = re.compile(r"data-[0-9a-f]{32}")
 
@@ -94,44 +100,73 @@ def save(tables: Tables, settings: Settings, folder: Path) -> Path:
 
 
 def _write(tables: Tables, settings: Settings, data: Path) -> None:
-    files, blocks = {"outputs": tables.outputs}, []
+    files = {"outputs": tables.outputs}
+    blocks = []
     first = next(iter(tables.scores.values()))
-    for i, (criterion, block) in enumerate(tables.scores.items()):
-        shared = [
-            name
-            for name in block.column_names
-            if i
-            and name != "value"
-            and name in first.column_names
-            and block[name].equals(first[name])
-        ]
+    for number, (criterion, block) in enumerate(tables.scores.items()):
+        shared = _shared_columns(block, first) if number else []
         blocks.append(_Block(criterion, shared))
-        files[f"scores-{i}"] = block.drop_columns(shared)
-    files |= {f"duplicates-{i}": block for i, block in enumerate(tables.duplicates)}
+        files[f"scores-{number}"] = block.drop_columns(shared)
+    files |= {f"duplicates-{number}": block for number, block in enumerate(tables.duplicates)}
     manifest = _Manifest(
-        FORMAT_VERSION,
-        data.name,
-        blocks,
-        len(tables.duplicates),
-        list(tables.judges.values()),
-        {n: _Source(s.format, s.location, dict(s.options)) for n, s in tables.sources.items()},
-        tables.aside,
-        tables.notes,
-        sorted(tables.verdict_criteria),
-        settings,
-        dict(tables.lower_is_better),
-        tables.period_orders,
-        dict(tables.strata_notes),
+        format_version=FORMAT_VERSION,
+        data=data.name,
+        blocks=blocks,
+        duplicates=len(tables.duplicates),
+        judges=list(tables.judges.values()),
+        sources={
+            name: _Source(source.format, source.location, dict(source.options))
+            for name, source in tables.sources.items()
+        },
+        aside=tables.aside,
+        notes=tables.notes,
+        verdict_criteria=sorted(tables.verdict_criteria),
+        settings=settings,
+        lower_is_better=dict(tables.lower_is_better),
+        period_orders=tables.period_orders,
+        strata_notes=dict(tables.strata_notes),
     )
     data.mkdir()
     for name, table in files.items():
-        table = columns.widen(table).unify_dictionaries()
-        labels = [f.name for f in table.schema if pa.types.is_dictionary(f.type)]
-        pq.write_table(table, data / f"{name}.parquet", use_dictionary=[*labels, "value"])
+        _write_table(table, data / f"{name}.parquet")
     (data / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)))
     for path in data.iterdir():
         with path.open("rb+") as file:
             os.fsync(file.fileno())
+
+
+def _shared_columns(block: pa.Table, first: pa.Table) -> list[str]:
+    common = [name for name in block.column_names if name in first.column_names]
+    return [name for name in common if name != "value" and block[name].equals(first[name])]
+
+
+def _write_table(table: pa.Table, path: Path) -> None:
+    """Write ids, times and positions as differences from the row before, which read fastest."""
+    table = columns.widen(table).unify_dictionaries()
+    labels = [field.name for field in table.schema if pa.types.is_dictionary(field.type)]
+    encodings = {
+        name: encoding
+        for name, encoding in _ENCODINGS.items()
+        if name in table.column_names and name not in labels
+    }
+    pq.write_table(table, path, use_dictionary=[*labels, "value"], column_encoding=encodings)
+
+
+def _read_table(path: Path) -> pa.Table:
+    """Read in batches, as a whole column would be built by doubling its buffer."""
+    with pq.ParquetFile(path, pre_buffer=False) as file:
+        batches = file.iter_batches(_BATCH_ROWS)
+        if file.metadata.num_rows > columns.ROWS_IN_MEMORY:
+            batches = map(_bulk_on_disk, batches)
+        return pa.Table.from_batches(batches, file.schema_arrow)
+
+
+def _bulk_on_disk(batch: pa.RecordBatch) -> pa.RecordBatch:
+    arrays = [
+        columns.on_disk(array) if name in _BULKY else array
+        for name, array in zip(batch.schema.names, batch.columns, strict=True)
+    ]
+    return pa.record_batch(arrays, schema=batch.schema)
 
 
 def _check_version(folder: Path, text: bytes) -> None:
@@ -158,7 +193,7 @@ def reopen(folder: Path) -> Contents:
         names += [f"duplicates-{i}" for i in range(manifest.duplicates)]
         paths = [folder / manifest.data / f"{name}.parquet" for name in names]
         with ThreadPoolExecutor(2) as pool:
-            outputs, *blocks = pool.map(lambda path: pq.ParquetFile(path).read(), paths)
+            outputs, *blocks = pool.map(_read_table, paths)
         scores = {}
         for entry, block in zip(manifest.blocks, blocks, strict=False):
             for name in entry.shared:

@@ -35,7 +35,7 @@ def stack(parts: Sequence[Tables], calendar: Calendar) -> Tables:
     orders = (tuple(map(calendar.spell, order)) for part in parts for order in part.period_orders)
     return Tables(
         outputs=_with_periods_spelled(outputs, calendar),
-        scores={name: columns.concat(theirs) for name, theirs in blocks.items()},
+        scores={name: _joined(theirs) for name, theirs in blocks.items()},
         judges=judges,
         sources={name: source for part in parts for name, source in part.sources.items()},
         aside=tuple(aside for part in parts for aside in part.aside),
@@ -106,6 +106,14 @@ def renumbered(scores: Mapping[str, pa.Table], new_id: Ints) -> dict[str, pa.Tab
 
 def renumbered_block(block: pa.Table, new_id: Ints) -> pa.Table:
     return columns.put(block, "output_id", new_id[block["output_id"].to_numpy()])
+
+
+def _joined(blocks: Sequence[pa.Table]) -> pa.Table:
+    """Stack a criterion's scores, with the values in one piece, which NumPy need not copy."""
+    block = columns.concat(blocks)
+    if "value" in block.column_names and block["value"].num_chunks > 1:
+        block = columns.put(block, "value", block["value"].combine_chunks())
+    return block
 
 
 def _shifted(scores: Mapping[str, pa.Table], by: int) -> Mapping[str, pa.Table]:

@@ -106,10 +106,9 @@ def shrink(raw: pa.Table, options: ReadOptions, *, scored: bool = True) -> Batch
         start = pc.utf8_slice_codeunits(text, 0, LONG_TEXT)  # of a traceback, say
         batch.flags[name] = cell_text.as_labels(start, cell_text.without_nothing)
     # Copies let go of the parser's whole batch, and of a DataFrame that may yet be edited.
-    # The system's allocator wastes less than Arrow's on blocks that are here to stay.
     for kept in (batch.roles, batch.criteria, batch.judges, batch.strata):
         for name, array in kept.items():
-            kept[name] = pa.concat_arrays([array], pa.system_memory_pool())
+            kept[name] = pa.concat_arrays([array])
     return batch
 
 
@@ -136,26 +135,31 @@ def _spread(raw: pa.Table, options: ReadOptions) -> Iterator[Column]:
     """Yield the columns, with a nested object's fields as ``parent.field``."""
     whole = column_roles.whole_keys(options)
     criteria = column_roles.criteria_key(options)
-
-    def spread(field: pa.Field, array: pa.Array, name: str, depth: int) -> Iterator[Column]:
+    # A stack, since a nested function that called itself would keep the batch alive in a cycle.
+    waiting = [
+        (outer, _array(column), outer.name, 1)
+        for outer, column in zip(raw.schema, raw.columns, strict=True)
+        if outer.name != ROW
+    ][::-1]
+    while waiting:
+        field, array, name, depth = waiting.pop()
         key = column_roles.header_key(name)
         if pa.types.is_struct(array.type) and key not in whole and depth < DEPTH:
             prefix = "criteria" if key == criteria else name
-            for inner, cells in zip(array.type, array.flatten(), strict=True):
-                yield from spread(inner, cells, f"{prefix}.{inner.name}", depth + 1)
-            return
+            fields = zip(array.type, array.flatten(), strict=True)
+            inside = [
+                (inner, cells, f"{prefix}.{inner.name}", depth + 1) for inner, cells in fields
+            ]
+            waiting += reversed(inside)
+            continue
         unpacked = _unpack(name, array, raw[ROW]) if key == criteria else None
         if unpacked is not None:
             yield from unpacked
-            return
+            continue
         parent, dot, rest = name.partition(".")
         if dot and column_roles.header_key(parent) == criteria:
             name = f"criteria.{rest}"
         yield Column(name, array, untyped=field.metadata == UNTYPED)
-
-    for outer, column in zip(raw.schema, raw.columns, strict=True):
-        if outer.name != ROW:
-            yield from spread(outer, _array(column), outer.name, depth=1)
 
 
 def _unpack(name: str, array: pa.Array, rows: pa.ChunkedArray) -> list[Column] | None:

@@ -33,9 +33,14 @@ _ZONES |= {"est": -5, "edt": -4, "pst": -8, "pdt": -7}
 
 def read_plain_times(array: pa.Array, tz: str) -> pa.Array:
     """Return typed and ISO 8601 times as instants, and any other column for `read_times`."""
+    times = _plain_times(array, tz)
+    return cell_text.as_labels(array) if times.type == TIME and not _plausible(times) else times
+
+
+def _plain_times(array: pa.Array, tz: str) -> pa.Array:
     kind = array.type
     if pa.types.is_dictionary(kind):
-        return read_plain_times(array.dictionary, tz).take(array.indices)
+        return _plain_times(array.dictionary, tz).take(array.indices)
     if pa.types.is_timestamp(kind) and kind.tz:
         return array.cast(TIME, safe=False)
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
@@ -77,7 +82,7 @@ def read_times(
             chunk = pc.if_else(pc.is_nan(chunk), None, chunk)
             numbers = chunk.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
             times = _instants(*_from_numbers(numbers), options.tz)
-        if times.null_count > chunk.null_count or not _plausible(times):
+        if times is not chunk and (times.null_count > chunk.null_count or not _plausible(times)):
             seconds = times.cast(pa.int64()).to_numpy(zero_copy_only=False) / 1e6
             good = (seconds >= _EARLIEST) & (seconds < _LATEST)
             first = int(np.argmax(~good & np.asarray(chunk.is_valid())))

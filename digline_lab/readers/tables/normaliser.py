@@ -220,13 +220,21 @@ def _stack(batches: Sequence[Batch], options: ReadOptions) -> _Table:
                 if name in untyped and (part == "strata" or name in column_roles.PROVENANCE):
                     columns[name] = _typed(columns[name])
     table = _Table(rows=rows, notes=[], **stacked)
-    table.strata = {n: c for n, c in stacked["strata"].items() if c.null_count < len(c)}
+    table.strata = {n: _whole(c) for n, c in stacked["strata"].items() if c.null_count < len(c)}
     if long:
         table.notes.append(
             f"long text is no stratum, so {listing(sorted(long))} was not kept. If it is what "
             f"the judge read, say {remedy(options.columns, {'output': min(long)})}."
         )
     return table
+
+
+def _whole(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Put labels in one piece. Many small ones would keep the memory between them from reuse."""
+    if column.num_chunks == 1 or not pa.types.is_dictionary(column.type):
+        return column
+    codes, labels = col.encode(column)
+    return pa.chunked_array([pa.DictionaryArray.from_arrays(_indices(codes), labels, safe=False)])
 
 
 def _chunked(chunks: list[pa.Array]) -> pa.ChunkedArray:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import accumulate
 from typing import Any
 
 import duckdb
@@ -30,7 +31,7 @@ from digline_lab.readers.tables.raw_batches import (
     NoScores,
     OnBatch,
 )
-from digline_lab.schema import ITEM_HASH, Aside, ReadOptions, Source, Tables
+from digline_lab.schema import ITEM_HASH, TIME, Aside, ReadOptions, Source, Tables
 
 FORMATS: dict[str, Callable[[File, ReadOptions, OnBatch], list[Any]]] = {
     "jsonl": json_rows.read_lines,
@@ -40,8 +41,14 @@ FORMATS: dict[str, Callable[[File, ReadOptions, OnBatch], list[Any]]] = {
     "parquet": frames.read_parquet,
 }
 MEMORY = "memory"
-ROWS_IN_MEMORY = 2_500_000  # a larger load keeps its bulky columns in temporary files
-_BULKY = ("item_id", ITEM_HASH, "output_ref", "scored_at", "produced_at")
+ROWS_PER_FILE = 500_000
+_BULKY = {
+    "item_id": pa.string(),
+    "output_ref": pa.string(),
+    "scored_at": TIME,
+    "produced_at": TIME,
+    ITEM_HASH: pa.uint64(),
+}
 FETCHED = ("item_id", "input", "output", "reason")
 
 
@@ -125,14 +132,16 @@ def read(
 ) -> tuple[Tables | list[Aside], list[str]]:
     """Read one table, or several small ones that are alike. Also returns their headers."""
     first = parts[0]
-    in_memory: list[Batch] = []
+    in_memory: list[list[Batch]] = [[]]  # by the file that they would go to
 
     def on_batch(raw: pa.Table) -> Batch:
         batch = shrink(_with_partitions(raw, first.partitions), options)
-        in_memory.append(batch)
-        if advance(len(raw)) > ROWS_IN_MEMORY:
-            while in_memory:
-                _move_to_disk(in_memory.pop())
+        if sum(len(held.rows) for held in in_memory[-1]) >= ROWS_PER_FILE:
+            in_memory.append([])
+        in_memory[-1].append(batch)
+        if advance(len(raw)) > col.ROWS_IN_MEMORY:
+            while len(in_memory) > 1:
+                _move_to_disk(in_memory.pop(0))
         return batch
 
     # Rows are numbered through all parts: those of part i lie above starts[i].
@@ -167,13 +176,25 @@ def read(
     return _normalised(batches, sources, starts, options, aside), _headers(batches)
 
 
-def _move_to_disk(batch: Batch) -> None:
+def _move_to_disk(batches: Sequence[Batch]) -> None:
     """Take the bulky columns out of memory. With the ids' hashes, merging need not read them."""
-    batch.roles[ITEM_HASH] = pa.array(hashes(pa.chunked_array([batch.roles["item_id"]])))
-    batch.rows = col.on_disk(batch.rows)
-    for name in _BULKY:
-        if name in batch.roles:
-            batch.roles[name] = col.on_disk(batch.roles[name])
+
+    def moved(arrays: list[pa.Array]) -> Iterator[pa.Array]:
+        whole = col.on_disk(pa.concat_arrays(arrays))
+        starts = accumulate(map(len, arrays), initial=0)
+        return (
+            whole.slice(start, len(array)) for start, array in zip(starts, arrays, strict=False)
+        )
+
+    for batch, rows in zip(batches, moved([batch.rows for batch in batches]), strict=True):
+        batch.rows = rows
+        batch.roles[ITEM_HASH] = pa.array(hashes(pa.chunked_array([batch.roles["item_id"]])))
+    for name, kind in _BULKY.items():
+        holders = [b.roles for b in batches if name in b.roles and b.roles[name].type == kind]
+        if holders:
+            for roles, array in zip(holders, moved([r[name] for r in holders]), strict=True):
+                roles[name] = array
+    pa.default_memory_pool().release_unused()
 
 
 def _read_as_one(parts: Sequence[Part], starts: col.Ints, on_batch: OnBatch) -> list[Any]:
