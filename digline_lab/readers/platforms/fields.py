@@ -28,7 +28,7 @@ class Record:
     """Fields by dotted path, in any case or spacing: ``sourceId`` is ``source_id``."""
 
     def __init__(self, fields: Mapping[Any, Any]) -> None:
-        self.fields = {str(name): value for name, value in fields.items()}
+        self.fields = {_encodable(str(name)): value for name, value in fields.items()}
         self._by_key = {header_key(name): value for name, value in self.fields.items()}
         self._nested: dict[str, Record] = {}
 
@@ -108,7 +108,7 @@ def plain(value: Any) -> Any:
     if isinstance(value, Enum):
         return value.value
     if isinstance(value, str):
-        return value or None
+        return _encodable(value) or None
     if isinstance(value, float):
         return None if math.isnan(value) else value
     if value is None or isinstance(value, dict | int):
@@ -123,6 +123,11 @@ def plain(value: Any) -> Any:
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     return None if str(value) in ("<NA>", "NaT") else value
+
+
+def _encodable(text: str) -> str:
+    """Return text without half a character, which JavaScript leaves when it cuts an emoji."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def decoded(value: Any) -> Any:

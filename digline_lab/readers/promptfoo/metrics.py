@@ -52,10 +52,17 @@ def metrics_of(result: Result) -> list[Metric]:
     owners: dict[str, list[Component]] = {}  # assertions and sets that name the metric
     returners: dict[str, list[Component]] = {}  # custom assertions that return it
     unnamed = []
-    for component in _each_component(components):
+    components = list(_each_component(components))
+    # A name that an assertion spells out or returns did not come from another's template.
+    spelled = {_assertion(component).metric for component in components}
+    spelled.update(
+        name for each in components if each.assertion for name in each.named_scores or ()
+    )
+    templated = [name for name in named_scores if name not in spelled]
+    for component in components:
         assertion = _assertion(component)
         if assertion.metric:
-            name = _rendered(assertion.metric, result.vars or {}, list(named_scores))
+            name = _rendered(assertion.metric, result.vars or {}, templated)
             owners.setdefault(name, []).append(component)
         elif assertion.type != GROUP:
             unnamed.append(Outcome(assertion, component))
@@ -151,7 +158,7 @@ def _rendered(template: str, variables: dict[str, Any], names: list[str]) -> str
     filled = _PLACEHOLDER.sub(
         lambda match: str(variables.get(match[0].strip("{} "), match[0])), template
     )
-    if filled in names:
+    if not _PLACEHOLDER.search(filled):
         return filled
     pattern = ".*".join(map(re.escape, _PLACEHOLDER.split(template)))
     fitting = [name for name in names if re.fullmatch(pattern, name)]

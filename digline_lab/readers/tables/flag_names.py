@@ -57,7 +57,9 @@ _STEMS = {
 }
 _SCORING = r"scor(ing|er)|judg(e|ing)|grad(er|ing)|evaluator|rater|pars(e|er|ing)|api|call|llm"
 _A_SCORE = r"score|grade|rating|eval|evaluation|metric|assessment|annotation|label|verdict|row"
-_FILLER = r"is|has|had|was|did|flag|message|msg|type|code|reason|text|details?|occurred|meta(data)?"
+_FILLER = (
+    r"used|is|has|had|was|did|flag|message|msg|type|code|reason|text|details?|occurred|meta(data)?"
+)
 _NAME = re.compile(
     rf"(?:(?P<scoring>{_SCORING})|(?P<score>{_A_SCORE})|(?P<negated>not)|{_FILLER})*"
     rf"(?P<stem>{'|'.join(' '.join(_STEMS.values()).split())})"
