@@ -44,7 +44,7 @@ def moves(explorer: Explorer) -> Iterator[tuple[str, Callable[[], None]]]:
     yield tab("Transitions")
     yield pick("stratum", choice.stratum, 1)
     yield tab("Outputs")
-    yield pick("move", views["Outputs"].table.move, 1)
+    yield pick("move", choice.move, 1)
     yield tab("Plan")
     yield pick("slider", views["Plan"].calls, 8)
     yield tab("Export")

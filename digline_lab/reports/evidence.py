@@ -19,7 +19,7 @@ from digline_lab.analyses.compare import (
     two_periods,
     variants_scope,
 )
-from digline_lab.analyses.judge_changes import summarise
+from digline_lab.analyses.judge_changes import fields
 from digline_lab.analyses.mix import FixedMix
 from digline_lab.analyses.restate import Restatement, restatement_of
 from digline_lab.analyses.scope import Scope, scope_of
@@ -30,6 +30,7 @@ from digline_lab.history import History
 from digline_lab.history.strata import VARIANT, By, names_of
 from digline_lab.periods import DAY
 from digline_lab.queries.timeline import UNDATED_DAY, daily_counts, latest_date
+from digline_lab.reports.judge_edits import edits_in_words
 from digline_lab.results import Units, joined, percent
 
 T = TypeVar("T")
@@ -268,7 +269,9 @@ class Evidence:
     def what_changed(self, old: str, new: str) -> str:
         """Say how one judge differs from another, as a clause to follow their names."""
         scope = self._scope
-        return summarise(scope.judges[scope.find_judge(old)], scope.judges[scope.find_judge(new)])
+        parts = fields(scope.judges[scope.find_judge(old)], scope.judges[scope.find_judge(new)])
+        edits = edits_in_words((name, status) for name, status, *_ in parts)
+        return f": {edits}" if edits else ""
 
     # Words
 

@@ -237,7 +237,14 @@ def _format(extension: str) -> str:
 def _destination(path: File, history: History, template: Path | None) -> Path:
     path = as_path(path)
     _format(path.suffix.lower())
-    inputs = [template, *(source.location for source in history.tables.sources.values())]
-    if os.path.realpath(path) in {os.path.realpath(file) for file in inputs if file}:
-        raise ArgumentError(f"The report is made from {path}. Write it to another file.")
+    refuse_inputs(path, history, template)
     return path
+
+
+def refuse_inputs(path: Path, history: History, template: Path | None = None) -> None:
+    """Refuse to write over one of a history's sources, or over the template."""
+    inputs = [template, *(source.location for source in history.tables.sources.values())]
+    if path.exists() and any(
+        file and os.path.exists(file) and path.samefile(file) for file in inputs
+    ):
+        raise ArgumentError(f"These results are made from {path}. Write to another file.")

@@ -1,16 +1,18 @@
-"""Calls that carry their own code, so that a view and the line beneath it cannot disagree."""
+"""Calls that carry their own code, so that a view and the line above it cannot disagree."""
 
 from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from digline_lab.charts import plot
 from digline_lab.results import Pictured
 
+# These stand for whatever the notebook calls the two. No repr() of an argument holds a null.
+LIBRARY, HISTORY = "\0library", "\0history"
 _MOST_KEPT = 48
 
 
@@ -20,15 +22,19 @@ class Call:
 
     code: str
     run: Callable[[], Any]
+    _charts: dict[str, bytes] = field(default_factory=dict, compare=False)
 
     @cached_property
     def result(self) -> Any:
         return self.run()
 
-    @cached_property
-    def chart(self) -> bytes:
-        """The result's chart as a PNG, or nothing if it has none."""
-        return plot.png(self.result) if isinstance(self.result, Pictured) else b""
+    def chart(self, about: str = "") -> bytes:
+        """Return the result's chart as a PNG, if it has one. `about` opens its title."""
+        if not isinstance(self.result, Pictured):
+            return b""
+        if about not in self._charts:
+            self._charts[about] = plot.png(self.result, about=about)
+        return self._charts[about]
 
     def __repr__(self) -> str:
         return self.code
@@ -40,16 +46,18 @@ class Calls:
     def __init__(self) -> None:
         self._kept: OrderedDict[str, Call] = OrderedDict()
 
-    def function(self, function: Callable[..., Any], on: Call, /, *args: Any, **given: Any) -> Call:
-        """``dl.function(on, ...)``, leaving out the options that are None."""
-        options = {name: value for name, value in given.items() if value is not None}
-        code = f"dl.{function.__name__}({_written((on, *args), options)})"
-        return self._keep(Call(code, lambda: function(on.result, *args, **options)))
+    def function(
+        self, function: Callable[..., Any], on: Call, /, *arguments: Any, **keywords: Any
+    ) -> Call:
+        """Return ``dl.function(on, ...)``, leaving out the keywords that are None."""
+        given = {name: value for name, value in keywords.items() if value is not None}
+        code = f"{LIBRARY}.{function.__name__}({_written((on, *arguments), given)})"
+        return self._keep(Call(code, lambda: function(on.result, *arguments, **given)))
 
-    def method(self, on: Call, name: str, /, *args: Any, **options: Any) -> Call:
-        """``on.name(...)``."""
-        code = f"{on.code}.{name}({_written(args, options)})"
-        return self._keep(Call(code, lambda: getattr(on.result, name)(*args, **options)))
+    def method(self, on: Call, name: str, /, *arguments: Any, **keywords: Any) -> Call:
+        """Return ``on.name(...)``."""
+        code = f"{on.code}.{name}({_written(arguments, keywords)})"
+        return self._keep(Call(code, lambda: getattr(on.result, name)(*arguments, **keywords)))
 
     def _keep(self, call: Call) -> Call:
         call = self._kept.setdefault(call.code, call)
@@ -59,5 +67,6 @@ class Calls:
         return call
 
 
-def _written(args: tuple[Any, ...], options: dict[str, Any]) -> str:
-    return ", ".join([*map(repr, args), *(f"{name}={value!r}" for name, value in options.items())])
+def _written(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> str:
+    named = [f"{name}={value!r}" for name, value in keywords.items()]
+    return ", ".join([*map(repr, arguments), *named])

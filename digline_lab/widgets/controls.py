@@ -1,169 +1,229 @@
-"""The explorer's controls, and the choice that all its views share."""
+"""The controls that all the explorer's views share. No other widget looks inside a history."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from functools import cache
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import pairwise
 from typing import Any
 
-import ipywidgets as w
-
+from digline_lab.analyses.judge_pairs import predecessor
 from digline_lab.analyses.scope import Scope, scope_of
-from digline_lab.errors import ArgumentError, listing
+from digline_lab.errors import ArgumentError, Error, listing
 from digline_lab.history import History
-from digline_lab.widgets.calls import Call, Calls
+from digline_lab.history.strata import MOST_STRATA, VARIANT, column, has_few_values
+from digline_lab.periods import UNDATED
+from digline_lab.schema import DEFAULT_CRITERION, JudgeVersion
+from digline_lab.widgets.calls import HISTORY, Call, Calls
+from digline_lab.widgets.menus import NOTHING, Menu, named
 
-FITTED = {"description_width": "initial"}
 _LENGTHS = {"Y": "year", "Q": "quarter", "M": "month", "W": "week", "D": "day"}
 
 
-class Menu(w.Dropdown):
-    """A dropdown whose options follow the data. It keeps the user's pick while that is on offer."""
-
-    options: tuple[tuple[str, Any], ...]
-
-    def __init__(self, description: str) -> None:
-        layout = {"width": "auto", "max_width": "26em", "margin": "2px 14px 2px 0"}
-        super().__init__(description=description, style=FITTED, layout=layout)
-        self._picked: list[Any] = []
-        self._offering = False
-        self.observe(self._remember, "value")
-
-    def offer(self, options: Iterable[tuple[str, Any]], default: int = 0) -> None:
-        """Set the labels and their values, and the position to start at."""
-        options = tuple(options)
-        values = [value for _, value in options]
-        self._offering = True
-        if options != self.options:
-            self.options = options
-        if options:
-            kept = [values.index(value) for value in self._picked if value in values]
-            self.index = kept[0] if kept else default % len(options)
-        self.disabled, self._offering = len(options) < 2, False
-
-    def _remember(self, change: Any) -> None:
-        if not self._offering:
-            self._picked = [change.new]
-
-
-def named(names: Iterable[str]) -> list[tuple[str, str]]:
-    return [(name, name) for name in names]
-
-
-def row(*controls: w.Widget) -> w.Box:
-    return w.Box(controls, layout={"flex_flow": "row wrap", "align_items": "center"})
-
-
 class Choice:
-    """The suite, criterion, period length, strata and judges that the views are about."""
+    """The suite, criterion, variant, period length, strata and judges that the views are about.
+
+    Attributes
+    ----------
+    menus
+        Those of the top row. `old`, `stratum` and `move` belong to some of the tabs.
+    """
 
     def __init__(self, history: History, criterion: str | None, by: tuple[str, ...]) -> None:
-        self.calls, whole = Calls(), Call("h", lambda: history)
-        self.suite, self.criterion, self.period = Menu("Suite"), Menu("Criterion"), Menu("Period")
-        self.by, self.then_by, self.target = Menu("Strata"), Menu("and"), Menu("Target judge")
-        self.old, self.stratum = Menu("Against"), Menu("Stratum")
-        suites = history.suites
-        offered = [
-            (" / ".join(map(str, suite.values())), self.calls.method(whole, "filter", **suite))
-            if len(suites) > 1
-            else ("", whole)
-            for suite in suites
+        self.calls = Calls()
+        self.whole = Call(HISTORY, lambda: history)
+        self.suite = Menu("Suite")
+        self.criterion = Menu("Criterion")
+        self.variant = Menu("Variant")
+        self.period = Menu("Period")
+        self.by = Menu("Strata")
+        self.then_by = Menu("and")
+        self.target = Menu("Target judge")
+        self.old = Menu("Against")
+        self.stratum = Menu("Stratum")
+        self.move = Menu("Move")
+        self.menus = [
+            *(self.suite, self.criterion, self.variant, self.period),
+            *(self.by, self.then_by, self.target),
         ]
-        sizes = [len(call.result.tables.outputs) for _, call in offered]
-        self.suite.offer(offered, sizes.index(max(sizes)))
-        own = history.settings.calendar.length or "as loaded"
-        others = [(word, length) for length, word in _LENGTHS.items() if length != own]
-        self.period.offer([(_LENGTHS.get(own, own), None), *others])
-        self._strata_of = cache(_strata_of)
-        if criterion or by:
-            self._start_at(history, criterion, by)
-        shown = [self.criterion, self.period, self.by, self.then_by, self.target]
-        self.menus = [self.suite] * (len(suites) > 1) + shown
+        self._settled_on: tuple[Call, str] | None = None
+        self._offer_suites(criterion)
+        self.criterion.prefer(criterion)
+        for menu, name in zip((self.by, self.then_by), by, strict=False):
+            offered = [*history.stratum_columns, *history.criteria]
+            if name not in offered:
+                raise ArgumentError(f"There is no stratum {name!r}. There are {listing(offered)}.")
+            menu.prefer(name)
 
-    def _start_at(self, history: History, criterion: str | None, by: tuple[str, ...]) -> None:
-        offered = self._strata_of(history)
-        if unknown := [name for name in by if name not in offered]:
-            raise ArgumentError(
-                f"There is no stratum {unknown[0]!r}. There are {listing(offered)}."
-            )
-        for menu, name in zip(
-            (self.criterion, self.by, self.then_by), (criterion, *by), strict=False
-        ):
-            if name is not None:
-                menu.options = (("", None), (name, name))
-                menu.value = name
+    def _offer_suites(self, criterion: str | None) -> None:
+        """Start at the largest suite that has the criterion."""
+        suites = self.whole.result.suites
+        options = [("", self.whole)]
+        if len(suites) > 1:
+            options = [
+                (
+                    " / ".join(map(str, suite.values())),
+                    self.calls.method(self.whole, "filter", **suite),
+                )
+                for suite in suites
+            ]
+        histories = [call.result for _, call in options]
+        merits = [(criterion in each.criteria, len(each.tables.outputs)) for each in histories]
+        self.suite.offer(options, merits.index(max(merits)))
+        self.suite.show(len(suites) > 1)
 
     def settle(self) -> None:
         """Offer what the chosen suite and criterion have."""
-        history = self.history.result
+        history = self.suite.value.result
         self.criterion.offer(named(history.criteria))
-        strata = [name for name in self._strata_of(history) if name != self.criterion.value]
-        self.by.offer([("none", None), *named(strata)])
-        further = [name for name in strata if self.by.value not in (None, name)]
-        self.then_by.offer([("none", None), *named(further)])
-        self.target.offer(named(self.judges), self.scope.in_use)
+        if self._settled_on != (self.suite.value, self.criterion.value):
+            self._settled_on = self.suite.value, self.criterion.value
+            for menu in (self.old, self.stratum, self.move):
+                menu.prefer(None)
+                menu.offer([])
+
+        as_loaded = scope_of(history, criterion=self.criterion.value)
+        own = history.settings.calendar.length or "as loaded"
+        lengths = as_loaded.readings.kept("usable lengths", lambda: _usable_lengths(as_loaded))
+        others = [(_LENGTHS[length], length) for length in lengths if length != own]
+        self.period.offer([(_LENGTHS.get(own, own), NOTHING), *others])
+        variants = self._scope_of(history).variants()
+        self.variant.offer(named(variants, nothing="side by side"))
+        self.variant.show(bool(variants))
+
+        scope = self.scope
+        sizes = scope.readings.kept("usable strata", lambda: _usable_strata(scope))
+        if variants:
+            sizes = {name: size for name, size in sizes.items() if name != VARIANT}
+        self.by.offer(named(sizes, nothing="none"))
+        room = MOST_STRATA // sizes[self.by.value] if self.by.chosen else 0
+        further = [name for name, size in sizes.items() if name != self.by.value and size <= room]
+        self.then_by.offer(named(further, nothing="none"))
+        self.target.offer(named(self.judges), self.judges.index(scope.label(scope.in_use)))
 
     @property
     def history(self) -> Call:
-        return self.suite.value
+        """The chosen suite, and the chosen variant of it."""
+        if self.variant.chosen is None:
+            return self.suite.value
+        return self.calls.method(self.suite.value, "filter", variant=self.variant.value)
 
     @property
     def scope(self) -> Scope:
-        return scope_of(
-            self.history.result, criterion=self.criterion.value, period=self.period.value
-        )
+        return self._scope_of(self.history.result)
+
+    def _scope_of(self, history: History) -> Scope:
+        return scope_of(history, criterion=self.criterion.value, period=self.period.chosen)
 
     @property
     def periods(self) -> list[str]:
         return [period.label for period in self.scope.periods]
 
     @property
-    def judges(self) -> list[str]:
-        return [judge.label for judge in self.scope.judges]
+    def ordered(self) -> bool:
+        """Whether it is known which period follows which."""
+        return self.scope.ordered
 
     @property
-    def names(self) -> list[str]:
-        return [menu.value for menu in (self.by, self.then_by) if menu.value is not None]
+    def variants(self) -> list[str]:
+        """The variants that answer side by side; none once one of them is chosen."""
+        return self.scope.variants()
+
+    def periods_of_variants(self) -> list[str]:
+        scope = self.scope
+        return [period for at, period in enumerate(self.periods) if scope.variants([at])]
+
+    @property
+    def judges(self) -> list[str]:
+        """The judges that scored these outputs, oldest first."""
+        scope = self.scope
+        return [scope.label(judge) for judge in sorted({*scope.models, *scope.routine_judges})]
+
+    def changes_of_judge(self) -> list[tuple[str, JudgeVersion, JudgeVersion]]:
+        """Return each trial and then each takeover: when it was, the old judge and the new."""
+        scope = self.scope
+        changes = []
+        in_use = {era.judge for era in scope.eras}
+        for judge in scope.models:
+            earlier = None if judge in in_use else predecessor(scope, judge)
+            if earlier is not None:
+                changes.append(("on trial", scope.judges[earlier], scope.judges[judge]))
+        for old, new in pairwise(scope.eras):
+            changes.append(
+                (self.periods[new.period], scope.judges[old.judge], scope.judges[new.judge])
+            )
+        return changes
+
+    @property
+    def judge_in_use(self) -> JudgeVersion:
+        return self.scope.judges[self.scope.in_use]
+
+    @property
+    def stratum_names(self) -> list[str]:
+        return [menu.value for menu in (self.by, self.then_by) if menu.chosen]
 
     @property
     def strata(self) -> str | list[str] | None:
         """The chosen strata, as one would write `by`."""
-        return self.names[0] if len(self.names) == 1 else self.names or None
+        names = self.stratum_names
+        return names[0] if len(names) == 1 else names or None
 
-    def call(self, analysis: Callable[..., Any], /, *args: Any, **options: Any) -> Call:
-        """Call an analysis on the chosen suite, criterion and period length."""
-        criterion = None if self.criterion.value == "score" else self.criterion.value
-        shared = {"criterion": criterion, "period": self.period.value}
-        return self.calls.function(analysis, self.history, *args, **options, **shared)
+    def call(self, analysis: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Call:
+        """Call an analysis on the chosen suite, variant, criterion and period length."""
+        criterion = None if self.criterion.value == DEFAULT_CRITERION else self.criterion.value
+        keywords |= {"criterion": criterion, "period": self.period.chosen}
+        return self.calls.function(analysis, self.history, *arguments, **keywords)
 
     def pair(self) -> tuple[str, str]:
         """Offer the judges to set against the target; return the chosen one and the target."""
-        others = [judge for judge in self.judges if judge != self.target.value]
-        self.old.offer(named(others), max(self.target.index - 1, 0))
+        scope, target = self.scope, self.target.value
+        everyone = [judge.label for judge in scope.judges]
+        others = [judge for judge in everyone if judge != target]
+        earlier = predecessor(scope, everyone.index(target))
+        self.old.offer(named(others), 0 if earlier is None else others.index(everyone[earlier]))
         if not others:
             raise ArgumentError(
-                f"Only {self.target.value} has scored these outputs, and this view takes two "
-                "judges. Before changing the judge, see Plan."
+                f"Only {target} has scored these outputs, and this view takes two judges. "
+                "Before changing the judge, see the Plan tab."
             )
-        return self.old.value, self.target.value
+        return self.old.value, target
 
     def where(self) -> dict[str, str] | None:
         """Offer the strata; return the chosen one, as `transitions` takes it."""
-        strata = self.scope.strata(self.names)
-        found = [
-            (strata.label(i), dict(zip(self.names, map(str, values), strict=True)))
-            for i, values in enumerate(strata.values)
+        names = self.stratum_names
+        strata = self.scope.strata(names)
+        options = [
+            (strata.label(stratum), dict(zip(names, map(str, values), strict=True)))
+            for stratum, values in enumerate(strata.values)
             if values
         ]
-        self.stratum.offer([("all outputs", None), *found])
-        return self.stratum.value
+        self.stratum.offer([("all outputs", NOTHING), *options])
+        return self.stratum.chosen
 
 
-def _strata_of(history: History) -> list[str]:
-    """A history's stratum columns, and the criteria whose verdicts can serve as strata."""
-    verdicts = [
-        name
-        for name in history.criteria
-        if all(judge.scale == (0, 1) for judge in history.criterion(name).judges)
+def _usable_lengths(scope: Scope) -> list[str]:
+    """Return the lengths of period that the outputs' dates, or their stated periods, allow."""
+    if scope.readings.dated:
+        return list(_LENGTHS)
+    lengths = []
+    for length in _LENGTHS:
+        with suppress(Error):
+            if scope.history.with_period(length).periods != [UNDATED]:
+                lengths.append(length)
+    return lengths
+
+
+def _usable_strata(scope: Scope) -> dict[str, int]:
+    """Return the columns and pass/fail criteria that the analyses take, and their sizes."""
+    history, readings = scope.history, scope.readings
+    names = [
+        name for name in history.stratum_columns if has_few_values(readings, name, MOST_STRATA)
     ]
-    return list(dict.fromkeys([*history.stratum_columns, *verdicts]))
+    for name in readings.verdicts:
+        if all(judge.scale == (0, 1) for judge in history.criterion(name).judges):
+            names.append(name)
+    sizes = {}
+    for name in names:
+        with suppress(Error):
+            sizes[name] = len(column(readings, name).values)
+    return sizes

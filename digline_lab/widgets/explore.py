@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import TYPE_CHECKING
 
 from digline_lab.errors import ArgumentError
@@ -29,15 +30,23 @@ def explore(
     Examples
     --------
     >>> import digline_lab as dl
-    >>> dl.explore(dl.example(), by="topic").code
-    "dl.restate(h, to='v5', by='topic')"
+    >>> scores = dl.example()
+    >>> dl.explore(scores, by="topic").code
+    "dl.restate(scores, to='v5', by='topic')"
     """
     from digline_lab.widgets.explorer import Explorer
+    from digline_lab.widgets.namespace import Namespace
 
     if not isinstance(history, History):
         raise ArgumentError(f"Expected a History, as from load(); got {type(history).__name__}.")
-    if len(names := names_of(by)) > 2:
+    names = names_of(by)
+    if len(names) > 2:
         raise ArgumentError(f"The explorer takes up to two strata; by names {len(names)}.")
-    if not isinstance(price := cost_per_call or 0, int | float) or not price >= 0:
+    price = cost_per_call or 0
+    if not (isinstance(price, int | float) and price >= 0):
         raise ArgumentError(f"cost_per_call must be a number, 0 or more; got {cost_per_call!r}.")
-    return Explorer(history, criterion and history.criterion(criterion).name, names, price)
+    if criterion is not None:
+        criterion = history.criterion(criterion).name
+    caller = sys._getframe(1)
+    namespace = Namespace(history, {**caller.f_globals, **caller.f_locals})
+    return Explorer(history, namespace, criterion=criterion, by=names, price=price)

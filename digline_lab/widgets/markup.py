@@ -2,22 +2,38 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from html import escape
 
 import pandas as pd
 
 from digline_lab.analyses.judge_changes import JudgeChanges
+from digline_lab.analyses.sentences import sentence
+from digline_lab.reports.judge_edits import edits_in_words
+from digline_lab.results import Result
+from digline_lab.widgets.text_blocks import text_block
 
 _LONGEST_TEXT = 1500
+_MOST_ROWS = 40
+# What an analysis advises in code, and where the explorer does the same.
+_TABS = {
+    "see rescore_set()": "see the Plan tab",
+    "with rescore_set()": "in the Plan and Export tabs",
+    "restate() puts": "“Restated” in the Series tab puts",
+    "with period='M'": "under Period",
+    "with by=": "under Strata",
+}
 _TINTS = {"+": "rgba(47, 143, 107, 0.22)", "-": "rgba(179, 54, 43, 0.22)"}
 _BORDER = "1px solid var(--jp-border-color2, #ddd)"
 STYLE = f"""<style>
 .dl-explorer .widget-html-content {{ line-height: 1.45; min-width: 0; overflow-x: auto; }}
-.dl-explorer .dl-tabs .lm-TabBar-tab {{ flex: 0 1 auto !important; padding: 0 14px !important; }}
+.dl-explorer .dl-tabs .lm-TabBar-content {{ flex-wrap: wrap; }}
+.dl-explorer .dl-tabs > .lm-TabBar {{ min-height: auto !important; flex: none; }}
+.dl-explorer .dl-tabs .lm-TabBar-tab {{ flex: none !important; padding: 0 12px !important; }}
 .dl-explorer .dl-body {{ padding: 0; }}
 .dl-explorer .dl-body table {{ margin-left: 0; }}
 /* The chart's title says it already, except to a screen reader. */
-.dl-explorer .dl-charted .digline-lab > p:first-child {{
+.dl-explorer .dl-charted .dl-finding {{
   position: absolute; clip-path: inset(50%); }}
 .dl-explorer .dl-message {{ margin: 8px 0; padding: 8px 12px;
   border-left: 4px solid var(--jp-warn-color1, orange); background: var(--jp-layout-color2); }}
@@ -35,7 +51,9 @@ STYLE = f"""<style>
 def body(html: str, *, charted: bool) -> str:
     """Set HTML as a notebook sets a cell's output."""
     classes = "dl-body jp-RenderedHTMLCommon tex2jax_ignore mathjax_ignore"
-    return f'<div class="{classes}{" dl-charted" * charted}">{html}</div>'
+    if charted:
+        classes += " dl-charted"
+    return f'<div class="{classes}">{html}</div>'
 
 
 def code(line: str) -> str:
@@ -43,16 +61,50 @@ def code(line: str) -> str:
 
 
 def message(text: str, *, done: bool = False) -> str:
-    return f'<div class="dl-message{" dl-done" * done}" role="status">{escape(text)}</div>'
+    classes = "dl-message dl-done" if done else "dl-message"
+    return f'<div class="{classes}" role="status">{escape(text)}</div>'
 
 
-def changes(result: JudgeChanges) -> str:
-    """What differs between two judges, with the changed lines of their prompts."""
+def paragraph(text: str) -> str:
+    return f"<p>{escape(text)}</p>"
+
+
+def pointing_to_tabs(text: str) -> str:
+    """Turn advice on which function to call into advice on where to click."""
+    for call, tab in _TABS.items():
+        text = text.replace(call, tab)
+    return text
+
+
+def result(shown: Result, about: str = "") -> str:
+    """A result's finding, table and notes. Of a long table over time, the latest rows."""
+    table = shown.shown()
+    parts = [f'<p class="dl-finding"><strong>{escape(about + shown.finding)}</strong></p>']
+    if len(table) > _MOST_ROWS:
+        over_time = "period" in table.columns
+        which = f"The {'latest' if over_time else 'first'} {_MOST_ROWS} of {len(table):,} rows"
+        parts.append(paragraph(f"{which}. The line above, with .to_pandas(), gives them all."))
+        table = table.tail(_MOST_ROWS) if over_time else table.head(_MOST_ROWS)
+    if len(table):
+        with pd.option_context("display.max_colwidth", None):
+            parts.append(table.to_html(index=False, border=0, na_rep=""))
+    notes = "".join(f"<li>{escape(pointing_to_tabs(note))}</li>" for note in shown.notes)
+    if notes:
+        parts.append(f'<ul style="font-size:0.9em;opacity:0.85">{notes}</ul>')
+    return "".join(parts)
+
+
+def changes(judges: JudgeChanges) -> str:
+    """What differs between two judges: in words, by field, and as a diff of the longer fields."""
+    edits = edits_in_words(judges.table[["field", "status"]].itertuples(index=False))
+    html = result(replace(judges, finding=f"{sentence(edits)}.") if edits else judges)
+    # The table shows a short value whole, and a diff of two hashes says nothing.
+    cut_short = (judges.table != judges.shown()).any(axis=1)
     lines = "".join(
         f'<div style="background:{_TINTS.get(line[:1], "none")}">{escape(line)}</div>'
-        for line in result.diff().splitlines()
+        for line in replace(judges, table=judges.table[cut_short]).diff().splitlines()
     )
-    return result._repr_html_() + (f'<div class="dl-diff">{lines}</div>' if lines else "")
+    return html + (f'<div class="dl-diff">{lines}</div>' if lines else "")
 
 
 def outputs(moved: pd.DataFrame, old: str, new: str) -> str:
@@ -75,5 +127,5 @@ def _cell(label: str, text: object) -> str:
     if pd.isna(text) is True:
         return f"<div><small>{escape(label)}</small><i>not recorded</i></div>"
     whole = str(text)
-    shown = whole[:_LONGEST_TEXT] + "…" * (len(whole) > _LONGEST_TEXT)
-    return f"<div><small>{escape(label)}</small>{escape(shown)}</div>"
+    shown = whole if len(whole) <= _LONGEST_TEXT else whole[:_LONGEST_TEXT] + "…"
+    return f"<div><small>{escape(label)}</small>{text_block(shown)}</div>"

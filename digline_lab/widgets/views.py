@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import ipywidgets as w
 
@@ -15,13 +14,24 @@ from digline_lab.analyses.rescore_set import rescore_set
 from digline_lab.analyses.restate import restate
 from digline_lab.analyses.series import series
 from digline_lab.analyses.transitions import transitions
-from digline_lab.errors import ArgumentError
+from digline_lab.errors import AmbiguousError, ArgumentError, NotComparableError
+from digline_lab.results import joined
+from digline_lab.schema import JudgeVersion
 from digline_lab.widgets import markup
 from digline_lab.widgets.calls import Call
-from digline_lab.widgets.controls import FITTED, Choice, Menu, named
+from digline_lab.widgets.controls import Choice
+from digline_lab.widgets.menus import FITTED, NOTHING, Menu, named
 
 _SIZES = (50, 100, 150, 200, 300, 400, 600, 800, 1000, 1500, 2000, 3000, 5000, 10_000, 20_000)
 _OUTPUTS_SHOWN = 10
+_REPORTED, _RESTATED = "As reported", "Restated"
+
+
+class Shown(NamedTuple):
+    """What a view puts on screen: some HTML, and the PNG beside it if there is one."""
+
+    html: str
+    chart: bytes = b""
 
 
 class View:
@@ -38,41 +48,100 @@ class View:
         """Bring the controls' options up to date, and return the call that they stand for."""
         raise NotImplementedError
 
-    def show(self, call: Call) -> tuple[bytes, str]:
-        """Return the chart, and the HTML beside it."""
-        return call.chart, call.result._repr_html_()
+    def show(self, call: Call) -> Shown:
+        return Shown(markup.result(call.result), call.chart())
 
 
 class SeriesView(View):
+    """Restated where that has something to show, until the analyst chooses."""
+
     title = "Series"
 
     def __init__(self, choice: Choice) -> None:
         super().__init__(choice)
-        self.basis = w.ToggleButtons(options=["As reported", "Restated"], value="Restated")
+        self.basis = w.ToggleButtons(options=[_REPORTED, _RESTATED], value=_RESTATED)
         self.controls = [self.basis]
+        self._default: str | None = _RESTATED
 
     def call(self) -> Call:
         choice = self.choice
-        if self.basis.value == "Restated":
-            return choice.call(restate, to=choice.target.value, by=choice.strata)
-        return choice.call(series, by=choice.strata)
+        restated = choice.call(restate, to=choice.target.value, by=choice.strata)
+        if self.basis.value != self._default:
+            self._default = None
+        if self._default is not None:
+            has_values = not choice.variants and restated.result.table["estimate"].notna().any()
+            self.basis.value = self._default = _RESTATED if has_values else _REPORTED
+        if self.basis.value == _REPORTED:
+            return choice.call(series, by=choice.strata)
+        if choice.variants:
+            raise AmbiguousError(
+                f"One line would blend {joined(choice.variants)}. Choose one of them under Variant."
+            )
+        return restated
 
 
 class CompareView(View):
+    """Two periods or, while variants stand side by side, two of those."""
+
     title = "Compare"
 
     def __init__(self, choice: Choice) -> None:
         super().__init__(choice)
-        self.before, self.after = self.controls = [Menu("From"), Menu("to")]
+        self.before, self.after, self.within = Menu("From"), Menu("to"), Menu("in")
+        self.controls = [self.before, self.after, self.within]
 
-    def periods(self) -> tuple[str, str]:
-        labels = self.choice.periods
-        self.after.offer(named(labels[1:] or labels), -1)
-        self.before.offer(named(labels[: self.after.index + 1]), -1)
-        return self.before.value, self.after.value
+    def keywords(self) -> dict[str, Any]:
+        """Return the arguments that `compare` and `report` share."""
+        choice = self.choice
+        self.within.show(bool(choice.variants))
+        keywords = self._variants() if choice.variants else self._periods()
+        keywords |= {"by": choice.strata, "to": choice.target.value}
+        if not choice.target.picked:
+            try:
+                _ = self._compared(keywords).result
+            except NotComparableError:  # the judge in use was only a default: let another speak
+                keywords["to"] = None
+        return keywords
+
+    def _variants(self) -> dict[str, Any]:
+        variants = self.choice.variants
+        self.before.offer(named(variants))
+        self.after.offer(named(name for name in variants if name != self.before.value))
+        self.within.offer(named(self.choice.periods_of_variants(), "their latest period"))
+        return {"before": self.within.chosen, "variants": (self.before.value, self.after.value)}
+
+    def _periods(self) -> dict[str, Any]:
+        periods = self.choice.periods
+        if self.choice.ordered:
+            self.after.offer(named(periods[1:] or periods), -1)
+            self.before.offer(named(periods[: self.after.index + 1]), -1)
+        else:
+            self.before.offer(named(periods, "choose"))
+            self.after.offer(named((p for p in periods if p != self.before.value), "choose"))
+        if self.before.chosen is None or self.after.chosen is None:
+            raise AmbiguousError(
+                "Nothing shows in which order these periods come. Choose the earlier one under "
+                "From, and then the later one."
+            )
+        return {"before": self.before.value, "after": self.after.value}
+
+    def _compared(self, keywords: dict[str, Any]) -> Call:
+        others = dict(keywords)
+        periods = [others.pop(name, None) for name in ("before", "after")]
+        return self.choice.call(compare, *filter(None, periods), **others)
 
     def call(self) -> Call:
-        return self.choice.call(compare, *self.periods(), by=self.choice.strata)
+        return self._compared(self.keywords())
+
+    def show(self, call: Call) -> Shown:
+        comparison, target = call.result, self.choice.target.value
+        try:
+            verdict = f"Verdict: {comparison.verdict}."
+        except AmbiguousError as question:
+            verdict = str(question)
+        if comparison.under != target:
+            verdict += f" This is under {comparison.under}, as {target} cannot speak for both."
+        return Shown(markup.paragraph(verdict) + markup.result(comparison), call.chart())
 
 
 class BoundaryView(View):
@@ -80,34 +149,43 @@ class BoundaryView(View):
 
     def __init__(self, choice: Choice) -> None:
         super().__init__(choice)
-        (self.boundary,) = self.controls = [Menu("Boundary")]
+        self.boundary = Menu("Boundary")
+        self.controls = [self.boundary]
 
     def call(self) -> Call:
         choice = self.choice
-        starts = choice.call(series).result.table.drop_duplicates("judge")
-        # Two criteria may each have a judge of one name, which only a fingerprint tells apart.
-        labels = [judge.label for judge in choice.history.result.versions()]
-        key = {
-            row.judge: row.judge if labels.count(row.judge) == 1 else row.fingerprint
-            for row in starts.itertuples()
-        }
-        self.boundary.offer(
-            [
-                (f"{new.period}: {old.judge} → {new.judge}", (key[old.judge], key[new.judge]))
-                for old, new in pairwise(starts.itertuples())
-            ],
-            -1,
-        )
-        if len(starts) < 2:
-            raise ArgumentError(f"There is no boundary: {next(iter(key))} scored every period.")
-        return choice.calls.function(judge_changes, choice.history, *self.boundary.value)
+        options = [
+            (f"{when}: {old.label} → {new.label}", (at, self._name(old), self._name(new)))
+            for at, (when, old, new) in enumerate(choice.changes_of_judge())
+        ]
+        self.boundary.offer(options, -1)
+        if not options:
+            raise ArgumentError(self._no_boundary())
+        _, old, new = self.boundary.value
+        return choice.calls.function(judge_changes, choice.history, old, new)
 
-    def show(self, call: Call) -> tuple[bytes, str]:
-        return b"", markup.changes(call.result)
+    def _name(self, judge: JudgeVersion) -> str:
+        """Two criteria may each have a judge of one name, which only a fingerprint tells apart."""
+        labels = [version.label for version in self.choice.history.result.versions()]
+        return judge.label if labels.count(judge.label) == 1 else judge.fingerprint
+
+    def _no_boundary(self) -> str:
+        judge = self.choice.judge_in_use
+        message = f"The data shows no change of judge: {judge.label} was in use throughout."
+        if judge.gaps:
+            message += (
+                f" But it is only partly identified ({'; '.join(judge.gaps)}), so a change could "
+                "have gone unseen."
+            )
+        return message
+
+    def show(self, call: Call) -> Shown:
+        return Shown(markup.changes(call.result))
 
 
 class OffsetsView(View):
-    title, onward = "Offsets", ("See its transitions", "Transitions")
+    title = "Offsets"
+    onward = ("See its transitions", "Transitions")
 
     def __init__(self, choice: Choice) -> None:
         super().__init__(choice)
@@ -119,21 +197,39 @@ class OffsetsView(View):
 
 
 class TransitionsView(View):
-    title, onward = "Transitions", ("See the outputs", "Outputs")
+    title = "Transitions"
+    onward = ("See the outputs", "Outputs")
 
     def __init__(self, choice: Choice) -> None:
         super().__init__(choice)
-        self.move = Menu("Move")
-        self.controls = [choice.old, choice.stratum, self.move]
+        self.controls = [choice.old, choice.stratum, choice.move]
 
     def call(self) -> Call:
-        call = self.choice.call(transitions, *self.choice.pair(), where=self.choice.where())
-        cells, matrix = call.result.table, call.result.matrix
-        differ = (cells["old"] != cells["new"]) | (not matrix.index.equals(matrix.columns))
-        moves = cells[differ & (cells["n"] > 0)].sort_values("n", ascending=False, kind="stable")
-        listed = [(f"{m.old} → {m.new} ({m.n:,})", (m.old, m.new)) for m in moves.itertuples()]
-        self.move.offer([("the largest", None), *listed])
+        choice = self.choice
+        moves = [("the largest", NOTHING)]
+        try:
+            where = choice.where()
+            call = choice.call(transitions, *choice.pair(), where=where)
+            moves += _moves(call.result)
+        finally:  # a refusal must not leave the last view's moves on offer
+            choice.move.offer(moves)
         return call
+
+    def show(self, call: Call) -> Shown:
+        where = self.choice.stratum.chosen or {}
+        about = joined([f"{name} is {value}" for name, value in where.items()])
+        about = f"Where {about}: " if about else ""
+        return Shown(markup.result(call.result, about), call.chart(about))
+
+
+def _moves(result: Any) -> list[tuple[str, Any]]:
+    """Return an option for each cell off the diagonal, the fullest first."""
+    cells, matrix = result.table, result.matrix
+    differ = (cells["old"] != cells["new"]) | (not matrix.index.equals(matrix.columns))
+    moves = cells[differ & (cells["n"] > 0)].sort_values("n", ascending=False, kind="stable")
+    return [
+        (f"{row.old} → {row.new} ({row.n:,})", (row.old, row.new)) for row in moves.itertuples()
+    ]
 
 
 class OutputsView(View):
@@ -141,19 +237,21 @@ class OutputsView(View):
 
     def __init__(self, table: TransitionsView) -> None:
         super().__init__(table.choice)
-        self.table, self.controls = table, table.controls
+        self.table = table
+        self.controls = table.controls
 
     def call(self) -> Call:
         table = self.table.call()
-        cell = dict(zip(("old", "new"), self.table.move.value or (), strict=False))
+        cell = dict(zip(("old", "new"), self.choice.move.chosen or (), strict=False))
         return self.choice.calls.method(table, "moved", _OUTPUTS_SHOWN, **cell, text=True)
 
-    def show(self, call: Call) -> tuple[bytes, str]:
-        return b"", markup.outputs(call.result, *self.choice.pair())
+    def show(self, call: Call) -> Shown:
+        return Shown(markup.outputs(call.result, *self.choice.pair()))
 
 
 class PlanView(View):
     title = "Plan"
+    onward = ("Export the set", "Export")
 
     def __init__(self, choice: Choice, price: float) -> None:
         super().__init__(choice)
@@ -169,19 +267,22 @@ class PlanView(View):
         )
         self.controls = [self.calls, self.price]
 
-    def options(self) -> dict[str, Any]:
-        """The arguments that `plan` and `rescore_set` share. `n` counts the earlier waves too."""
-        shared = {"by": self.choice.strata, "to": self.choice.target.value}
-        least = self.choice.call(plan, n=1, **shared).result
-        return {"n": least.n - least.calls + self.calls.value, **shared}
+    def keywords(self) -> dict[str, Any]:
+        """Return what `plan` and `rescore_set` both take. `n` counts the earlier waves too."""
+        choice = self.choice
+        # Where there has been only one judge, the set is for a judge to come.
+        keywords = {"by": choice.strata, "to": choice.target.value if choice.judges[1:] else None}
+        smallest = choice.call(plan, n=1, **keywords).result
+        return {"n": smallest.n - smallest.calls + self.calls.value, **keywords}
 
     def call(self) -> Call:
-        return self.choice.call(plan, **self.options(), cost_per_call=self.price.value or None)
+        return self.choice.call(plan, **self.keywords(), cost_per_call=self.price.value or None)
 
     def drawn(self) -> Call:
-        return self.choice.call(rescore_set, **self.options())
+        return self.choice.call(rescore_set, **self.keywords())
 
-    def show(self, call: Call) -> tuple[bytes, str]:
-        chart, html = super().show(call)
-        hint = "" if self.price.value else "<p>Enter the price of a call to see the cost.</p>"
-        return chart, html + hint
+    def show(self, call: Call) -> Shown:
+        html, chart = super().show(call)
+        if not self.price.value:
+            html += markup.paragraph("Enter the price of a call to see the cost.")
+        return Shown(html, chart)

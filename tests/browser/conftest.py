@@ -67,15 +67,18 @@ def lab(browser, tmp_path_factory):
 
 @pytest.fixture
 def notebook(browser, lab, tmp_path):
-    """A function that runs code in a new notebook, and returns its cell's output."""
+    """A function that runs code in a new notebook, and returns its cell's output.
+
+    `above` holds the cells that come before it.
+    """
     page = browser.new_page(viewport={"width": 1500, "height": 1150})
     page.set_default_timeout(PATIENCE * 1000)
 
-    def run(code, theme="JupyterLab Light"):
+    def run(code, theme="JupyterLab Light", above=()):
         name = tmp_path.name
         kernel = {"name": "python3", "display_name": "Python 3"}
         document = nbformat.v4.new_notebook(metadata={"kernelspec": kernel})
-        document.cells = [nbformat.v4.new_code_cell(code)]
+        document.cells = [nbformat.v4.new_code_cell(cell) for cell in (*above, code)]
         nbformat.write(document, f"{lab['root_dir']}/{name}.ipynb")
         page.goto(f"{lab['url']}lab/workspaces/{name}/tree/{name}.ipynb?token={lab['token']}")
         page.wait_for_function(
@@ -86,7 +89,7 @@ def notebook(browser, lab, tmp_path):
         page.evaluate(command, ["apputils:change-theme", {"theme": theme}])
         page.locator(f"body[data-jp-theme-name='{theme}']").wait_for(state="attached")
         page.evaluate(command, ["notebook:run-all-cells", {}])
-        return page.locator(".jp-OutputArea").first
+        return page.locator(".jp-OutputArea").last
 
     yield run
     page.close()

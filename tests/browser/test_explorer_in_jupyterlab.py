@@ -58,7 +58,9 @@ def test_an_analyst_goes_from_the_series_to_the_outputs_and_exports(notebook, la
 
     tab("Export")
     cell.get_by_role("button", name="Write the file").click()
-    expect(cell.get_by_role("status")).to_have_text("Wrote report.pptx.")
+    expect(cell.get_by_role("status")).to_have_text(
+        f"Wrote the report to {lab['root_dir']}/report.pptx."
+    )
     shows("dl.report(h, 'report.pptx'", "export")
     assert Path(lab["root_dir"], "report.pptx").read_bytes().startswith(b"PK")
 
@@ -75,3 +77,83 @@ def test_a_refusal_is_a_message_in_the_dark_theme(notebook, tmp_path):
     expect(cell.get_by_role("status")).to_contain_text("Re-score outputs of 2026Q3 with v5")
     expect(cell).not_to_contain_text("Traceback")
     cell.page.screenshot(path=tmp_path / "dark-refusal.png")
+
+
+def test_the_tabs_work_after_a_reload_with_the_explorer_in_a_late_cell(notebook):
+    from playwright.sync_api import expect
+
+    above = ["import digline_lab as dl\nh = dl.example()", *["print('\\n' * 25)"] * 30]
+    cell = notebook("dl.explore(h)", above=above)
+    page = cell.page
+    run = "name => window.jupyterapp.commands.execute(name)"
+    expect(page.locator(".dl-code")).to_contain_text("dl.restate(")
+    page.evaluate("() => { window.jupyterapp.shell.currentWidget.content.activeCellIndex = 0 }")
+    page.evaluate("window.jupyterapp.shell.currentWidget.content.scrollToItem(0)")
+    page.evaluate(run, "docmanager:save")
+    page.reload()
+    page.wait_for_function(
+        "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
+    )
+    page.locator(".dl-explorer").wait_for(state="attached")
+    page.evaluate("window.jupyterapp.shell.currentWidget.content.scrollToItem(31)")
+    for title, shown in (("Compare", "dl.compare("), ("Plan", "dl.plan(")):
+        page.get_by_role("tab", name=title).click()
+        expect(page.locator(".dl-code")).to_contain_text(shown)
+        expect(page.get_by_role("tab", name=title)).to_have_attribute("aria-selected", "true")
+    expect(page.get_by_label("Dollars a call")).to_be_visible()
+
+
+def test_the_line_can_be_pasted_even_after_its_variable_is_reused(notebook):
+    from playwright.sync_api import expect
+
+    cell = notebook("import digline_lab as lab\nscores = lab.example()\nlab.explore(scores)")
+    page, code = cell.page, cell.page.locator(".dl-code")
+
+    def run_below(source):
+        page.evaluate(
+            """source => {
+                const notebook = window.jupyterapp.shell.currentWidget.content;
+                notebook.model.sharedModel.addCell({cell_type: "code", source});
+                notebook.activeCellIndex = notebook.widgets.length - 1;
+                return window.jupyterapp.commands.execute("notebook:run-cell");
+            }""",
+            source,
+        )
+
+    expect(code).to_have_text("lab.restate(scores, to='v5')")
+    run_below("scores = lab.example('before')")
+    expect(code).to_have_text("lab.restate(explored_1, to='v5')")
+    run_below(f"print('pasted:', {code.inner_text()}.finding)")
+    expect(page.get_by_text("pasted: Under v5, quality was 3.9")).to_be_visible()
+
+
+def test_in_a_narrow_window_no_tab_is_cut_and_no_menu_goes_blank(notebook, tmp_path):
+    from playwright.sync_api import expect
+
+    cell = notebook("import digline_lab as dl\nh = dl.example()\ndl.explore(h)")
+    cell.page.set_viewport_size({"width": 900, "height": 1100})
+    code, period = cell.locator(".dl-code"), cell.get_by_label("Period", exact=True)
+    cell.get_by_role("tab", name="Compare").click()
+    for option, shown in (("month", "'2026-12'"), ("as loaded", "'2026Q4'")):
+        period.select_option(label=option)
+        expect(code).to_contain_text(shown)
+    cell.page.screenshot(path=tmp_path / "narrow.png")
+    menus = cell.locator("select:visible").evaluate_all("all => all.map(menu => menu.value)")
+    assert menus == ["score", "as loaded", "none", "none", "v5", "2026Q3", "2026Q4"]
+    names = cell.locator(".lm-TabBar-tabLabel")
+    assert names.evaluate_all("all => all.every(name => name.scrollWidth <= name.clientWidth)")
+    expect(cell.get_by_role("tab", name="Export")).to_be_in_viewport(ratio=1)
+
+
+def test_the_tick_is_cleared_after_a_file_is_written(notebook):
+    from playwright.sync_api import expect
+
+    cell = notebook("import digline_lab as dl\nh = dl.example()\ndl.explore(h)")
+    cell.get_by_role("tab", name="Plan").click()
+    cell.get_by_role("button", name="Export the set").click()
+    cell.get_by_label("Replace it").check()
+    cell.get_by_role("button", name="Write the file").click()
+    expect(cell.get_by_role("status")).to_contain_text("Wrote 400 outputs to /")
+    expect(cell.get_by_label("Replace it")).not_to_be_checked()
+    cell.get_by_role("button", name="Write the file").click()
+    expect(cell.get_by_role("status")).to_contain_text("exists")

@@ -32,12 +32,21 @@ def transitions(result: Transitions, ax: Axes | None) -> Axes:
     ax.set_xlabel(f"score under {wrap(result.new, 30, 1)}")
     ax.set_ylabel(f"score under {wrap(result.old, 20, 1)}")
     legend: style.Legend = {"number of outputs": Patch(color=_SHADES(0.5))}
-    if matrix.index.equals(matrix.columns):
+    if _in_ranges(matrix.index) or _in_ranges(matrix.columns):
+        style.caption(
+            ax, "Scores are grouped in ranges. The title also counts moves within a range."
+        )
+    elif matrix.index.equals(matrix.columns):
         for at in range(len(matrix)):
             corner = (at - 0.5, at - 0.5)
             ax.add_patch(Rectangle(corner, 1, 1, fill=False, edgecolor=INK, clip_on=False))
         legend["unchanged"] = Patch(fill=False, edgecolor=INK, linewidth=1.2)
     return style.title(ax, result.finding, legend)
+
+
+def _in_ranges(levels: pd.Index) -> bool:
+    """Whether a table's levels are ranges of scores: neither single scores nor two verdicts."""
+    return len(levels) > 2 and bool(pd.to_numeric(levels, errors="coerce").isna().any())
 
 
 def rescore_set(result: RescoreSet, ax: Axes | None) -> Axes:

@@ -184,7 +184,7 @@ def caption(ax: Axes, text: str) -> None:
         left = _MARGIN / (room + 2 * _MARGIN)
         ax.figure.supxlabel(text, x=left, ha="left", fontsize=SMALL, color=MUTED)
     elif ax.axison:
-        ax.set_xlabel(text, fontsize=SMALL)
+        ax.set_xlabel(f"{ax.get_xlabel()}\n{text}".strip(), fontsize=SMALL)
     else:
         ax.text(0, 0, text, transform=ax.transAxes, va="top", fontsize=SMALL, color=MUTED)
 
