@@ -8,6 +8,7 @@ from nbclient import NotebookClient
 
 FOLDER = Path(__file__).parents[1] / "notebooks"
 NOTEBOOKS = sorted(FOLDER.glob("*.ipynb"))
+LEFT_BEHIND = {"quarterly-slide": {"q4.pptx"}, "your-data": {"to-rescore.csv", "quality.pptx"}}
 
 
 def outputs(notebook):
@@ -25,6 +26,7 @@ def test_a_notebook_runs_without_warnings_and_shows_the_charts_it_was_saved_with
     NotebookClient(notebook, timeout=600).execute(cwd=str(tmp_path))
     assert charts(notebook) == saved > 0
     assert not [output.text for output in outputs(notebook) if output.get("name") == "stderr"]
+    assert LEFT_BEHIND.get(path.stem, set()) <= {file.name for file in tmp_path.rglob("*")}
 
 
 def test_each_chart_of_the_walkthrough_shows_once():
