@@ -10,6 +10,7 @@ import ast
 import dataclasses
 import json
 import math
+import unicodedata
 from collections.abc import Mapping
 from enum import Enum
 from typing import Any
@@ -28,7 +29,7 @@ class Record:
     """Fields by dotted path, in any case or spacing: ``sourceId`` is ``source_id``."""
 
     def __init__(self, fields: Mapping[Any, Any]) -> None:
-        self.fields = {_encodable(str(name)): value for name, value in fields.items()}
+        self.fields = {tidy(_encodable(str(name))): value for name, value in fields.items()}
         self._by_key = {header_key(name): value for name, value in self.fields.items()}
         self._nested: dict[str, Record] = {}
 
@@ -50,7 +51,7 @@ class Record:
     def text(self, *paths: str) -> str | None:
         """Return an id, a name or a time as text. A spelling of "nothing" is None."""
         for path in paths:
-            text = (spell(self.get(path)) or "").strip()
+            text = tidy(spell(self.get(path)) or "")
             if text.lower() not in NOTHING:
                 return text
         return None
@@ -123,6 +124,11 @@ def plain(value: Any) -> Any:
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     return None if str(value) in ("<NA>", "NaT") else value
+
+
+def tidy(name: str) -> str:
+    """Return a name in the spelling that the normaliser gives it."""
+    return unicodedata.normalize("NFC", name.replace("\xa0", " ")).strip()
 
 
 def _encodable(text: str) -> str:

@@ -80,7 +80,8 @@ def _assessment(score: Record) -> Assessment:
     label = as_text(score.get("string_value"))
     if data_type == "CATEGORICAL":
         # Without a config that gives the category a number, the older API puts 0 beside it.
-        label = label or as_text(value)
+        if score.number("value") is None or score.has("subject"):
+            label = label or as_text(value)
         value = value if config else label
     elif data_type == "BOOLEAN":
         value = score.flag("value", "string_value")

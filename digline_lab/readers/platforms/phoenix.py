@@ -22,7 +22,7 @@ from digline_lab.readers.platforms.fields import Record, as_text
 _KINDS = {"human": "human", "code": "code", "heuristic": "code"}
 _LOWER_IS_BETTER = {"minimize": True, "maximize": False}
 _SUBJECTS = ("span_id", "context.span_id", "trace_id", "session_id")
-_EXPERIMENT_COLUMN = re.compile(r"annotation_(.+)_annotator_kind")
+_EXPERIMENT_COLUMN = re.compile(r"(annotation[_ ](.+)[_ ])annotator[_ ]kind", re.I)
 _DETAILS = "_execution_details"  # ends the name of a column that `evaluate_dataframe` adds
 
 
@@ -142,9 +142,9 @@ def _experiment_run(record: Record) -> Output:
     for column in record.fields:
         match = _EXPERIMENT_COLUMN.fullmatch(column)
         if match and record.text(column):
-            prefix = f"annotation_{match[1]}_"
+            prefix, name = match.groups()
             cells = {n.removeprefix(prefix): v for n, v in record.fields.items() if prefix in n}
-            annotations[match[1]] = Record(cells)
+            annotations[name] = Record(cells)
     assessments = [_assessment(entry, name) for name, entry in annotations.items()]
     for assessment in assessments:
         assessment.id = None  # only some layouts have it, and a run has one score of each name

@@ -49,7 +49,7 @@ def _read(record: Record) -> Output:
             if not re.fullmatch(r"id|index|Unnamed: \d+", name, re.I):
                 output.metadata[name] = record.get(name)
         else:
-            metric = Assessment(name.strip(), Scorer(), value=record.get(name), why=JUDGE_FAILED)
+            metric = Assessment(name, Scorer(), value=record.get(name), why=JUDGE_FAILED)
             output.assessments.append(metric)
     return output
 

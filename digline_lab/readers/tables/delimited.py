@@ -63,8 +63,12 @@ def _delimiter(head: str, options: ReadOptions) -> str:
     head = _QUOTED.sub(lambda cell: cell[0].translate(_AS_SPACES), head)
     present = [delimiter for delimiter in _DELIMITERS if delimiter in head or delimiter == ","]
 
-    def rank(delimiter: str) -> header_row.Rank:
-        return header_row.find_header(_top_rows(head, delimiter), options)[1]
+    def rank(delimiter: str) -> tuple[int, ...]:
+        top = _top_rows(head, delimiter)
+        position, header = header_row.find_header(top, options)
+        as_wide = [len(row) == len(top[position]) for row in top[position + 1 :] if row]
+        is_regular = header.filled > 1 and 2 * sum(as_wide) > len(as_wide)
+        return header.known, is_regular, -position if is_regular else 0, header.filled
 
     return max(present, key=rank) if len(present) > 1 else ","
 

@@ -43,7 +43,8 @@ def find_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> tuple[in
         keys = {column_roles.header_key(cell) for cell in filled if len(cell) < 200}
         known = len(keys & known_keys)
         # One known word may as well be a value, or stand in a title such as "Judge, v4".
-        rank = Rank(known=known if known > 1 else 0, filled=len(filled))
+        has_index = len(filled) == len(row) - 1 > 1 and not row[0].strip()  # pandas leaves it blank
+        rank = Rank(known=known if known > 1 else 0, filled=len(filled) + has_index)
         if rank.known > best.known or (not best.known and rank > best):
             best = rank
             position = index

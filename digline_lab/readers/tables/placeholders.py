@@ -15,20 +15,13 @@ from digline_lab.readers.tables.column_roles import header_key, remedy
 from digline_lab.readers.tables.flag_names import Flag, Says, flag_of
 from digline_lab.readers.tables.raw_batches import Fault
 from digline_lab.readers.tables.score_tables import Given
-from digline_lab.readers.tables.score_values import Form, Scores
+from digline_lab.readers.tables.score_values import BREAKDOWN, Form, Scores
 from digline_lab.schema import ReadOptions
 
 _TRUE = r"true|t|yes|y|1(\.0)?"
 _FALSE = r"false|f|no|n|0(\.0)?"
 _FINE = r"ok|success(ful)?|succeeded|completed?|done|finished|scored|graded|evaluated|2\d\d"
 _NO_ERROR = rf"{_FALSE}|{_FINE}|no.?errors?|\[\]|\{{\}}"
-# A column of errors may also give the reason for a true fail, as in "factual error".
-_BREAKDOWN = (
-    r"^(\w*|(api|judge|grader|scorer|server|connection|internal|http) )(error|exception)|traceback"
-    r"|time.?out|timed.?out|rate.?limit|overloaded|\b(un)?pars(e|ing|able)|\b(429|5\d\d)\b"
-    r"|(invalid|malformed).json|(judge|grader|scorer|scoring|grading|evaluation|call|request).fail"
-    r"|(could.?n.?t|unable.to|failed.to).(score|grade|evaluate|connect)|context.length|quota"
-)
 _NOT_DONE = (
     r"^(skip|pending|queued|running|in.?progress|cancel|abort|missing|incomplete|crash|abstain)"
     r"|^(un|not.?)(scored|graded|judged|rated|evaluated|run|started|applicable)|^no.?score"
@@ -117,7 +110,7 @@ def _disowned(name: str, column: _Column, values: col.Floats, options: ReadOptio
     if flag.says is Says.ERROR:
         is_specific = flag.of_scoring or flag.of_a_score
         any_text = column.holding(".") & ~column.being(_NO_ERROR)
-        reported = raised | (any_text if is_specific else column.holding(_BREAKDOWN))
+        reported = raised | (any_text if is_specific else column.holding(BREAKDOWN))
         # A message may be left from an attempt that was retried, so a real score stands.
         return (reported & ~is_positive) | (raised & flag.of_scoring)
     if flag.says is Says.SKIPPED:
@@ -129,7 +122,7 @@ def _disowned(name: str, column: _Column, values: col.Floats, options: ReadOptio
 
 
 def _by_status(column: _Column, is_positive: col.Bools) -> col.Bools:
-    broke = column.holding(_BREAKDOWN) | column.holding(r"^err$|[\W_]error$")
+    broke = column.holding(BREAKDOWN) | column.holding(r"^err$|[\W_]error$")
     invalid = column.being("invalid(ated)?|deleted|superseded|overridden")
     not_done = column.holding(_NOT_DONE)
     # Beside "passed", "failed" is a verdict. Beside "ok" it tells how the scoring ended.
@@ -174,7 +167,7 @@ def with_category_labels(
 ) -> pa.ChunkedArray:
     """Return the scores with a category's label, where its number is only ever a 0 to fill in."""
     by_key = {header_key(name): name for name in strata}
-    if not {"datatype", "stringvalue"} <= by_key.keys():
+    if "datatype" not in by_key:
         return score
     numbers = cell_text.as_text(score.combine_chunks())
     kinds = cell_text.as_text(strata[by_key["datatype"]].combine_chunks())
@@ -182,6 +175,8 @@ def with_category_labels(
     is_zero = np.asarray(pc.match_substring_regex(numbers, r"^0(\.0*)?$").fill_null(True))
     group = np.zeros(len(score), int) if criterion is None else col.encode(criterion)[0]
     has_numbers = np.isin(group, group[is_category & ~is_zero])
-    labels = cell_text.as_text(strata[by_key["stringvalue"]].combine_chunks())
+    labels = pa.nulls(len(score), pa.string())
+    if "stringvalue" in by_key:
+        labels = cell_text.as_text(strata[by_key["stringvalue"]].combine_chunks())
     chosen = pc.if_else(is_category & ~has_numbers, labels, numbers)
     return pa.chunked_array([cell_text.as_labels(chosen)])

@@ -42,6 +42,13 @@ WHY = {
     Form.INVALID: "marked invalid",
 }
 ERRORS = ("error", "errored", "err", "timeout", "timed out", "exception")
+# Text that tells of a broken call, unlike the reason for a true fail, as in "factual error".
+BREAKDOWN = (
+    r"^(\w*|(api|judge|grader|scorer|server|connection|internal|http) )(error|exception)|traceback"
+    r"|time.?out|timed.?out|rate.?limit|overloaded|\b(un)?pars(e|ing|able)|\b(429|5\d\d)\b"
+    r"|(invalid|malformed).json|(judge|grader|scorer|scoring|grading|evaluation|call|request).fail"
+    r"|(could.?n.?t|unable.to|failed.to).(score|grade|evaluate|connect)|context.length|quota"
+)
 _PASS = "pass|passed|passing|met|p|true|t|yes|y|correct|\u2713|\u2714|\u2705"
 _FAIL = "fail|failed|failing|not met|unmet|f|false|no|n|incorrect|\u2717|\u2718|\u274c"
 _NOT_GIVEN = (

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -10,12 +11,14 @@ import numpy as np
 
 from digline_lab.errors import listing
 from digline_lab.readers.tables.raw_batches import Fault
-from digline_lab.readers.tables.score_values import Form, Scores, label_key
+from digline_lab.readers.tables.score_values import BREAKDOWN, Form, Scores, label_key
 from digline_lab.schema import Scale
 
 _LONGEST_LABEL = 24  # characters. Longer text could be a judge's or an output's, and is not quoted
+_LONGEST_IF_RECURRING = 60
 _MOST_WORDS = 3
 _MOST_LABELS = 12
+_NO_LABEL = re.compile(rf"{BREAKDOWN}|^[-+]?inf(inity)?$")
 Values = Mapping[str, float | None]
 
 
@@ -31,7 +34,8 @@ def understood(scores: Scores, criterion: str, values: Values) -> Scores:
     counts = scores.counts()
     unknown = _labels(scores, (scores.forms == Form.UNREADABLE) & (counts > 0))
     words = _labels(scores, is_worded & (counts > 0))
-    mapped = [values[label] for label in _labels(scores, counts > 0) if label in values]
+    used = map(label_key, scores.spelled.filter(counts[:-1] > 0).drop_null().to_pylist())
+    mapped = [values[label] for label in used if label in values] if values else []
     numbers = [number for number in mapped if number is not None]
     scored = counts[scores.forms == Form.NUMBER].sum()
     # Among numbers, a stray remark is only unscored.
@@ -94,13 +98,14 @@ def _mapped_rows(scores: Scores, values: Values) -> int:
 
 
 def _labels(scores: Scores, among: np.ndarray) -> dict[str, int]:
-    """Return the short labels among some codes, with how many rows have each."""
+    """Return the labels among some codes, with how many rows have each."""
     counts = scores.counts()
     labels: dict[str, int] = {}
     for code in np.flatnonzero(among[:-1]):
         spelled = scores.spelled[code].as_py()
         label = label_key(spelled)
         is_short = len(label) <= _LONGEST_LABEL and len(label.split()) <= _MOST_WORDS
-        if spelled is not None and is_short and label.lstrip("+-") not in ("inf", "infinity"):
+        recurs = counts[code] > 1 and len(label) <= _LONGEST_IF_RECURRING
+        if spelled is not None and (is_short or recurs) and not _NO_LABEL.search(label):
             labels[label] = labels.get(label, 0) + int(counts[code])
     return dict(sorted(labels.items()))

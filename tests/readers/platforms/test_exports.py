@@ -313,6 +313,23 @@ def test_ragas_asks_only_for_what_it_lacks():
     assert history.add(path, judge="v1", date="2026-11-03").outputs.num_rows == 24
 
 
+@pytest.mark.parametrize("options", [{}, {"sep": ";", "decimal": ","}, {"sep": "\t"}])
+def test_a_csv_with_its_index_or_another_delimiter(tmp_path, options):
+    for name, expected in (("ragas/results.csv", RAGAS), ("mlflow/result_df.csv", MLFLOW_FIRST)):
+        pd.read_csv(EXPORTS / name).to_csv(tmp_path / "saved.csv", **options)
+        assert summary(dl.load(tmp_path / "saved.csv", judge="v1")) == expected
+
+
+def test_names_that_differ_only_in_their_accents_spelling_are_one():
+    rows = [annotation(n, name, score=n) for n, name in enumerate(["caf\xe9", "cafe\u0301"])]
+    assert summary(dl.load(rows)) == {("caf\xe9", "Phoenix judge"): (2, 0, 0.5)}
+
+
+def test_a_langfuse_category_without_its_label_is_no_zero():
+    older = {"traceId": "t", "name": "tone", "dataType": "CATEGORICAL", "value": 0}
+    assert summary(dl.load([older])) == {("tone", "Langfuse judge"): (0, 1, None)}
+
+
 def test_columns_added_to_a_ragas_frame_have_their_usual_roles():
     frame = pd.read_csv(EXPORTS / "ragas/results.csv")
     frame = frame.assign(judge="v1", period="2026Q3", topic=["a", None] * 6, faithfulness=None)

@@ -157,6 +157,12 @@ def test_labels_that_are_partly_understood_are_refused(labels):
     assert "values={" in refusal(labelled(*labels))
 
 
+def test_a_long_label_that_recurs_is_one_and_a_broken_call_is_none():
+    assert "values={" in refusal(labelled("fail", *["meets most of the needs"] * 2))
+    history = dl.load(labelled("pass", "parse error", "I think that it is good", "fail"))
+    assert values_of(history) == [1, None, None, 0]
+
+
 def test_values_gives_labels_their_numbers_and_their_scale(tmp_path):
     values = {"Failing": 0, "adequate": 1, "exemplary": 2}
     history = dl.load(labelled("failing", "ADEQUATE", "adequate", "n/a"), values=values)
