@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -10,6 +11,8 @@ import time
 import httpx
 import pytest
 
+import digline_lab as dl
+from digline_lab.history.texts import fetch_texts
 from tests.readers.documents_support import ROOT
 
 EXPORTS = ROOT / "tests/data/platforms"
@@ -29,10 +32,18 @@ def summary(history):
 
 def texts(history):
     """Return the text of every output, as a judge would be given it."""
-    from digline_lab.history.texts import fetch_texts
-
     ids = history.outputs["output_id"].to_numpy()
     return set(fetch_texts(history.tables, ids)["output"])
+
+
+def follow_the_guide(tool, **names):
+    """Run the lines that the guide gives for a tool, and return the history that they load."""
+    guide = (ROOT / "docs/tools.md").read_text(encoding="utf-8")
+    lines = re.search(rf"^## {tool}\n+```py\n(.*?)^```", guide, re.M | re.S)[1]
+    names["dl"] = dl
+    exec(lines, names)
+    assert os.path.getsize("quality.pptx")
+    return names["h"]
 
 
 def installed(module):

@@ -1,6 +1,7 @@
 """The objects that the clients of Langfuse, DeepEval, Ragas and Spark return. None calls out."""
 
 import datetime as dt
+from types import SimpleNamespace
 
 import httpx
 import pandas as pd
@@ -8,18 +9,22 @@ import pytest
 
 import digline_lab as dl
 from tests.readers.platforms import langfuse_pages
-from tests.readers.platforms.support import installed, summary, texts
+from tests.readers.platforms.support import follow_the_guide, installed, summary, texts
+
+
+def langfuse_api(pages):
+    """Return the SDK's client, whose calls get some pages in turn and validate them."""
+    installed("langfuse")
+    from langfuse.api import LangfuseAPI
+
+    pages = iter(pages)
+    transport = httpx.MockTransport(lambda request: httpx.Response(200, json=next(pages)))
+    return LangfuseAPI(base_url="http://127.0.0.1", httpx_client=httpx.Client(transport=transport))
 
 
 @pytest.fixture
 def langfuse():
-    """Return what the SDK makes of each synthetic page, which it validates."""
-    installed("langfuse")
-    from langfuse.api import LangfuseAPI
-
-    pages = iter(langfuse_pages.PAGES)
-    transport = httpx.MockTransport(lambda request: httpx.Response(200, json=next(pages)))
-    api = LangfuseAPI(base_url="http://127.0.0.1", httpx_client=httpx.Client(transport=transport))
+    api = langfuse_api(langfuse_pages.PAGES)
     return [
         api.scores.get_many(fields="details,subject,annotation"),
         api.observations.get_many(fields="core,basic,io,metadata"),
@@ -49,6 +54,15 @@ def test_langfuses_models_as_files(langfuse, tmp_path):
     for number, page in enumerate(langfuse):
         (tmp_path / f"{number}.json").write_text(page.json())
     assert summary(dl.load(tmp_path)) == langfuse_pages.EXPECTED
+
+
+def test_the_guides_lines_for_langfuse(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    scores = [langfuse_pages.score(n, "quality", n / 4) for n in range(4)]
+    pages = [{"data": scores[:2], "meta": {"limit": 2, "cursor": "on"}}]
+    pages += [langfuse_pages.page(scores[2:]), *langfuse_pages.PAGES[1:]]
+    history = follow_the_guide("Langfuse", langfuse=SimpleNamespace(api=langfuse_api(pages)))
+    assert summary(history) == {("quality", "Langfuse judge"): (4, 0, 0.375)}
 
 
 def test_what_deepevals_evaluate_returns_and_writes(monkeypatch, tmp_path):

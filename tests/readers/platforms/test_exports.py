@@ -12,7 +12,7 @@ import digline_lab as dl
 from digline_lab import readers
 from tests.readers.platforms import langfuse_pages
 from tests.readers.platforms.langfuse_pages import by, page, score
-from tests.readers.platforms.support import EXPORTS, summary, texts
+from tests.readers.platforms.support import EXPORTS, follow_the_guide, summary, texts
 from tests.readers.tables_support import notes, refusal
 
 V1 = (11, 1, 2.727273)
@@ -268,6 +268,14 @@ def test_a_later_deepeval_run(tmp_path, edit, outputs, judges):
     assert history.outputs.num_rows == outputs
     assert sum(criterion == "Quality [GEval]" for criterion, _ in summary(history)) == judges
     assert list(history.periods) == ["2026Q3", "2026Q4"][: outputs // 12]
+
+
+def test_the_guides_lines_for_deepeval(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "results").mkdir()
+    for stamp in ("20260803_100000", "20261103_100000"):
+        deepeval_run(tmp_path / "results", stamp)
+    assert list(follow_the_guide("DeepEval").periods) == ["2026Q3", "2026Q4"]
 
 
 def test_steps_that_g_eval_wrote_anew_for_each_case_make_no_judges(tmp_path):

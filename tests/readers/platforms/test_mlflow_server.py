@@ -6,7 +6,14 @@ import httpx
 import pytest
 
 import digline_lab as dl
-from tests.readers.platforms.support import free_port, installed, serving, summary, texts
+from tests.readers.platforms.support import (
+    follow_the_guide,
+    free_port,
+    installed,
+    serving,
+    summary,
+    texts,
+)
 
 ANSWERS = [f"Answer {n}. " + "More. " * 400 * (n == 2) for n in range(8)]
 EXPECTED = {
@@ -111,3 +118,7 @@ def test_pages_of_the_api_give_no_text_that_was_cut_short(mlflow, evaluated):
     history = dl.load(pages)
     assert summary(history) == EXPECTED
     assert texts(history) - {None} <= set(ANSWERS)
+
+
+def test_the_guides_lines(mlflow, evaluated):
+    assert summary(follow_the_guide("MLflow", mlflow=mlflow)) == EXPECTED

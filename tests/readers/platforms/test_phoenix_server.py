@@ -8,9 +8,16 @@ import pandas as pd
 import pytest
 
 import digline_lab as dl
-from tests.readers.platforms.support import free_port, installed, serving, summary, texts
+from tests.readers.platforms.support import (
+    follow_the_guide,
+    free_port,
+    installed,
+    serving,
+    summary,
+    texts,
+)
 
-PROJECT = "synthetic"
+PROJECT = "support"
 IDS = [f"{n:016x}" for n in range(1, 9)]
 ANSWERS = {f"Answer {n}." for n in range(8)}
 EXPECTED = {
@@ -178,3 +185,12 @@ def test_an_evaluated_frame(url):
     history = dl.load(evaluated)
     assert list(summary(history).values()) == [(3, 1, 0.333333)]
     assert history.tables.lower_is_better == {"leak": True}
+
+
+def test_the_guides_lines(client, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    for n, span_id in enumerate(IDS):
+        client.spans.add_span_annotation(
+            span_id=span_id, annotation_name="quality", annotator_kind="LLM", score=n, sync=True
+        )
+    assert summary(follow_the_guide("Phoenix", client=client))["quality", "Phoenix judge"][2] == 3.5
