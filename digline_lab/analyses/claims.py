@@ -8,7 +8,7 @@ from enum import Enum
 
 from digline_lab.history.meaning import Meaning
 from digline_lab.schema import Scale
-from digline_lab.stats.intervals import Estimate
+from digline_lab.stats.intervals import UNKNOWN, Estimate
 
 BETTER, WORSE, SAME, UNCLEAR = "better", "worse", "same", "unclear"
 ROSE, FELL = "rose", "fell"
@@ -19,6 +19,10 @@ class Cause(Enum):
     """What a doubt is about."""
 
     UNSCORED = "unscored outputs"
+    NOT_RETURNED = "part of a set has not been re-scored"
+    SOME_RUNS = "only some runs of a suite were judged again"
+    CHAIN = "a period is restated through a judge in between"
+    MIX = "the shares of the strata account for the change"
     PARTLY_SCORED = "a judge scored only part of a period"
 
 
@@ -58,12 +62,16 @@ class Claim:
     def about(cls, change: Estimate, scale: Scale, meaning: Meaning | None) -> Claim:
         return cls(change, MARGIN * (scale[1] - scale[0]), meaning)
 
-    def doubted(self, doubt: Doubt, at_worst: Estimate) -> Claim:
-        """Add a doubt, if the interval that allows for it would say something else."""
+    def doubted(self, doubt: Doubt, at_worst: Estimate = UNKNOWN) -> Claim:
+        """Add a doubt, unless the interval that allows for it would say the same."""
         alone = replace(self, doubts=()).movement
         if alone in (UNCLEAR, replace(self, change=at_worst, doubts=()).movement):
             return self
         return replace(self, doubts=(*self.doubts, doubt))
+
+    def apart_from(self, cause: Cause) -> Claim:
+        """Return the claim without one kind of doubt."""
+        return replace(self, doubts=tuple(one for one in self.doubts if one.cause is not cause))
 
     @property
     def movement(self) -> str:

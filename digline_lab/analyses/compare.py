@@ -15,6 +15,7 @@ from digline_lab.analyses.claims import Claim, Doubt
 from digline_lab.analyses.scope import Scope, scope_of
 from digline_lab.analyses.sentences import during
 from digline_lab.analyses.split import Split
+from digline_lab.analyses.split_claim import claim_of
 from digline_lab.analyses.split_in_words import Wording, rounded_parts, units_for
 from digline_lab.errors import AmbiguousError, ArgumentError, listing
 from digline_lab.history import History
@@ -202,7 +203,8 @@ def comparison_of(
     """Compare two periods of a scope. `variants_in` is as `variants_scope` returns it."""
     # A judge may treat two variants differently, so neither learns from the other's re-scores.
     split = Split.of(scope, periods, to, by, confidence, pooled=variants_in is None)
-    wording, table = Wording(split, units_for(split), variants_in), split.table()
+    claim, table = claim_of(split), split.table()
+    wording = Wording(split, claim, units_for(split), variants_in)
     old, new = split.start.to, split.end.to
     return Comparison(
         finding=wording.finding(),
@@ -219,7 +221,7 @@ def comparison_of(
         product=split.product,
         mix=split.mix,
         product_worst_case=split.product_worst_case,
-        claim=split.claim,
+        claim=claim,
         comparable=all(scope.comparable(judge, split.under) for judge in (old, new)),
         headline=wording.headline(),
         units=wording.units,

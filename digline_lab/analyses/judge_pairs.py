@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from digline_lab.analyses.routes import Route
+from digline_lab.analyses.sample_reach import TOLERATED, named
 from digline_lab.analyses.scope import Scope
 from digline_lab.analyses.support import Support, support
 from digline_lab.columns import Bools, Floats, Ints
@@ -83,6 +84,19 @@ class JudgePairs:
         if chosen.by_period or chosen.by_score:
             levels.append([part, traffic.stratum])
         return sampling_weights(size, taken, *levels, [traffic.stratum])
+
+    @cached_property
+    def gap(self) -> str:
+        """A clause on the outputs that a visibly uneven sample leaves out, if they are many."""
+        traffic, home = self.cube.traffic, self.counts.home
+        sampled = np.unique(traffic.stratum[home])
+        in_periods = np.isin(traffic.period, traffic.period[home])
+        left_out = in_periods & ~np.isin(traffic.stratum, sampled)
+        share = traffic.weight[left_out].sum() / traffic.weight[in_periods].sum()
+        if not self.support.uneven or share <= TOLERATED:
+            return ""
+        what = named(self.cube.strata, traffic.stratum[left_out], sampled)
+        return f"; this leaves out {what} ({share:.0%} of the outputs), where nothing was re-scored"
 
     @property
     def reweighted(self) -> bool:

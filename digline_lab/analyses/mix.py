@@ -71,6 +71,23 @@ class FixedMix:
         return replace(centred, boost=boost), ""
 
 
+def like_for_like_terms(
+    before: Scores, after: Scores, strata: Strata
+) -> list[tuple[Scores, Floats]]:
+    """Do as `mix_terms` does for the rest of the change: that within the strata."""
+    terms: list[tuple[Scores, Floats]] = []
+    for scores, (shift, factor, _) in zip(
+        (before, after), _mix_lines(before, after, strata), strict=True
+    ):
+        rest = scores.mapped(-shift, 1 - factor)
+        low, high = (end - scores.mean + rest.mean for end in scores.scale)
+        rest = replace(
+            rest, scale=(min(low, rest.extremes[0]), max(high, rest.extremes[1])), rate=False
+        )
+        terms.append((rest, (1 - factor) * scores.shares))
+    return terms
+
+
 def mix_terms(before: Scores, after: Scores, strata: Strata) -> list[tuple[Scores, Floats]]:
     """Recast two periods so that the difference of their means is the effect of mix.
 
@@ -78,18 +95,29 @@ def mix_terms(before: Scores, after: Scores, strata: Strata) -> list[tuple[Score
     vanished stratum counts at its one mean. Each value becomes its output's influence on the
     effect. Beside each period's terms is how much each of its cells' original values counts.
     """
-    was, now = ByStratum.of(before, strata), ByStratum.of(after, strata)
-    periods = (was.shares > 0).astype(int) + (now.shares > 0)
-    middle = (was.means + now.means) / np.maximum(periods, 1)
-    gain = (now.shares - was.shares) / np.maximum(periods, 1)
-    terms = []
-    for sign, scores, own in ((-1, before, was), (1, after, now)):
-        pull = (gain / np.where(own.shares > 0, own.shares, 1))[own.stratum]
-        recast = scores.mapped(
-            middle[own.stratum] - sign * pull * own.means[own.stratum], sign * pull
-        )
+    lines = _mix_lines(before, after, strata)
+    levels = np.concatenate([level for _, _, level in lines])
+    terms: list[tuple[Scores, Floats]] = []
+    for sign, scores, (shift, factor, _) in zip((-1, 1), (before, after), lines, strict=True):
+        recast = scores.mapped(shift, factor)
         lowest, highest = recast.extremes
-        scale = min(float(middle[periods > 0].min()), lowest), max(float(middle.max()), highest)
-        recast = replace(recast, scale=scale, rate=False, spread=np.zeros(len(pull)))
-        terms.append((recast, pull * scores.shares))
+        scale = min(float(levels.min()), lowest), max(float(levels.max()), highest)
+        recast = replace(recast, scale=scale, rate=False, spread=np.zeros(len(factor)))
+        terms.append((recast, sign * factor * scores.shares))
     return terms
+
+
+def _mix_lines(
+    before: Scores, after: Scores, strata: Strata
+) -> list[tuple[Floats, Floats, Floats]]:
+    """For each cell of each period, return the shift and the factor that turn a value into its
+    influence on the effect of mix, and its stratum's mean over both periods."""
+    was, now = ByStratum.of(before, strata), ByStratum.of(after, strata)
+    periods = np.maximum((was.shares > 0).astype(int) + (now.shares > 0), 1)
+    level, gain = (was.means + now.means) / periods, (now.shares - was.shares) / periods
+    lines = []
+    for sign, own in ((-1, was), (1, now)):
+        factor = sign * gain / np.where(own.shares > 0, own.shares, 1)
+        shift = level - factor * own.means
+        lines.append((shift[own.stratum], factor[own.stratum], level[own.stratum]))
+    return lines

@@ -106,7 +106,7 @@ def offsets_of(pairs: JudgePairs, by: By, confidence: float) -> Offsets:
     notes.append("An offset is not to be added to a series; restate() uses each period's own mix.")
     table = strata.table(every, rows)
     return Offsets(
-        finding=_finding(rows, labels, pairs.names, units, confidence),
+        finding=f"{_finding(rows, labels, pairs.names, units, confidence)}{pairs.gap}.",
         table=table,
         notes=(*notes, *pairs.support.notes, *scope.interval_notes),
         old=pairs.names[0],
@@ -147,10 +147,10 @@ def _finding(
     stated = units.stated(Estimate(*rows.loc[most, ["estimate", "low", "high"]]), confidence)
     text = f"Against {names[0]}, {names[1]} scores {labels[most]} {stated}"
     if most == least:
-        return text + "."
+        return text
     rest = rows["estimate"].drop(most).dropna()
     if len(rest) == 1:
-        return f"{text} and {labels[least]} {units.change(rest.iloc[0])}."
+        return f"{text} and {labels[least]} {units.change(rest.iloc[0])}"
     low, high = units.change(rest.min()), units.change(rest.max())
     others = low if low == high else f"between {low} and {high}"
-    return f"{text} and each of the other {len(rest):,} groups {others}."
+    return f"{text} and each of the other {len(rest):,} groups {others}"

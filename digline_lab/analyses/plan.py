@@ -19,7 +19,7 @@ from digline_lab.errors import ArgumentError
 from digline_lab.history import History
 from digline_lab.history.strata import By
 from digline_lab.queries.moments import means
-from digline_lab.results import Pictured, Units, count
+from digline_lab.results import Pictured, Units, count, joined
 from digline_lab.stats.allocation import expected_half_width
 from digline_lab.stats.intervals import mean_interval
 
@@ -40,7 +40,7 @@ class Plan(Pictured):
     n, calls, cost
         The size of the set, the further calls that it takes, and their price (None if not given).
     width
-        The widest period's.
+        The widest period's, among those that the calls are mainly for.
     in_full
         The periods that are a better buy re-scored in full.
     curve
@@ -77,6 +77,7 @@ def plan(
     cost_per_call: float | None = None,
     by: By = None,
     to: Any = None,
+    focus: Any = None,
     criterion: str | None = None,
     measure: str = "mean",
     pass_at: float | None = None,
@@ -95,9 +96,11 @@ def plan(
         The size of the set; 400 by default.
     width
         Instead of `n`: find the smallest set whose re-score interval is at most this wide, from
-        end to end, in every period.
+        end to end, in every period (or in those in `focus`, on a later wave).
     cost_per_call
         The price of one judge call, in dollars.
+    focus
+        As for `rescore_set`.
     criterion, measure, pass_at, period, tz, confidence
         As for `series`.
 
@@ -121,7 +124,7 @@ def plan(
     for name, value in (("width", width), ("cost_per_call", cost_per_call)):
         if value is not None and not (isinstance(value, Real) and 0 <= value < math.inf):
             raise ArgumentError(f"{name} must be a number, 0 or more; got {value!r}.")
-    return plan_of(Pool.of(scope, to, by), n, width, cost_per_call, confidence)
+    return plan_of(Pool.of(scope, to, by, focus), n, width, cost_per_call, confidence)
 
 
 def plan_of(
@@ -132,9 +135,7 @@ def plan_of(
     units = scope.units(scope.in_use if pool.to is None else pool.to)
     forecast, most = _Forecast(pool, units, confidence), pool.spent + int(pool.free.sum())
     if width is not None:
-        n = bisect_left(
-            range(most), True, lo=pool.spent, key=lambda k: forecast.at(k)[1].max() <= width
-        )
+        n = bisect_left(range(most), True, lo=pool.spent, key=lambda k: forecast.widest(k) <= width)
     else:
         n = max(min(whole_number("n", 400 if n is None else n, 1), most), pool.spent)
     counts, widths = forecast.at(n)
@@ -163,15 +164,15 @@ def plan_of(
         )
     sizes = np.geomspace(max(n / 4, pool.spent, 1), max(min(n * 8, most), 1), 8)
     sizes = np.unique(sizes.round().astype(int))
-    curve = pd.DataFrame({"n": sizes, "width": [forecast.at(k)[1].max() for k in sizes]})
+    curve = pd.DataFrame({"n": sizes, "width": [forecast.widest(k) for k in sizes]})
     curve["cost"] = (sizes - pool.spent) * price
 
     spend = n - pool.spent
     finding = f"Nothing to plan: {pool.name} has scored every output."
     if pool.free.any():
         bought = count(spend, "further call" if pool.spent else "call") + _bracketed(spend * price)
-        reach = units.change(widths.max() / 2, "")
-        finding = f"{bought} should put each period within ±{reach} of a full re-score."
+        reach = units.change(forecast.widest(n) / 2, "")
+        finding = f"{bought} should put {forecast.aim} within ±{reach} of a full re-score."
     return Plan(
         finding=finding,
         table=table[free > 0].reset_index(drop=True),
@@ -179,7 +180,7 @@ def plan_of(
         n=n,
         calls=spend,
         cost=None if cost_per_call is None else spend * price,
-        width=float(widths.max()),
+        width=float(forecast.widest(n)),
         in_full=in_full,
         curve=curve,
         units=units,
@@ -204,6 +205,19 @@ class _Forecast:
     def __init__(self, pool: Pool, units: Units, confidence: float) -> None:
         self.pool, self.units, self.confidence = pool, units, confidence
         self.routes = pool.routes()
+
+    @property
+    def focus(self) -> list[int]:
+        """The periods that the calls are mainly for."""
+        return list(self.pool.focus) if self.pool.spent else []
+
+    @property
+    def aim(self) -> str:
+        return joined([self.pool.scope.periods[i].label for i in self.focus]) or "each period"
+
+    def widest(self, n: int) -> float:
+        widths = self.at(n)[1]
+        return float(widths[self.focus or slice(None)].max())
 
     def at(self, n: int) -> tuple[Ints, Floats]:
         pool, traffic = self.pool, self.pool.traffic

@@ -10,7 +10,7 @@ import numpy as np
 
 from digline_lab.analyses.routes import Route, describe
 from digline_lab.analyses.scope import Scope
-from digline_lab.analyses.support import sampling_strata, support
+from digline_lab.analyses.support import designs_of, sampling_strata, support
 from digline_lab.columns import Bools, Floats, Ints
 from digline_lab.errors import ArgumentError
 from digline_lab.history.readings import UNSCORED
@@ -21,6 +21,8 @@ from digline_lab.queries.relations import Rows
 from digline_lab.stats.allocation import quotas, top_up
 from digline_lab.stats.cells import Cells
 from digline_lab.stats.groups import number
+
+_FOCUS = 4  # the periods in focus get this many calls for each one that the others get
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class Pool:
         Outputs that `to` has re-scored.
     spent
         How many of those count toward `n`: all, unless their period was re-scored as a whole.
+    focus
+        The periods that a later wave mainly goes to.
     """
 
     scope: Scope
@@ -44,9 +48,10 @@ class Pool:
     free: Ints
     taken: Ints
     spent: int
+    focus: tuple[int, ...] = ()
 
     @classmethod
-    def of(cls, scope: Scope, to: Any, by: By) -> Pool:
+    def of(cls, scope: Scope, to: Any, by: By, focus: Any = None) -> Pool:
         """By default for the judge in use or, if no other has scored routinely, one to come."""
         target, name = _target(scope, to)
         cube = scope.cube(sampling_strata(scope, by))
@@ -59,7 +64,24 @@ class Pool:
         free = np.where(traffic.judge == target, 0, traffic.n - taken)
         unfinished = np.bincount(traffic.period, free * (traffic.band != UNSCORED)) > 0
         counted = np.where(unfinished[cube.period], cube.n, cube.designed)[rescored]
-        return cls(scope, cube, target, name, free, taken, 0 if to is None else int(counted.sum()))
+        spent = 0 if to is None else int(counted.sum())
+        focused = tuple(period for period in _focus(scope, target, focus) if unfinished[period])
+        return cls(scope, cube, target, name, free, taken, spent, focused)
+
+    @property
+    def wave(self) -> int:
+        """Which wave the next draw is."""
+        if not self.spent or self.to is None:
+            return 1
+        return 1 + max((design.wave for design in designs_of(self.scope, (self.to,))), default=1)
+
+    @cached_property
+    def importance(self) -> Floats:
+        """How much each period's error matters, as a factor on its share of the calls."""
+        others = len(np.setdiff1d(self.traffic.period[self.free > 0], self.focus))
+        importance = np.ones(len(self.scope.periods))
+        importance[list(self.focus)] = max(_FOCUS * others / max(len(self.focus), 1), 1)
+        return importance
 
     @property
     def traffic(self) -> Traffic:
@@ -91,7 +113,10 @@ class Pool:
         counts, routes = np.zeros_like(self.free), self.routes()
         # Old judges share the calls by their periods, so that one not yet sampled catches up.
         periods = np.array(
-            [len(np.unique(self.traffic.period[cells & (self.free > 0)])) for cells, _ in routes]
+            [
+                self.importance[np.unique(self.traffic.period[cells & (self.free > 0)])].sum()
+                for cells, _ in routes
+            ]
         )
         had = np.array([self.taken[cells & (self.free > 0)].sum() for cells, _ in routes])
         due = np.maximum(periods / max(periods.sum(), 1) * (n + had.sum()) - had, 0)
@@ -102,7 +127,9 @@ class Pool:
                 room = self.free * cells
                 counts += self._spread(self._equal(room, share, rng), room, rng)
             elif share:
-                counts[cells] = top_up(self.cells(cells), self.taken[cells], route.bridge, share)
+                counts[cells] = top_up(
+                    self.cells(cells), self.taken[cells], route.bridge, share, self.importance
+                )
         room = self.free - counts
         return counts + self._spread(self._equal(room, n - int(counts.sum()), rng), room, rng)
 
@@ -149,6 +176,19 @@ class Pool:
         """Draw the outputs of each cell whose lots are lowest: each `output` and its `home`."""
         asked = [self.to in judges for judges in self.scope.readings.rescorers]
         return draw_from_cells(self.cube, counts, self.free, np.flatnonzero(asked), seed)
+
+
+def _focus(scope: Scope, target: int, focus: Any) -> list[int]:
+    """Return the periods that ``focus=`` names; by default those where the judge took over."""
+    if focus == "all":
+        return []
+    if focus is not None:
+        labels = focus if isinstance(focus, list | tuple) else [focus]
+        return [scope.find_period(label) for label in labels]
+    if target != scope.in_use or len(scope.eras) < 2:
+        return []
+    first = scope.eras[-1].period
+    return [first - 1, first] if first else [first]
 
 
 def _target(scope: Scope, to: Any) -> tuple[int | None, str]:

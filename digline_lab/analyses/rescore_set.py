@@ -19,7 +19,7 @@ from digline_lab.analyses.scope import Scope, scope_of
 from digline_lab.columns import Floats, Ints
 from digline_lab.errors import ArgumentError
 from digline_lab.history import History
-from digline_lab.history.design import Design
+from digline_lab.history.design import Design, Draw
 from digline_lab.history.identity import KEYS
 from digline_lab.history.strata import VARIANT, WEIGHT_CLASS, By
 from digline_lab.queries.draws import fetch_outputs
@@ -28,6 +28,8 @@ from digline_lab.results import Pictured, count, joined
 from digline_lab.spreadsheets import csv_bytes
 from digline_lab.stats.groups import number
 from digline_lab.stats.representation import sampling_weights
+
+_MOST_DRAWS = 12  # the latest periods, whose sizes the design records on every row
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -92,6 +94,7 @@ def rescore_set(
     by: By = None,
     to: Any = None,
     seed: int = 0,
+    focus: Any = None,
     criterion: str | None = None,
     measure: str = "mean",
     pass_at: float | None = None,
@@ -115,6 +118,9 @@ def rescore_set(
         the one in use, or a judge to come if there has been no other. Naming it makes a second
         wave: the outputs that it has re-scored count toward `n`, and the further ones go where
         scores moved, with a floor in every cell.
+    focus
+        The periods that a later wave mainly goes to, or ``"all"``. By default, once `to` is the
+        judge in use, those on the edge of its era: they decide the next comparison.
     criterion, measure, pass_at, period, tz, confidence
         As for `series`.
 
@@ -135,13 +141,11 @@ def rescore_set(
         confidence=confidence,
     )
     n, seed = whole_number("n", n, 1), whole_number("seed", seed, 0)
-    pool = Pool.of(scope, to, by)
+    pool = Pool.of(scope, to, by, focus)
     traffic, strata = pool.traffic, pool.cube.strata
     counts = pool.allocate(n, np.random.default_rng([seed, pool.spent]))
     drawn = pool.draw(counts, seed)
-    # Weight classes and variants are strata of every sample, so the design need not name them.
-    named = tuple(name for name in strata.names if name not in (WEIGHT_CLASS, VARIANT))
-    design = Design(named, 2 if pool.spent else 1, seed)
+    design = _design(pool, counts, seed)
 
     keys, order = _keys(scope, drawn["output"], traffic.period[drawn["home"]], design)
     outputs, home = drawn["output"][order], drawn["home"][order]
@@ -152,7 +156,9 @@ def rescore_set(
         weight *= np.nan_to_num(columns.floats(facts, "weight"), nan=1.0)
     table = keys.to_pandas().assign(weight=weight, has_text=has_text)
     table = strata.table(traffic.stratum[home], table, at=2)
-    table = table.drop(columns=["run_", "item_id_", f"{VARIANT}_", WEIGHT_CLASS], errors="ignore")
+    table = table.drop(
+        columns=["run_", "item_id_", f"{VARIANT}_", *_unnamed(pool)], errors="ignore"
+    )
 
     cells, notes = _cells(pool, counts), []
     if not has_text.all():
@@ -175,6 +181,22 @@ def rescore_set(
         _history=scope.history,
         _outputs=outputs,
     )
+
+
+def _unnamed(pool: Pool) -> list[str]:
+    """Return the strata that are no columns of the history, and that every analysis finds again."""
+    return [one.name for one in pool.cube.strata.columns if one.derived or one.name == WEIGHT_CLASS]
+
+
+def _design(pool: Pool, counts: Ints, seed: int) -> Design:
+    scope, traffic = pool.scope, pool.traffic
+    named = [name for name in pool.cube.strata.names if name not in (*_unnamed(pool), VARIANT)]
+    held = np.bincount(traffic.period, counts + pool.taken * (pool.wave > 1)).astype(int)
+    draws = [
+        Draw(scope.periods[period].label, int(scope.coverage[period].sum()), int(held[period]))
+        for period in np.flatnonzero(held)[-_MOST_DRAWS:]
+    ]
+    return Design(by=tuple(named), wave=pool.wave, seed=seed, draws=tuple(draws))
 
 
 def _keys(scope: Scope, outputs: Ints, period: Ints, design: Design) -> tuple[pa.Table, Ints]:

@@ -82,7 +82,8 @@ def restate(
 
     An output counts with the judge's own score where there is one. The others are predicted from
     their old score and stratum by the re-scored outputs, assumed to be drawn at random within
-    period, stratum and old score. Periods share information as far as their offsets agree.
+    period, stratum and old score. Periods share information as far as their offsets agree, but
+    each stays near what its own re-scores say, and needs some.
 
     Parameters
     ----------
@@ -229,7 +230,7 @@ def _instability(restater: Restater, to: int) -> list[str]:
     scope = restater.scope
     return [
         f"The offsets from {scope.label(old)} to {scope.label(route.judges[1])} differ between "
-        "periods, so each period leans on its own re-scored outputs and its interval is wider."
+        "periods, so each period leans on its own re-scored outputs."
         for old in scope.routine_judges
         if old != to
         for route in restater.routes(old, to)[:1]

@@ -11,8 +11,9 @@ from digline_lab.analyses.routes import Route
 from digline_lab.columns import Bools, Floats, Ints
 from digline_lab.queries.moments import Scores
 from digline_lab.stats.cells import Cells
-from digline_lab.stats.intervals import UNKNOWN, Estimate, mean_interval
+from digline_lab.stats.intervals import UNKNOWN, Estimate, dot, mean_interval
 from digline_lab.stats.moments import Mean
+from digline_lab.stats.own_estimate import OwnEstimate
 
 MEASURED = "measured"
 RESCORED = "re-scored"
@@ -33,8 +34,10 @@ class Prediction:
         The unseen outputs as the estimator takes them, and each cube cell's place in that.
     mean, variance
         The expected score of an output of each of `cells`, and its variance.
-    blind
-        Marks those of `cells` that are like no re-scored output.
+    own
+        Their weighted mean, by the period's own re-scores. `mean` is held near it.
+    blind, not_returned
+        As in `Reach`.
     """
 
     route: Route
@@ -44,7 +47,20 @@ class Prediction:
     place: Ints
     mean: Floats
     variance: Floats
+    own: OwnEstimate | None
     blind: Bools
+    not_returned: float
+
+    def error(self, shares: Floats, confidence: float) -> Estimate:
+        """Bound the error of a sum in which each of `cells` has one of `shares`."""
+        if self.own is None or not (used := shares != 0).any():
+            return Estimate.exact(0.0)
+        natural = self.cells.weight / self.cells.weight.sum()
+        if np.allclose(shares, natural * shares.sum(), rtol=1e-12, atol=0) and shares.sum() > 0:
+            error = self.own.error_of(dot(natural, self.mean), confidence)
+            return error.times(float(shares.sum()))
+        own = self.route.bridge.own_estimate(self.cells.take(used), shares[used])
+        return own.error_of(dot(shares, self.mean), confidence)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +75,8 @@ class Restated:
         How many outputs there are, how many `to` scored after another judge, and how many it
         failed to score or have no value.
     unknown
-        The share of the traffic that is unscored, or stood for by re-scores that failed.
+        The share of the traffic that is unscored, or stood for by re-scores that failed or have
+        not come back.
     reason
         Why they are not restatable.
     """
@@ -87,11 +104,10 @@ class Restated:
         shares = scores.shares if shares is None else shares
         below = above = 0.0
         for prediction in self.predictions:
-            route, cells = prediction.route, prediction.cells
+            route = prediction.route
             unseen = np.searchsorted(scores.cells, prediction.unseen)
-            summed = np.bincount(prediction.place, shares[unseen], len(cells.size))
-            if (used := summed != 0).any():
-                total += route.bridge.error(cells.take(used), summed[used], confidence)
+            summed = np.bincount(prediction.place, shares[unseen], len(prediction.mean))
+            total += prediction.error(summed.astype(float), confidence)
             if route.onward:
                 total += self._onward_error(prediction, shares, confidence)
             ends = summed * prediction.blind * (np.array(scores.scale)[:, None] - prediction.mean)
@@ -103,8 +119,8 @@ class Restated:
         if not self.restatable:
             return UNKNOWN, UNKNOWN
         traffic, error = mean_interval(mean, confidence), self.error(confidence)
-        stored = Estimate.exact(traffic.estimate)
-        return (traffic + error).clip(*self.scores.scale), (stored + error).clip(*self.scores.scale)
+        true, stored = traffic + error, Estimate.exact(traffic.estimate) + error
+        return true.clip(*self.scores.scale), stored.clip(*self.scores.scale)
 
     def worst_case(self, mean: float) -> Estimate:
         return worst_case(mean, self.unknown, self.scores.scale)

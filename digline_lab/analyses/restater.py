@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,24 +16,16 @@ from digline_lab.analyses.restated import (
     Restated,
 )
 from digline_lab.analyses.routes import Route, describe, paths
+from digline_lab.analyses.sample_reach import Refusal, reach
 from digline_lab.analyses.scope import Scope
 from digline_lab.analyses.support import support
-from digline_lab.columns import Bools, Ints
+from digline_lab.columns import Floats, Ints
 from digline_lab.history.readings import UNSCORED
 from digline_lab.history.strata import By
 from digline_lab.queries.moments import Scores
-from digline_lab.results import joined
-from digline_lab.stats.cells import Cells
+from digline_lab.schema import Scale
+from digline_lab.stats.intervals import dot
 from digline_lab.stats.representation import sampling_weights
-
-# Outputs unlike any that were re-scored may make up this share of a period. They are bounded by
-# the ends of the scale, which costs little width; a larger share makes it not restatable.
-_TOLERATED = 0.05
-
-
-@dataclass(frozen=True)
-class _Refusal:
-    reason: str
 
 
 class Restater:
@@ -41,17 +33,20 @@ class Restater:
 
     Parameters
     ----------
+    targets
+        Empty where only routine scores are wanted, which spares the check of the re-scores.
     pooled
         Whether periods may learn from each other's re-scores.
     """
 
     def __init__(
-        self, scope: Scope, targets: Iterable[int], by: By, *, pooled: bool = True
+        self, scope: Scope, targets: Sequence[int], by: By, *, pooled: bool = True
     ) -> None:
         self.scope, self.pooled = scope, pooled
         whole = scope.cube()
         # Besides a target, only a judge that scored routinely can be a link of a chain.
-        links = set(whole.judge[~whole.routine].tolist()) & {*targets, *scope.routine_judges}
+        wanted = {*targets, *scope.routine_judges} if targets else set()
+        links = set(whole.judge[~whole.routine].tolist()) & wanted
         self.support = support(scope, tuple(sorted(links)), by)
         self.cube = self.support.cube
 
@@ -77,7 +72,7 @@ class Restater:
         total, predictions, notes = float(cube.weight[outputs].sum()), [], []
         for old in olds:
             chosen = self._predict(period, old, to, cells, total)
-            if isinstance(chosen, _Refusal):
+            if isinstance(chosen, Refusal):
                 return _refused(measured, chosen.reason)
             predictions.append(chosen[0])
             notes += chosen[1]
@@ -86,7 +81,8 @@ class Restater:
             return _refused(measured, f"{self.scope.label(to)} gave none of its outputs a score")
 
         unknown = cube.weight[outputs[missing]].sum()
-        unknown += sum(self._stood_for(one.route, cells) for one in predictions)
+        for one in predictions:
+            unknown += self._stood_for(one.route, cells) + one.not_returned * one.cells.weight.sum()
         restated = replace(
             measured,
             unscored=int(cube.n[outputs[missing | (asked & ~scored)]].sum()),
@@ -106,90 +102,44 @@ class Restater:
 
     def _predict(
         self, period: int, old: int, to: int, cells: Ints, total: float
-    ) -> tuple[Prediction, list[str]] | _Refusal:
+    ) -> tuple[Prediction, list[str]] | Refusal:
         """Choose a route for one routine judge's outputs among `cells`. Returns it with notes."""
         cube, refusals = self.cube, []
         cells = cells[(cube.routine_judge[cells] == old) & (cube.routine_band[cells] != UNSCORED)]
         cells = cells[~cube.scored_by(to)[cells]]
         routes = self.routes(old, to, period)
-        # Re-scores of the period's own outputs come before borrowing, and direct before chained.
+        # Of the routes that re-scored this period, the direct one comes before a chain.
         for route in sorted(routes, key=lambda route: not route.sampled[period].any()):
             following = route.judges[1]
             unseen = cells[cube.routine[cells] & ~cube.scored_by(following)[cells]]
             carried = cells[(cube.judge[cells] == following) & cube.scored[cells]]
             described, place = describe(cube, unseen)
-            reach = self._reach(route, period, described, total)
-            if not isinstance(reach, _Refusal):
-                blind, notes = reach
-                mean, variance = route.predict(described)
-                prediction = Prediction(
-                    route=route,
-                    unseen=unseen,
-                    carried=carried,
-                    cells=described,
-                    place=place,
-                    mean=mean,
-                    variance=variance,
-                    blind=blind,
-                )
-                return prediction, notes
-            refusals.append(reach)
+            allowed = reach(route, self.support, period, described, total)
+            if isinstance(allowed, Refusal):
+                refusals.append(allowed)
+                continue
+            mean, variance = route.predict(described)
+            own = None
+            if len(unseen):
+                shares = described.weight / described.weight.sum()
+                own = route.bridge.own_estimate(described, shares)
+                mean = _shifted(mean, shares, own.limited(dot(shares, mean)), self.scope.scale(to))
+            prediction = Prediction(
+                route=route,
+                unseen=unseen,
+                carried=carried,
+                cells=described,
+                place=place,
+                mean=mean,
+                variance=variance,
+                own=own,
+                blind=allowed.blind,
+                not_returned=allowed.not_returned,
+            )
+            return prediction, allowed.notes
         old_name, new_name = self.scope.label(old), self.scope.label(to)
-        unbridged = _Refusal(f"{new_name} has re-scored none of {old_name}'s outputs")
+        unbridged = Refusal(f"{new_name} has re-scored none of {old_name}'s outputs")
         return refusals[0] if refusals else unbridged
-
-    def _reach(
-        self, route: Route, period: int, cells: Cells, total: float
-    ) -> tuple[Bools, list[str]] | _Refusal:
-        """Mark the cells that the re-scored outputs cannot speak for, unless those are too many."""
-        scope, name = self.scope, self.scope.periods[period].label
-        here, anywhere = route.sampled[period], route.sampled_anywhere
-        elsewhere = ~here[cells.stratum] & anywhere[cells.stratum]
-        borrows = elsewhere.any() and route.stability == "stable"
-        blind = ~(anywhere if borrows else here)[cells.stratum]
-        why_not = "offsets are not shown to be stable"
-        if elsewhere.any() and route.stability == "unstable":
-            why_not = "offsets differ between periods"
-        if not here.any() and not borrows:
-            old, new = map(scope.label, route.judges[:2])
-            return _Refusal(f"{new} re-scored none of {old}'s outputs there, and {why_not}")
-        if broken := self._broken_link(route, [*np.flatnonzero(here), *cells.stratum]):
-            return broken
-
-        what = self._named(cells.stratum[blind])
-        if self.support.hand_picked_scores and not blind.any():
-            picked = self.cube.traffic.band[route.pairs.home]
-            blind, what = ~np.isin(cells.band, picked), "some ranges of the old score"
-        share, notes = cells.weight[blind].sum() / total, []
-        if share > _TOLERATED:
-            cause = f", and {why_not}" if (blind & elsewhere).any() else ""
-            return _Refusal(f"nothing was re-scored in {what} ({share:.0%} of its outputs){cause}")
-        if blind.any():
-            notes.append(
-                f"{name}: nothing was re-scored in {what} ({share:.1%} of its outputs); the "
-                "interval allows them any score."
-            )
-        if borrows:
-            in_part = here.any() and self.cube.strata.names
-            part = f" for {self._named(cells.stratum[elsewhere])}" if in_part else ""
-            notes.append(f"{name} borrows offsets{part} from other periods, where they are stable.")
-        if route.onward:
-            chain = " to ".join(map(scope.label, route.judges))
-            notes.append(
-                f"{name} is restated along a chain, {chain}. Its interval carries every link's "
-                "error, and assumes that the later links hold for it."
-            )
-        return blind, notes
-
-    def _broken_link(self, route: Route, strata: list[int]) -> _Refusal | None:
-        """Refuse a chain of which a later link is unstable, or lacks one of some strata."""
-        for link in route.links[1:]:
-            old, new = map(self.scope.label, link.judges[:2])
-            if link.stability == "unstable":
-                return _Refusal(f"the offsets between {old} and {new} differ between periods")
-            if len(lacking := np.setdiff1d(strata, link.sampled.nonzero()[1])):
-                return _Refusal(f"{new} re-scored nothing in {self._named(lacking)}")
-        return None
 
     def _stood_for(self, route: Route, cells: Ints) -> float:
         """Return the weight of the outputs that failed re-scores were drawn to represent."""
@@ -245,8 +195,12 @@ class Restater:
             offset[sampled] = predicted * (1 - stands_for[sampled])
         return replace(scores, expanded=(offset, slope))
 
-    def _named(self, strata: Ints) -> str:
-        return joined([repr(self.cube.strata.label(s)) for s in np.unique(strata)], 4)
+
+def _shifted(means: Floats, shares: Floats, wanted: float, scale: Scale) -> Floats:
+    """Move some means toward one end of the scale, until their weighted mean is as wanted."""
+    gap = wanted - dot(shares, means)
+    room = scale[gap > 0] - means
+    return means + room * gap / (dot(shares, room) or 1.0)
 
 
 def _refused(measured: Restated, reason: str) -> Restated:

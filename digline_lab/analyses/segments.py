@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import re
+from itertools import islice
+
 import numpy as np
 
 from digline_lab.analyses.scope import Scope
@@ -9,6 +12,13 @@ from digline_lab.history.strata import has_few_values, within_periods
 
 # A column past these limits is no segment. It may hold identifiers, or the outputs' own text.
 _MOST_SEGMENTS, _FEWEST_OUTPUTS, _LONGEST_NAME = 50, 10, 80
+_MOST_COLUMNS = 8
+_OF_THE_ANSWER = re.compile(
+    r"status|error|pass|fail|label|verdict|outcome|result|refus|finish|stop|flag|grade|rating|score"
+    r"|feedback|thumb|correct|resolved|escalat|length|token|latency|answer|output|response"
+    r"|version|release|commit|build|deploy|model|prompt|provider|variant|arm\b|experiment|rollout",
+    re.IGNORECASE,
+)
 
 
 def suggested_strata(scope: Scope, periods: tuple[int, int]) -> tuple[str, ...]:
@@ -18,6 +28,12 @@ def suggested_strata(scope: Scope, periods: tuple[int, int]) -> tuple[str, ...]:
         return drawn_by
     usable = segment_columns(scope, periods)
     return usable if len(usable) == 1 else ()
+
+
+def traffic_columns(scope: Scope, periods: tuple[int, int]) -> tuple[str, ...]:
+    """Return the segments that describe the traffic, and not the product or how its answer went."""
+    names = (name for name in scope.history.stratum_columns if not _OF_THE_ANSWER.search(name))
+    return tuple(islice((name for name in names if _segments(scope, name, periods)), _MOST_COLUMNS))
 
 
 def segment_columns(scope: Scope, periods: tuple[int, int]) -> tuple[str, ...]:

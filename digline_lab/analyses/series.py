@@ -15,6 +15,8 @@ from digline_lab.analyses.judge_changes import summarise
 from digline_lab.analyses.mix import FixedMix
 from digline_lab.analyses.scope import Scope, scope_of
 from digline_lab.analyses.sentences import during, sentence
+from digline_lab.analyses.split import Split
+from digline_lab.analyses.split_claim import claim_of
 from digline_lab.columns import Ints
 from digline_lab.history import History
 from digline_lab.history.strata import VARIANT, By, within_periods
@@ -268,18 +270,34 @@ def _finding(scope: Scope, cube: Cube, mix: FixedMix | None, confidence: float) 
         interval = mean_interval(means([now.scores], scope.clustering)[0], confidence)
         return f"{opening} ({percent(confidence)}: {units.levels(interval.low, interval.high)})."
     earlier = scope.periods[last - 1].label
+    if (
+        np.count_nonzero(scope.coverage[last - 1 :].sum(axis=0)) > 1
+        and scope.coverage[last - 1, judge]
+    ):
+        return f"{opening}; another judge scored part of {earlier} or {label}, so see compare()."
     if not scope.coverage[last - 1, judge]:
         other = scope.label(scope.reporter(last - 1))
         return f"{opening}; {earlier} was scored by another judge, {other}, and does not compare."
-    was = _routine_point(scope, cube, last - 1, judge, mix)
-    _, (difference,) = moments([], [(was.scores, now.scores)], scope.clustering)
-    change = difference_interval(difference, confidence)
-    if not change.excludes_zero:
+    if mix:
+        was = _routine_point(scope, cube, last - 1, judge, mix)
+        _, (difference,) = moments([], [(was.scores, now.scores)], scope.clustering)
+        change = difference_interval(difference, confidence, afresh=True)
+        claim = claims.Claim.about(change, units.scale, None)
+        at_worst = claims.widened(change, was.worst_case, now.worst_case)
+        claim = claim.doubted(claims.UNSCORED_DOUBT, at_worst)
+    elif scope.reported(cube, last - 1, judge).n:
+        claim = claim_of(Split.of(scope, (last - 1, last), judge, None, confidence))
+    else:
+        return f"{opening}; {earlier} has no value."
+    size = units.change(abs(claim.change.estimate), "")
+    step = f"{'up' if claim.change.estimate > 0 else 'down'} {size} from {earlier}"
+    if claim.doubts:
+        return f"{opening}; it reads {step}, but {claim.doubts[0].why}."
+    if claim.movement == claims.UNCLEAR:
         return f"{opening}, with no detectable change from {earlier}."
-    at_worst = claims.widened(change, was.worst_case, now.worst_case)
-    doubt = "" if at_worst.excludes_zero else ", though unscored outputs could overturn that"
-    way, size = "up" if change.estimate > 0 else "down", units.change(abs(change.estimate), "")
-    return f"{opening}, {way} {size} from {earlier}{doubt}."
+    return (
+        f"{opening}, {f'about the same as {earlier}' if claim.movement == claims.SAME else step}."
+    )
 
 
 def _finding_by_variant(scope: Scope) -> str:

@@ -10,16 +10,20 @@ import numpy as np
 import pandas as pd
 
 from digline_lab.analyses import claims
-from digline_lab.analyses.claims import Cause, Claim, Doubt
-from digline_lab.analyses.mix import ByStratum, mix_terms
-from digline_lab.analyses.restated import Restated
+from digline_lab.analyses.mix import ByStratum, like_for_like_terms, mix_terms
+from digline_lab.analyses.restated import ESTIMATED, Restated
 from digline_lab.analyses.restater import Restater
+from digline_lab.analyses.sample_reach import by_design
 from digline_lab.analyses.scope import Scope
 from digline_lab.errors import NotComparableError
+from digline_lab.history.design import Design
 from digline_lab.history.strata import By, within_periods
 from digline_lab.queries.cube import Strata
 from digline_lab.queries.moments import moments
 from digline_lab.stats.intervals import Estimate, difference_interval
+
+_PILOT = 200  # a smaller first wave is expected to be topped up
+_OTHER_LOOK = 0.1  # the part of the error rate that a pilot, or a wave after the second, is given
 
 
 @dataclass(frozen=True)
@@ -59,7 +63,8 @@ class Split:
         old, new = scope.reporter(first), scope.reporter(last)
         others = np.flatnonzero(scope.coverage[[first, last]].any(axis=0))[::-1].tolist()
         judges = list(dict.fromkeys([new, old, *others])) if to is None else [to]
-        restater = Restater(scope, judges, by, pooled=pooled)
+        one_judge = set(judges) == set(others) == {new}
+        restater = Restater(scope, [] if one_judge else judges, by, pooled=pooled)
         rows = _Rows(restater)
         start, end = rows.as_reported(first, old), rows.as_reported(last, new)
         _refuse_empty(scope, start, end)
@@ -94,7 +99,27 @@ class Split:
 
     @cached_property
     def product(self) -> Estimate:
-        return self._change(self.earlier, self.later)
+        return self._change(self.earlier, self.later, self.product_confidence)
+
+    @cached_property
+    def waves(self) -> int:
+        """In how many waves the compared periods were re-scored, as their designs record."""
+        return max((design.wave for design in self._designs), default=0)
+
+    @cached_property
+    def product_confidence(self) -> float:
+        """The level of the product's interval. A set that is topped up is looked at repeatedly,
+        so the error rate is kept for the usual two waves, and other looks get a small part."""
+        drawn = sum(draw.drawn for design in self._designs for draw in design.draws)
+        pilot = self.waves == 1 and 0 < drawn < _PILOT and ESTIMATED in {r.basis for r in self.rows}
+        if pilot or self.waves > 2:
+            return 1 - (1 - self.confidence) * _OTHER_LOOK
+        return self.confidence
+
+    @cached_property
+    def _designs(self) -> set[Design]:
+        rows = (self.earlier, self.later)
+        return {d for row in rows for d in by_design(self.scope.readings, row.to, row.period)}
 
     @cached_property
     def instrument(self) -> Estimate:
@@ -102,13 +127,15 @@ class Split:
         total = Estimate.exact(0.0)
         for before, after in ((self.start, self.earlier), (self.later, self.end)):
             if before is not after:
-                total += self._change(before, after)
+                total += self._change(before, after, self.confidence)
         return total
 
     @cached_property
     def reported(self) -> Estimate:
         total = self.instrument.estimate + self.product.estimate
-        return replace(self._change(self.start, self.end), estimate=total)
+        if (self.start, self.end) == (self.earlier, self.later):
+            return self.product
+        return replace(self._change(self.start, self.end, self.confidence), estimate=total)
 
     @cached_property
     def mix(self) -> Estimate | None:
@@ -120,25 +147,18 @@ class Split:
         return difference_interval(difference, self.confidence) + errors
 
     @cached_property
+    def like_for_like(self) -> Estimate:
+        """The product's change less the mix: the change within the strata."""
+        terms = like_for_like_terms(self.earlier.scores, self.later.scores, self.strata)
+        (before, old), (after, new) = terms
+        _, (difference,) = moments([], [(before, after)], self.scope.clustering)
+        errors = self.later.error(self.confidence, new) - self.earlier.error(self.confidence, old)
+        return difference_interval(difference, self.confidence) + errors
+
+    @cached_property
     def product_worst_case(self) -> Estimate:
         was, now = (row.worst_case(row.scores.mean) for row in (self.earlier, self.later))
         return claims.widened(self.product, was, now)
-
-    @cached_property
-    def claim(self) -> Claim:
-        scope, meaning = self.scope, None if self.scope.as_passes else self.scope.meaning
-        claim = Claim.about(self.product, scope.scale(self.under), meaning)
-        claim = claim.doubted(claims.UNSCORED_DOUBT, self.product_worst_case)
-        if parts := [row for row in (self.earlier, self.later) if self.left_out(row)]:
-            names = " and ".join(scope.periods[row.period].label for row in parts)
-            doubt = Doubt(
-                Cause.PARTLY_SCORED,
-                f"{scope.label(self.under)} covers only part of {names}",
-                "re-score a sample of the rest",
-            )
-            was, now = map(self._with_the_rest, (self.earlier, self.later))
-            claim = claim.doubted(doubt, claims.widened(self.product, was, now))
-        return claim
 
     def left_out(self, row: Restated) -> int:
         """Count the outputs of a row's period that it does not stand for."""
@@ -173,7 +193,8 @@ class Split:
                 )
                 for row, own in ((before, was), (after, now))
             )
-            change = difference_interval(difference, confidence) + new_error - old_error
+            change = difference_interval(difference, confidence, afresh=True)
+            change += new_error - old_error
             rows.append(
                 {"share_before": was.shares[stratum], "before": old.mean}
                 | {"share_after": now.shares[stratum], "after": new.mean}
@@ -181,19 +202,11 @@ class Split:
             )
         return self.strata.table(present, pd.DataFrame(rows))
 
-    def _change(self, before: Restated, after: Restated) -> Estimate:
+    def _change(self, before: Restated, after: Restated, confidence: float) -> Estimate:
         pair, same = (before.scores, after.scores), before.period == after.period
         _, (difference,) = moments([], [pair], self.scope.clustering, same_outputs=same)
-        change = difference_interval(difference, self.confidence)
-        return change + after.error(self.confidence) - before.error(self.confidence)
-
-    def _with_the_rest(self, row: Restated) -> Estimate:
-        """Return where a row's whole period could lie, whatever its other outputs deserve."""
-        cube, share = row.scores.cube, row.unknown
-        if self.left_out(row):
-            whole = cube.traffic.weight[cube.traffic.period == row.period].sum()
-            share = max(1 - cube.weight[row.scores.cells].sum() / whole, share)
-        return claims.worst_case(row.scores.mean, share, row.scores.scale)
+        change = difference_interval(difference, confidence, afresh=not same)
+        return change + after.error(confidence) - before.error(confidence)
 
     def _row(self, row: Restated, true: Estimate, stored: Estimate) -> dict[str, Any]:
         worst = row.worst_case(true.estimate)

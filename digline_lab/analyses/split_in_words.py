@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from digline_lab.analyses.claims import FELL, ROSE, SAME
+from digline_lab.analyses.claims import FELL, ROSE, SAME, Cause, Claim
 from digline_lab.analyses.mix import ByStratum
 from digline_lab.analyses.restated import ESTIMATED
 from digline_lab.analyses.sentences import moved, sentence
@@ -50,6 +50,7 @@ class Wording:
     """
 
     split: Split
+    claim: Claim
     units: Units
     variants_in: str | None = None
 
@@ -73,7 +74,7 @@ class Wording:
 
     def _claim(self, when: str) -> str:
         split, units, (before, after) = self.split, self.units, self.names
-        claim, product, what = split.claim, split.product, split.scope.subject(split.under)
+        claim, product, what = self.claim, split.product, split.scope.subject(split.under)
         stated, between = units.stated(product, split.confidence), f"between {before} and {after}"
         of_variants = self.variants_in is not None
         if claim.movement in (ROSE, FELL):
@@ -88,6 +89,9 @@ class Wording:
             steady = "barely moved" if product.excludes_zero else "held steady"
             steady = f"was about the same for {before} and {after}" if of_variants else steady
             return f"{sentence(what)} {steady}{when}: {stated}"
+        if claim.doubts and claim.doubts[0].cause is Cause.MIX:
+            change = units.change(self.parts["product"])
+            return f"Traffic mix moved {what} by {change}{when}: {claim.doubts[0].why}"
         if claim.doubts:
             doubt, differs = claim.doubts[0], f"differs {between}" if of_variants else "changed"
             reading = f"it reads {stated}, but {doubt.why}, so {doubt.remedy}"
@@ -100,6 +104,8 @@ class Wording:
         """Say what the judge accounts for."""
         split, scope, units = self.split, self.split.scope, self.units
         old, new, under = split.start.to, split.end.to, split.under
+        if any(doubt.cause is not Cause.MIX for doubt in self.claim.doubts):
+            return ""  # the judge's part is as doubtful as the product's
         if under not in (old, new):
             return f", under {scope.label(under)}"
         if old == new:
@@ -115,7 +121,7 @@ class Wording:
             return "; the judge's scale changed"
         total, judge = self.parts["reported"], self.parts["instrument"]
         size, which = units.change(abs(judge), ""), "new" if new > old else "other"
-        if split.claim.movement in (ROSE, FELL) and judge * self.parts["product"] > 0:
+        if self.claim.movement in (ROSE, FELL) and judge * self.parts["product"] > 0:
             if not in_full:
                 return f"; the other {size} is the {which} judge"
             reported = units.change(abs(total), "")
@@ -133,6 +139,9 @@ class Wording:
     def notes(self, table: pd.DataFrame) -> list[str]:
         split, units = self.split, self.units
         notes = [*self._mix_note(), *self._basis_notes()]
+        if split.product_confidence != split.confidence:
+            why = f"has had {split.waves} waves" if split.waves > 1 else "is only a first wave"
+            notes.append(f"The set {why}, so the product's interval allows for looking repeatedly.")
         notes += split.scope.partial_notes([split.start.period, split.end.period])
         notes += [
             f"{row.period} under {row.judge} has {count(row.unscored, 'unscored output')}; with "

@@ -48,7 +48,7 @@ def stability(
 ) -> Stability:
     """Test whether a judge change has the same effect in every period, given stratum and old score.
 
-    A period with no re-scored output of its own is restated only where it has.
+    Where it has not, an offset from one period says little of another.
 
     Parameters
     ----------

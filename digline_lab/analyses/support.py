@@ -1,4 +1,9 @@
-"""How the re-scored outputs were chosen: by a recorded design, or as far as the data shows."""
+"""The one check of support: whether a sample of re-scores can speak for its periods.
+
+The sample is compared with the outputs that it stands for, on all that is known of them. Whatever
+it is uneven in becomes a stratum, so that the estimate is weighted, and so that a part with no
+sample shows. A recorded design says which unevenness to expect, and exempts nothing.
+"""
 
 from __future__ import annotations
 
@@ -7,11 +12,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from digline_lab.analyses.scope import Scope
-from digline_lab.columns import Bools, Floats
+from digline_lab.columns import Bools, Ints
 from digline_lab.errors import ArgumentError
+from digline_lab.history.covariates import BINS, MOST_LEVELS, TIME, Covariate, covariates
 from digline_lab.history.design import Design
 from digline_lab.history.strata import (
-    NONE,
+    MOST_STRATA,
     VARIANT,
     WEIGHT_CLASS,
     By,
@@ -25,10 +31,12 @@ from digline_lab.queries.pairs import designs_used
 from digline_lab.queries.relations import Rows
 from digline_lab.results import joined
 from digline_lab.stats.groups import number
-from digline_lab.stats.representation import evenness
+from digline_lab.stats.representation import evenness, oddest_stretch
 
-VISIBLE = 0.001  # the chance that a random sample is called visibly not random
-_MOST_LEVELS = 200  # a column with more values is an id or a measurement, not a kind of output
+VISIBLE = 0.001  # the chance that a random sample is called uneven in one named respect
+_FALSE_ALARM = 0.01  # and the chance that it is called so in any of the covariates
+_MOST_SPLITS = 8
+_WHOLE = 0.9
 
 
 @dataclass(frozen=True)
@@ -39,16 +47,22 @@ class Support:
     ----------
     cube
         Over the strata asked for, and every column that the choice depended on.
+    uneven
+        Those of its columns that the check added.
     by_period, by_score
         Whether periods, or old scores, had unequal chances.
     hand_picked_scores
-        Whether old scores had unequal chances without a design, so that some may have had none.
+        Whether old scores had unequal chances that no design explains, so some may have had none.
+    whole_runs
+        Whether some runs of a suite were judged again, and stand for its other runs.
     """
 
     cube: Cube
+    uneven: tuple[str, ...]
     by_period: bool
     by_score: bool
     hand_picked_scores: bool
+    whole_runs: bool
     notes: tuple[str, ...]
 
 
@@ -64,6 +78,8 @@ def sampling_strata(scope: Scope, by: By) -> tuple[str, ...]:
 
 def designs_of(scope: Scope, judges: tuple[int, ...]) -> list[Design]:
     """Return the designs that some judges' re-scores were drawn by."""
+    if not (judges and scope.readings.designs):
+        return []
     used = designs_used(scope.readings)
     codes = np.unique(used["design"][np.isin(used["judge"], judges)])
     return [design for code in codes if (design := scope.readings.designs[code])]
@@ -84,96 +100,143 @@ def _check(scope: Scope, judges: tuple[int, ...], names: tuple[str, ...]) -> Sup
     except ArgumentError as error:
         drawn_by = f"The re-score set was drawn by {joined(list(names))}"
         raise ArgumentError(f"{drawn_by}. {error}") from None
+    expected, hand_picked, notes = cube.strata.names, False, []
+    replayed = False
     by_period, by_score = bool(designs), any(design.wave > 1 for design in designs)
-    hand_picked, notes = False, []
     for judge in judges:
-        sample = _UndesignedSample(scope, judge)
+        sample = _Sample(scope, judge)
         by_period = by_period or sample.periods_differ()
         if not sample.in_part.any():
             continue
-        tests = len(scope.history.stratum_columns) + 2
-        offered = [
-            name
-            for name in scope.history.stratum_columns
-            if has_few_values(scope.readings, name, _MOST_LEVELS)
-        ]
-        if traces := [name for name in offered if sample.came_with_it(name, cube)]:
-            notes.append(
-                f"Only the re-scored outputs state {joined(list(map(repr, traces)))}: taken to "
-                "have come with their new scores, and not to be why they were chosen."
-            )
-        offered, uneven = [name for name in offered if name not in traces], []
-        while (name := sample.most_uneven(offered, cube, tests)) is not None:
-            uneven.append(repr(name))
-            cube = scope.cube((*cube.strata.names, name))
-        if sample.by_score(cube) * tests < VISIBLE:
+        checks = covariates(scope.readings, scope.history.criterion(scope.criterion))
+        traces = [check for check in checks if sample.came_with_it(check, cube)]
+        checks = [check for check in checks if check not in traces]
+        if sample.is_whole_runs(cube):
+            checks, replayed = [check for check in checks if check.name != TIME], True
+        uneven: list[str] = []
+        bar = _FALSE_ALARM / (len(checks) + 1)
+        while len(uneven) < _MOST_SPLITS and len(cube.strata) <= 5 * MOST_LEVELS:
+            if not (worst := sample.most_uneven(checks, cube, bar)):
+                break
+            uneven.append(worst[0])
+            cube = scope.cube((*cube.strata.names, worst[1]))
+        if not sample.drawn_by_score and sample.by_score(cube) < bar:
             by_score = hand_picked = True
             uneven.append("old score")
-        opening = f"The outputs that {scope.label(judge)} re-scored are visibly not random"
-        if uneven:
-            notes.append(f"{opening}: they are uneven in {joined(uneven)}, which is allowed for.")
-        if sample.by_column(None, cube) * tests < VISIBLE:
-            notes.append(
-                f"{opening} in time. The estimate takes the rest of the period to be like them."
-            )
-        elif not uneven:
-            notes.append(
-                f"How the outputs that {scope.label(judge)} re-scored were chosen is not "
-                "recorded. They look random, and are taken to be."
-            )
-    return Support(cube, by_period, by_score, hand_picked, tuple(notes))
+        notes += sample.notes([trace.name for trace in traces], list(dict.fromkeys(uneven)))
+    return Support(
+        cube=cube,
+        uneven=cube.strata.names[len(expected) :],
+        by_period=by_period,
+        by_score=by_score,
+        hand_picked_scores=hand_picked,
+        whole_runs=replayed,
+        notes=tuple(notes),
+    )
 
 
-class _UndesignedSample:
-    """A judge's re-scores that have no design, beside the periods that they are a part of."""
+class _Sample:
+    """A judge's re-scores, beside the periods of which they are only a part."""
 
     def __init__(self, scope: Scope, judge: int) -> None:
         self.scope, self.judge = scope, judge
-        traffic = scope.cube().traffic
-        self.taken = np.zeros(scope.coverage.shape)
-        np.add.at(self.taken, (traffic.period, traffic.judge), self._taken(scope.cube()))
+        whole = scope.cube()
+        own = whole.rescored_by(judge)
+        self.taken, undesigned = np.zeros((2, *scope.coverage.shape))
+        place = whole.period[own], whole.routine_judge[own]
+        np.add.at(self.taken, place, whole.n[own])
+        np.add.at(undesigned, place, (whole.n - whole.designed)[own])
         self.in_part: Bools = (self.taken > 0) & (self.taken < scope.coverage)
+        self.designed = not undesigned[self.in_part].any()
+        self.drawn_by_score = any(design.wave > 1 for design in designs_of(scope, (judge,)))
 
     def periods_differ(self) -> bool:
         size, taken = self.scope.coverage[self.taken > 0], self.taken[self.taken > 0]
         return evenness(size, taken, level=np.arange(len(size))) < VISIBLE
 
-    def came_with_it(self, name: str, cube: Cube) -> bool:
-        """Whether a column is filled in for the sample, and for no other output of its periods."""
-        if not self.scope.readings.outputs[name].null_count:
+    def is_whole_runs(self, cube: Cube) -> bool:
+        """Whether it is made of whole runs over recurring items, so that it lacks no item."""
+        readings = self.scope.readings
+        if not readings.items_recur or "run" not in readings.outputs.column_names:
             return False
-        rows = self._balance(name, cube)
-        stated = rows["level"] != column(self.scope.readings, name).values.index(NONE)
+        if not has_few_values(readings, "run", MOST_STRATA):
+            return False
+        rows = self._balance(Covariate(column(readings, "run")), cube)
+        size, taken = (np.bincount(rows["level"], rows[name]) for name in ("n", "taken"))
+        return bool(taken[taken >= _WHOLE * size].sum() >= _WHOLE * taken.sum())
+
+    def came_with_it(self, check: Covariate, cube: Cube) -> bool:
+        """Whether a column is filled in for the sample, and for no other output of its periods."""
+        if check.name not in self.scope.history.stratum_columns and not check.ranges:
+            return False
+        rows = self._balance(check, cube)
+        stated = rows["level"] != len(check.column.values) - 1
         return bool(0 < rows["n"][stated].sum() == rows["taken"][stated].sum())
 
-    def most_uneven(self, names: list[str], cube: Cube, tests: int) -> str | None:
-        if len(cube.strata) > _MOST_LEVELS:
+    def most_uneven(
+        self, checks: list[Covariate], cube: Cube, bar: float
+    ) -> tuple[str, str] | None:
+        """Return the covariate that is most uneven beyond chance, and the stratum for it."""
+        tests = [(self._test(check, cube), check) for check in checks]
+        tests = [(test, check) for test, check in tests if test[0] < bar]
+        if not tests:
             return None
-        p_values = {n: self.by_column(n, cube) for n in sorted(names) if n not in cube.strata.names}
-        worst = min(p_values, key=p_values.__getitem__, default=None)
-        return worst if worst is not None and p_values[worst] * tests < VISIBLE else None
+        (_, first, last), check = min(tests, key=lambda pair: pair[0][0])
+        readings = self.scope.readings
+        name, rows = check.whole(readings), self._balance(check, cube)
+        inside = (rows["level"] >= first) & (rows["level"] <= last)
+        # Fifths weight a sample that leans one way. A stretch with none of it is set apart.
+        one_sided = not (rows["taken"][inside].any() and rows["taken"][~inside].any())
+        if check.ranges and (one_sided or name in cube.strata.names):
+            name = check.split(readings, first, last)
+        return None if name in cube.strata.names else (check.name, name)
 
     def by_score(self, cube: Cube) -> float:
         traffic = cube.traffic
-        taken = self._taken(cube) * self.in_part[traffic.period, traffic.judge]
+        taken = cube.count(cube.rescored_by(self.judge))
+        taken *= self.in_part[traffic.period, traffic.judge]
         group, _ = number(traffic.period, traffic.judge, traffic.stratum)
-        return evenness(traffic.n, taken, level=traffic.band, group=group)
+        return _of_labels(traffic.n, taken, traffic.band + 1, group)
 
-    def by_column(self, name: str | None, cube: Cube) -> float:
-        """Test a column's values or, for None, the fourths of each period."""
-        rows = self._balance(name, cube)
-        group, _ = number(rows["period"], rows["routine_judge"], rows["stratum"])
-        return evenness(rows["n"], rows["taken"], level=rows["level"], group=group)
+    def notes(self, traces: list[str], uneven: list[str]) -> list[str]:
+        whose, notes = f"outputs that {self.scope.label(self.judge)} re-scored", []
+        if traces:
+            notes.append(
+                f"Only the re-scored outputs state {joined(list(map(repr, traces)))}: taken to "
+                "have come with their new scores, and not to be why they were chosen."
+            )
+        if uneven:
+            named = joined([name if name == "old score" else repr(name) for name in uneven])
+            notes.append(
+                f"The {whose} are visibly not random: they are uneven in {named}, and are "
+                "weighted for that."
+            )
+        elif not self.designed:
+            notes.append(
+                f"How the {whose} were chosen is not recorded. They look random in all that the "
+                "history knows of them, and are taken to be."
+            )
+        return notes
 
-    def _taken(self, cube: Cube) -> Floats:
-        return cube.count(cube.rescored_by(self.judge), cube.n - cube.designed)
+    def _test(self, check: Covariate, cube: Cube) -> tuple[float, int, int]:
+        """Return a covariate's p-value and, where it is ordered, its oddest stretch of levels."""
+        if check.name in cube.strata.names:
+            return 1.0, 0, 0
+        rows, traffic = self._balance(check, cube), cube.traffic
+        keys = [traffic.period, traffic.judge, traffic.stratum]
+        group = number(*keys, traffic.band * self.drawn_by_score)[0][rows["home"]]
+        if not check.ranges:
+            return _of_labels(rows["n"], rows["taken"], rows["level"], group), 0, 0
+        return oddest_stretch(rows["n"], rows["taken"], rows["level"], group, BINS)
 
-    def _balance(self, name: str | None, cube: Cube) -> Rows:
-        readings = self.scope.readings
-        level = None if name is None else column(readings, name)
-        rows = readings.kept(
-            ("balance", self.judge, cube.strata.names, name),
-            lambda: balance(readings, self.judge, cube.strata.columns, level),
+    def _balance(self, check: Covariate, cube: Cube) -> Rows:
+        return self.scope.readings.kept(
+            ("balance", self.judge, cube.strata.names, check.name),
+            lambda: balance(cube, self.judge, self.in_part, check.column),
         )
-        in_part = self.in_part[rows["period"], rows["routine_judge"]]
-        return {name: values[in_part] for name, values in rows.items()}
+
+
+def _of_labels(size: Ints, taken: np.ndarray, level: Ints, group: Ints) -> float:
+    """Test the levels together, and for a single one that is out of line."""
+    together = evenness(size, taken, level, group)
+    return 2 * min(together, oddest_stretch(size, taken, level, group, 1)[0])

@@ -187,7 +187,7 @@ def _finding(pairs: JudgePairs, counts: PairCounts, shares: Floats) -> str:
     return (
         f"Against {old}, {new} scores {up:.0%} of outputs higher and {down:.0%} lower, "
         f"going by {count(counts.n.sum(), 'output')} that both scored"
-        f"{'; these largely cancel in the mean' if cancel else ''}."
+        f"{'; these largely cancel in the mean' if cancel else ''}{pairs.gap}."
     )
 
 

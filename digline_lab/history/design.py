@@ -7,19 +7,33 @@ from dataclasses import dataclass
 
 from digline_lab.errors import ReadError
 
-_VERSION = 1
+_VERSION = 2  # version 1 has no draws
+
+
+@dataclass(frozen=True)
+class Draw:
+    """How many outputs a period had when a set was drawn, and how many the set then held."""
+
+    period: str
+    population: int
+    drawn: int
 
 
 @dataclass(frozen=True)
 class Design:
-    """The strata that a set was drawn by, which wave it was, and its seed."""
+    """The strata that a set was drawn by, which wave it was, its seed, and each period's draw."""
 
     by: tuple[str, ...]
     wave: int
     seed: int
+    draws: tuple[Draw, ...] = ()
+
+    def draw_in(self, period: str) -> Draw | None:
+        return next((draw for draw in self.draws if draw.period == period), None)
 
     def __str__(self) -> str:
-        return json.dumps({"version": _VERSION, **vars(self)}, ensure_ascii=False)
+        draws = {draw.period: [draw.population, draw.drawn] for draw in self.draws}
+        return json.dumps({"version": _VERSION, **vars(self), "draws": draws}, ensure_ascii=False)
 
     @classmethod
     def read(cls, text: str) -> Design | None:
@@ -29,6 +43,12 @@ class Design:
             if fields["version"] > _VERSION:
                 raise ReadError("A re-score set was drawn by a newer digline_lab. Upgrade it.")
             by = [fields["by"]] if isinstance(fields["by"], str) else fields["by"] or []
-            return cls(tuple(map(str, by)), int(fields["wave"]), int(fields["seed"]))
+            draws = dict(fields.get("draws", {}))
+            return cls(
+                by=tuple(map(str, by)),
+                wave=int(fields["wave"]),
+                seed=int(fields["seed"]),
+                draws=tuple(Draw(period, *map(int, sizes)) for period, sizes in draws.items()),
+            )
         except (ValueError, KeyError, TypeError):
             return None

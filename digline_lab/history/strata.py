@@ -30,11 +30,15 @@ _LIGHTEST_CLASS = 0.02  # a class with a smaller share of the traffic joins its 
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """A code for each output of the history: its position in `values`, which are sorted."""
+    """A code for each output of the history: its position in `values`, which are sorted.
+
+    A `derived` column is none of the history's own, and its values are the library's words.
+    """
 
     name: str
     codes: pa.Array | pa.ChunkedArray
     values: list[Any]
+    derived: bool = False
 
 
 def names_of(by: By) -> tuple[str, ...]:

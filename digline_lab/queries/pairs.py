@@ -121,6 +121,12 @@ def largest_moves(
 
 
 def designs_used(readings: Readings) -> Rows:
-    """List the designs that each judge's re-scores name: one row per `judge` and `design`."""
-    sql = "select distinct judge, design from rescores where design >= 0 order by judge, design"
+    """Count the re-scores that name a design: one row per `judge`, `design` and `period`."""
+    sql = """
+        select judge, design, period, count(*) as n
+        from rescores
+        where design >= 0
+        group by judge, design, period
+        order by judge, design, period
+    """
     return readings.kept("designs used", lambda: run(readings, sql))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from digline_lab.analyses.claims import FELL, ROSE
+from digline_lab.analyses.claims import FELL, ROSE, Cause
 from digline_lab.analyses.compare import Comparison
 from digline_lab.charts import differences, trends
 from digline_lab.charts.descriptions import Bars, Chart, Line
@@ -32,9 +32,8 @@ def traffic(segmented: Evidence, headline: Evidence) -> Page | None:
     if mix is None or len(comparison.by_stratum) < 2:
         return None
     table = _shares_table(segmented, comparison)
-    comparison = replace(
-        comparison, reported=stated.reported, product=stated.product, claim=stated.claim
-    )
+    claim = stated.claim.apart_from(Cause.MIX)  # that doubt is what this page answers
+    comparison = replace(comparison, reported=stated.reported, product=stated.product, claim=claim)
     chart, marks = _mix_chart(segmented, headline, comparison)
     units, confidence, columns = comparison.units, segmented.confidence, joined(list(segmented.by))
     return Page(

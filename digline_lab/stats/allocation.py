@@ -12,9 +12,10 @@ from digline_lab.stats.groups import number
 from digline_lab.stats.intervals import z_value
 
 # Before any re-score, a plan assumes this sd of an output's change, as a share of the scale (for
-# verdicts, about one in ten flips), and this sd between periods, as a share of the first.
-ASSUMED_NOISE, ASSUMED_VERDICT_NOISE, ASSUMED_SPREAD = 0.15, 0.3, 0.15
-_UNPLANNED = 1.25  # what learning the weights and the lesser effects adds to a variance
+# verdicts, about one in ten flips).
+ASSUMED_NOISE, ASSUMED_VERDICT_NOISE = 0.15, 0.3
+_MISSED = 0.55  # of the scale, for each pair's worth of a period's mean
+_UNPLANNED = 0.95  # on the variance: less for the other periods' hint, more for uneven weights
 _FLOOR = 0.15  # the share of a second wave that goes out in equal quotas
 _DOUBT = 0.1  # a cell where nothing has moved yet may only have been lucky
 
@@ -25,17 +26,21 @@ def quotas(capacity: Ints, n: int, need: Floats | None = None) -> Ints:
     return _fill(need, np.zeros(len(capacity), np.int64), capacity, n)
 
 
-def top_up(cells: Cells, taken: Ints, bridge: Bridge, n: int) -> Ints:
+def top_up(
+    cells: Cells, taken: Ints, bridge: Bridge, n: int, importance: Floats | None = None
+) -> Ints:
     """Share out `n` further outputs, most of them where the first ones moved unpredictably.
 
     This is Neyman's allocation for the sum of the periods' variances, above a floor in every
-    period and stratum.
+    period and stratum. `importance` has a factor on the share of each period.
     """
     size, taken = np.rint(cells.size).astype(np.int64), taken.astype(np.int64)
     if not len(size):
         return size
     share, variance = _shares(cells), bridge.predict(cells)[1]
     need = share * np.sqrt(variance + _DOUBT * np.average(variance, weights=share))
+    if importance is not None:
+        need *= importance[cells.period]
     groups = number(cells.period, cells.stratum)[0]
     had, room = (np.bincount(groups, x).astype(np.int64) for x in (taken, size))
     floor = had + quotas(np.maximum(np.minimum(room, 1) - had, 0), n)
@@ -54,25 +59,20 @@ def expected_half_width(
     if bridge is None:
         sd = ASSUMED_VERDICT_NOISE if np.isin(cells.old, new_scale).all() else ASSUMED_NOISE
         noise = np.full(len(counts), (sd * length) ** 2)
-        between = (ASSUMED_SPREAD * sd * length) ** 2
     else:
-        noise, between = bridge.predict(cells)[1], bridge.period_variance()
+        noise = bridge.predict(cells)[1]
     groups, first = number(cells.period, cells.stratum)
     period, size = cells.period[first], np.maximum(np.bincount(groups, cells.size), 1e-9)
     total, n = np.maximum(np.bincount(period, size), 1e-9), np.bincount(cells.period, counts)
     share = np.bincount(groups, _shares(cells))
     noise = np.bincount(groups, cells.size * noise) / size
-    # The strata of a period lean on each other, which evens out their rates of sampling.
-    pairs = 0.7 * np.bincount(groups, counts) + 0.3 * share * n[period]
+    # A thinly sampled stratum leans a little on the rest of its period.
+    pairs = 0.95 * np.bincount(groups, counts) + 0.05 * share * n[period]
     direct = np.bincount(period, share**2 * noise / np.maximum(pairs, 1e-9), len(n))
-    direct[direct == 0] = np.inf
-    trust = between / (between + direct)
-    common = between / max(float(trust.sum()), between / length**2)
-    left = np.where(np.isinf(direct), 0, np.maximum(1 - n / total, 0))
-    variance = left**2 * (1 - trust) * (between + (1 - trust) * common)
-    variance *= _UNPLANNED
-    variance += left * np.bincount(period, share * noise) / total
-    missed = left * length / max(float(n.sum()), 1)  # a jump that the sample does not show
+    left = np.where(direct > 0, np.maximum(1 - n / total, 0), 0)
+    variance = _UNPLANNED * left**2 * direct + left * np.bincount(period, share * noise) / total
+    step = np.bincount(period, share**2 / np.maximum(pairs, 1e-9), len(n))
+    missed = _MISSED * left * length * step  # a jump that the sample does not show
     return np.minimum(np.sqrt(z**2 * variance + missed**2) + missed, left * length)
 
 

@@ -2,31 +2,34 @@
 
 The new score is a curve in the old score, plus effects of the stratum, the period, the stratum
 within the period, and the cell. Each kind of effect is shrunk as far as the data support. One fit
-gives the predictions, and a second that shrinks less gives their errors.
+gives the predictions, and a second that shrinks less accounts for their errors.
+
+Sharing pairs between periods biases a period that is unlike the rest. So a period's mean is held
+near its *own estimate*, the predictions plus the weighted mean of its own pairs' residuals, and its
+interval is that of the own estimate. `own_estimate.py` does both.
 """
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from digline_lab.columns import Floats, Ints
+from digline_lab.columns import Bools, Floats, Ints
 from digline_lab.schema import Scale
 from digline_lab.stats.cells import BANDS, Cells, Pairs, span, unit
-from digline_lab.stats.intervals import Estimate, dot, skewed_quantile, z_value
+from digline_lab.stats.intervals import Estimate, dot
 from digline_lab.stats.mixed import ByFactor, Factor, Mixed
 from digline_lab.stats.noise import Noise, Residuals
+from digline_lab.stats.own_estimate import OwnEstimate, pair_weights
 from digline_lab.stats.shrinkage import Kind, learn
 from digline_lab.stats.stability import Stability, assess
 
 _ROUNDS = 3
 _CODES = 2**24  # more strata than there can be
-_MISSED = 0.5  # the weight of an extreme output that the sample missed
-# The weights and the second wave both follow the data, which a fixed-weight variance leaves out.
-_OPTIMISM = 1.2
-_FEW = 10  # with about this many outputs moving, the periods may differ unnoticed
+_OTHERS = 30  # pairs in other periods, before those count as a hint
 
 # The effects common to all cells, in the order of their loadings; the bands' follow.
 _LEVEL, _SLOPE, _BALANCE, _SHARE, _BAND = range(5)
@@ -162,57 +165,94 @@ class Bridge:
         scores = self._new_scale[0] + length * self._mean(placed, self._effects)
         return np.clip(scores, *self._new_scale), length**2 * self._noise.variance(placed.keys)
 
-    def error(self, targets: Cells, weights: Floats, confidence: float) -> Estimate:
-        """Bound the error of a weighted sum of `predict`'s means, as an interval around zero.
+    def own_estimate(self, targets: Cells, weights: Floats) -> OwnEstimate:
+        """Estimate a weighted sum of the mean new scores of one period's targets, by its own pairs.
 
-        The error is the weighted sum of the actual mean new scores of each target's outputs,
-        less that of the predictions. Weights may be negative.
+        Weights may be negative. Where the period has no pairs, the model speaks for it.
         """
-        z_value(confidence)
-        whole = self._error(targets, weights, confidence)
-        strange = ~np.isin(targets.band, self._bands.keys) & (weights != 0)
-        if not strange.any():
+        whole = self._own_estimate(targets, weights)
+        strange = ~np.isin(targets.band, self._bands.keys)
+        if strange.all() or not strange.any():
             return whole
         # Extrapolating to a band with no pairs cannot be worse than allowing it any score.
-        rest = self._error(targets, weights * ~strange, confidence)
-        ends = weights * strange * (np.array(self._new_scale)[:, None] - self.predict(targets)[0])
-        low, high = rest.low + ends.min(axis=0).sum(), rest.high + ends.max(axis=0).sum()
-        return Estimate(0.0, float(max(whole.low, low)), float(min(whole.high, high)))
+        rest = self._own_estimate(targets.take(~strange), weights[~strange])
+        predicted = dot(weights[strange], self.predict(targets.take(strange))[0])
+        capped = rest.plus(predicted, np.abs(weights[strange]).sum() * span(self._new_scale))
+        return min(whole, capped, key=lambda estimate: estimate.variance)
 
-    def _error(self, targets: Cells, weights: Floats, confidence: float) -> Estimate:
-        rows = np.flatnonzero((weights != 0) & (targets.size > 0))
-        if not len(rows):
-            return Estimate.exact(0.0)
-        targets, weights = targets.take(rows), weights[rows]
-        placed, noise, n = self._place(targets), self._noise, self._seen.size
-        mean = self._mean(placed, self._effects)
-        shift = dot(weights, self._mean(placed, self._cautious_effects) - mean)
+    def _own_estimate(self, targets: Cells, weights: Floats) -> OwnEstimate:
+        seen, noise, placed = self._seen, self._noise, self._place(targets)
+        own = seen.period == targets.period[0]
+        direct = np.zeros(len(seen.size))
+        if own.any():
+            direct[own] = pair_weights(targets, weights, seen.take(own))
+        mean = self._mean(placed, self._cautious_effects)
+        correction = dot(direct, self._cautious_residuals)
 
-        reliance, variance = self._reliance(placed, weights)
-        each = reliance / n
-        sampling = max(dot(each**2, n * noise.variance(self._keys)), dot(each**2, noise.squares))
-        variance += _OPTIMISM * sampling
+        # The model answers for whatever the weighted pairs and the targets do not have in common.
+        borrowed, unexplained = self._reliance(*self._contrast(placed, weights, direct))
+        each = (direct + borrowed) / seen.size
+        modelled = dot(each**2, seen.size * noise.variance(self._keys))
+        variance = max(modelled, dot(each**2, noise.squares)) + unexplained
         variance += self._residuals.covariance(each, noise.miss)
         variance += dot(weights**2, noise.variance(placed.keys) / targets.effective_size)
-        third = dot(each**3, noise.cubes)
 
-        # As for a plain mean, each bound allows for half an output at that end of the scale.
-        step, bounds = self._step(targets, placed, np.abs(weights)), []
-        for sign in (-1, 1):
-            room = np.where(sign * weights > 0, 1 - mean, mean)
-            limit = dot(np.abs(weights), room)
-            jump = step * dot(np.abs(weights), room**2) / max(limit, 1e-300)
-            sd = math.sqrt(variance + _MISSED * jump**2)
-            skew = 2 * (sign * third + _MISSED * jump**3) / sd**3
-            reach = sd * skewed_quantile((1 + confidence) / 2, min(max(skew, 0), 3))
-            bound = min(max(sign * shift, 0) + max(_MISSED * jump + reach, 0), limit)
-            bounds.append(sign * bound * span(self._new_scale))
-        return Estimate(0.0, *bounds)
+        size, length = np.abs(weights), span(self._new_scale)
+        rooms = [np.where(sign * weights > 0, 1 - mean, mean) for sign in (-1, 1)]
+        step = dot(each**2, seen.size) * self._residuals.per_item
+        step = (step + dot(weights**2, 1 / targets.effective_size)) / size.sum()
+        below, above = (dot(size, room) for room in rooms)
+        down, up = (step * dot(size, room**2) / max(dot(size, room), 1e-300) for room in rooms)
+        modelled_sum = self._new_scale[0] * weights.sum() + length * dot(weights, mean)
+        hint = self._hint(placed, weights, own, correction)
+        return OwnEstimate(
+            value=float(modelled_sum + length * correction),
+            variance=length**2 * variance,
+            third=length**3 * dot(each**3, noise.cubes),
+            jumps=(length * down, length * up),
+            limits=(float(modelled_sum - length * below), float(modelled_sum + length * above)),
+            hint=None if hint is None else float(modelled_sum + length * hint),
+        )
 
-    def period_variance(self) -> float:
-        """Return the variance between periods that intervals allow for, on the new scale."""
-        level = float(np.median(self._cautious.variances["period"][:, 0]))
-        return level * self._noise.pooled * span(self._new_scale) ** 2
+    def error(self, targets: Cells, weights: Floats, confidence: float) -> Estimate:
+        """Bound the error of a weighted sum of `predict`'s means, as an interval around zero."""
+        if not (used := (weights != 0) & (targets.size > 0)).any():
+            return Estimate.exact(0.0)
+        targets, weights = targets.take(used), weights[used]
+        predicted = dot(weights, self.predict(targets)[0])
+        return self.own_estimate(targets, weights).error_of(predicted, confidence)
+
+    def _hint(
+        self, placed: _Placed, weights: Floats, own: Bools, correction: float
+    ) -> float | None:
+        """Return how far from the model's sum the other periods' pairs alone would put it."""
+        if not own.any() or self._seen.size[~own].sum() < _OTHERS or weights.min() < 0:
+            return None
+        reliance, _ = self._reliance(placed, weights)
+        # The model's sum is a blend of the own estimate and the hint, in these shares.
+        own_share = min(max(reliance[own].sum() / weights.sum(), 0.0), 0.9)
+        return float(-correction * own_share / (1 - own_share))
+
+    @cached_property
+    def _placed_pairs(self) -> _Placed:
+        return self._place(self._seen)
+
+    @cached_property
+    def _cautious_residuals(self) -> Floats:
+        placed = self._placed_pairs
+        return placed.line + self._residuals.mean - self._mean(placed, self._cautious_effects)
+
+    def _contrast(self, placed: _Placed, weights: Floats, direct: Floats) -> tuple[_Placed, Floats]:
+        """Return the targets and the sampled cells together, the second with negative weights."""
+        used, pairs = direct != 0, self._placed_pairs
+        both = _Placed(
+            keys={k: np.append(keys, pairs.keys[k][used]) for k, keys in placed.keys.items()},
+            loadings={
+                k: np.vstack([x, pairs.loadings[k][used]]) for k, x in placed.loadings.items()
+            },
+            line=np.append(placed.line, pairs.line[used]),
+        )
+        return both, np.append(weights, -direct[used])
 
     def stability(self) -> Stability:
         """Test whether the offsets are the same in every period that has pairs."""
@@ -278,12 +318,8 @@ class Bridge:
     def _reliance(self, placed: _Placed, weights: Floats) -> tuple[Floats, float]:
         """Return the weight of each sampled cell's mean in a weighted sum of predictions, and the
         variance of the effects that those weights leave unaccounted for."""
-        model, variance, covariance, wanted = (
-            self._cautious,
-            0.0,
-            np.zeros(len(self._seen.size)),
-            {},
-        )
+        model, variance, wanted = self._cautious, 0.0, {}
+        covariance = np.zeros(len(self._seen.size))
         for name, factor in self._factors.items():
             own = Factor.of(placed.keys[name])
             totals, level = own.sum(placed.loadings[name] * weights[:, None]), factor.find(own.keys)
@@ -299,18 +335,3 @@ class Bridge:
         for name, totals in model.totals(reliance).items():
             variance += float((model.variances[name] * (totals - wanted[name]) ** 2).sum())
         return reliance, variance
-
-    def _step(self, targets: Cells, placed: _Placed, weights: Floats) -> float:
-        """How much of a weighted sum one item decides, among the pairs or among the targets."""
-
-        def apart(name: str) -> float:
-            own, factor = Factor.of(placed.keys[name]), self._factors[name]
-            n = factor.sum(self._seen.size)
-            n = np.append(n, n.mean())[factor.find(own.keys)]
-            return dot(own.sum(weights) ** 2, 1 / n) / weights.sum()
-
-        pooled = max(apart("all") * self._residuals.per_item, apart("stratum"))
-        # A few moves cannot show that the periods are alike, so each then answers for itself.
-        alone = max(apart("period") - pooled, 0) * math.exp(-self._noise.movers / _FEW)
-        own = dot(weights**2, 1 / targets.effective_size) / float(weights.sum())
-        return pooled + alone + own

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -16,6 +16,8 @@ from digline_lab.stats.moments import Difference, Mean, Sums
 _PSEUDO = 0.5  # the weight of the unseen extreme item, as in Jeffreys's interval
 _HANDFUL = 10  # items
 _FEW_VERDICTS = 5
+_MOSTLY_SHARED = 0.8
+_SIGN_FLIP = 0.8  # of the error rate, since whole-number grades strain the normal curve
 _NO_VARIANCE = 1e-24
 _ONE_CLUSTER = 0.2  # degrees of freedom: with fewer, one cluster is nearly the whole sample
 _MOSTLY_APART = 0.25  # two sides that overlap less in their clusters are taken as independent
@@ -60,6 +62,10 @@ class Estimate:
     @property
     def excludes_zero(self) -> bool:
         return self.low > 0 or self.high < 0
+
+    def times(self, factor: float) -> Estimate:
+        """Multiply by a factor that is not negative."""
+        return Estimate(self.estimate * factor, self.low * factor, self.high * factor)
 
     def clip(self, low: float, high: float) -> Estimate:
         return Estimate(*(min(max(x, low), high) for x in (self.estimate, self.low, self.high)))
@@ -108,11 +114,19 @@ def mean_interval(mean: Mean, confidence: float) -> Estimate:
     return (Estimate.exact(outline.mean) + error).clip(low, high)
 
 
-def difference_interval(difference: Difference, confidence: float) -> Estimate:
+def difference_interval(
+    difference: Difference, confidence: float, *, afresh: bool = False
+) -> Estimate:
     """Estimate `after` less `before`, pairing the items and clusters that occur in both.
 
     Where they share none this combines the two intervals, which for rates is Newcombe's hybrid
     score interval.
+
+    Parameters
+    ----------
+    afresh
+        Whether shared items were answered afresh on each side. With no change, each item's
+        difference is then as likely to have either sign, which gives a sharper test of zero.
     """
     before, after = difference.before, difference.after
     if not (before.by_item.units and after.by_item.units):
@@ -123,16 +137,30 @@ def difference_interval(difference: Difference, confidence: float) -> Estimate:
 
     change = after.outline.mean - before.outline.mean
     (floor, ceiling), (old_floor, old_ceiling) = after.outline.scale, before.outline.scale
-    # An item can fall no further than from the best earlier score, and likewise rise. A handful
-    # of items says little about the earlier scores that others could have had.
+    # An output can fall no further than from the best earlier score, and likewise rise. That says
+    # little of fresh answers, or when there is only a handful.
     worst, best = before.outline.extremes
     reach = (floor - best - change, ceiling - worst - change)
+    if afresh:
+        reach = (floor - old_ceiling - change, ceiling - old_floor - change)
     if items.units < _HANDFUL:
         reach = (floor - ceiling, ceiling - floor)
     unseen = before.by_item.hidden + after.by_item.hidden
     unseen += _excess(difference, confidence)
-    error = _dirichlet(items, max(items.before, items.after), reach, unseen, confidence)
+    share = max(items.before, items.after)
+    error = _dirichlet(items, share, reach, unseen, confidence)
+    if afresh and items.shared > _MOSTLY_SHARED * share:
+        error = _sign_flip(error, change, items.second + unseen + change**2 * share, confidence)
     return (Estimate.exact(change) + error).clip(floor - old_ceiling, ceiling - old_floor)
+
+
+def _sign_flip(error: Estimate, change: float, variance: float, confidence: float) -> Estimate:
+    """Pull in the bound that faces zero, where flipping the items' signs at random would seldom
+    give so large a change. `variance` is that of the change under such flips."""
+    margin = z_value(1 - _SIGN_FLIP * (1 - confidence)) * math.sqrt(max(variance, 0.0))
+    if change > margin:
+        return replace(error, low=max(error.low, -margin))
+    return replace(error, high=min(error.high, margin)) if change < -margin else error
 
 
 def _paired_items(difference: Difference) -> Sums | None:

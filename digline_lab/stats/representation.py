@@ -49,3 +49,41 @@ def evenness(
     statistic += gap[rare].sum() ** 2 / max(variance[rare].sum(), _TESTABLE)
     levels = np.count_nonzero(~rare) + rare.any()
     return float(special.chdtrc(levels - 1, statistic)) if levels > 1 else 1.0
+
+
+def oddest_stretch(
+    size: Floats | Ints, taken: Floats | Ints, level: Ints, group: Ints, run: int
+) -> tuple[float, int, int]:
+    """Find the stretch of ordered levels whose share of a sample is least likely by chance.
+
+    The arguments are as for `evenness`. Levels form runs of `run` at a time, and a stretch lies
+    within one; with a `run` of 1 it is a single level.
+
+    Returns
+    -------
+    The p-value of a likelihood-ratio test, allowing for the search, and its first and last level.
+    """
+    rate = (np.bincount(group, taken) / np.maximum(np.bincount(group, size), 1e-300))[group]
+    levels = (int(level.max()) // run + 1) * run
+    counts = np.array([np.bincount(level, x, levels) for x in (taken, rate * size, size)])
+    totals = counts.sum(axis=1)[:, None, None]
+    summed = np.cumsum(np.pad(counts.reshape(3, -1, run), ((0, 0), (0, 0), (1, 0))), axis=2)
+    first, after = np.triu_indices(run + 1, 1)
+    inside = summed[:, :, after] - summed[:, :, first]
+
+    deviance = np.zeros(inside.shape[1:])
+    for observed, expected, n in (inside, totals - inside):
+        for seen, due in ((observed, expected), (n - observed, n - expected)):
+            deviance += 2 * special.kl_div(np.maximum(seen, 0), np.maximum(due, 1e-9))
+    # Neighbouring stretches are nearly one test, and those that reach an end are the likeliest.
+    reaches_end = (first == 0) | (after == run)
+    runs = np.count_nonzero(summed[2, :, -1])
+    searched = runs * np.where(reaches_end, run, run**2 / 4)
+    log_p = special.log_ndtr(-np.sqrt(np.maximum(deviance, 0))) + np.log(2 * searched)
+    which, best = np.unravel_index(log_p.argmin(), log_p.shape)
+    start = int(which) * run
+    return (
+        float(np.exp(min(log_p.min(), 0))),
+        start + int(first[best]),
+        start + int(after[best]) - 1,
+    )

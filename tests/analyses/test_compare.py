@@ -88,7 +88,7 @@ def test_recurring_items_are_paired_without_changing_the_estimate():
 
 @pytest.mark.parametrize("seed", range(8))
 def test_the_rounded_parts_add_up(seed):
-    outputs = worlds.world(900, seed, shares=(0.6, 0.3))
+    outputs = worlds.world(900, seed, shares=(0.6, 0.6), lift=(0.4, 1.0))
     finding = dl.compare(worlds.in_full(worlds.as_reported(outputs), outputs, "2026Q1")).finding
     product, _, _, judge, total = map(float, re.findall(r"\d\.\d+", finding))
     assert product + judge == pytest.approx(total)

@@ -47,21 +47,17 @@ def test_one_rescored_period_says_nothing_of_the_others(history, outputs):
     assert table.basis[:2].tolist() == ["not restatable"] * 2
     assert table.estimate[:2].isna().all()
     assert table.reported.notna().all()
-    assert "not shown to be stable" in table.reason[0]
+    assert "re-scored none of v4's outputs there" in table.reason[0]
 
 
 @pytest.mark.parametrize(
-    ("lift", "basis"), [((0.6,) * 4, "estimated"), ((0.6, 0.1, 0.9, 0.6), "not restatable")]
+    ("lift", "verdict"), [((0.0, 0.6, 0.6, 0.6), "stable"), ((0.6, 0.1, 0.9, 0.6), "unstable")]
 )
-def test_a_period_borrows_only_stable_offsets_and_says_so(lift, basis):
+def test_a_period_without_rescores_is_not_restated_however_stable_the_others(lift, verdict):
     outputs = worlds.world(1500, lift=lift)
     history = add(worlds.as_reported(outputs), outputs[outputs.period.isin(["2026Q2", "2026Q3"])])
-    found = dl.restate(history, by="topic")
-    assert found.table.basis[0] == basis
-    assert any("borrows" in note for note in found.notes) == (basis == "estimated")
-    assert dl.stability(history, by="topic").verdict == (
-        "stable" if basis == "estimated" else "unstable"
-    )
+    assert dl.restate(history, by="topic").table.basis[0] == "not restatable"
+    assert dl.stability(history, by="topic").verdict == verdict
 
 
 @pytest.mark.parametrize("by", ["topic", None])

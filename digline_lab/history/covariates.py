@@ -1,0 +1,200 @@
+"""All that is known of an output, as columns with few levels: what a sample is checked against."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from digline_lab import columns
+from digline_lab.errors import Error
+from digline_lab.history.criteria import Criterion
+from digline_lab.history.readings import Readings
+from digline_lab.history.strata import NONE, Column, column, has_few_values
+from digline_lab.schema import stratum_columns
+from digline_lab.stats.cells import BANDS
+
+BINS = 32
+MOST_LEVELS = 200  # a column of labels with more is an id, not a kind of output
+_FEW_NUMBERS = 12  # a column with no more different numbers is one of labels
+_PARTS = 5
+_QUANTILE_ROWS = 100_000
+TIME, TEXT = "date", "whether text was kept"
+
+
+@dataclass(frozen=True, eq=False)
+class Covariate:
+    """A column to check a sample against.
+
+    Attributes
+    ----------
+    column
+        Its levels. The last, NONE, is for outputs that do not state it.
+    ranges
+        Where the levels are in order, the lowest and highest value of each, as text. They run
+        in order BINS at a time, so that each period's dates are a run of their own.
+    """
+
+    column: Column
+    ranges: list[tuple[str, str]] | None = None
+
+    @property
+    def name(self) -> str:
+        return self.column.name
+
+    def whole(self, readings: Readings) -> str:
+        """Make a stratum of the column or, if it is ordered, of its fifths. Returns its name."""
+        if self.ranges is None:
+            return _as_stratum(readings, self.column)
+        levels = min(len(self.ranges), BINS)
+        fifth = np.append(np.arange(len(self.ranges)) % BINS * _PARTS // levels, _PARTS)
+        labels = [f"fifth {i} of the outputs by {self.name}" for i in range(1, _PARTS + 1)]
+        codes = pc.take(pa.array(fifth, pa.int8()), self.column.codes)
+        fifths = Column(f"fifth by {self.name}", codes, [*labels, self._unstated], derived=True)
+        return _as_stratum(readings, fifths)
+
+    def split(self, readings: Readings, first: int, last: int) -> str:
+        """Make a stratum that sets a stretch of ordered levels apart. Returns its name."""
+        codes = self.column.codes
+        inside = pc.and_(pc.greater_equal(codes, first), pc.less_equal(codes, last))
+        labels = self._sides(first, last)
+        stretch = Column(f"{self.name} {first} to {last}", inside.cast(pa.int8()), labels, True)
+        return _as_stratum(readings, stretch)
+
+    @property
+    def _unstated(self) -> str:
+        return f"outputs with no {self.name}"
+
+    def _sides(self, first: int, last: int) -> list[str]:
+        """Name the outputs outside a stretch of levels, and those inside it."""
+        ranges = self.ranges or []
+        if first >= len(ranges):
+            return [f"outputs that state their {self.name}", self._unstated]
+        last = min(last, len(ranges) - 1)
+        low, high = ranges[first][0], ranges[last][1]
+        opening = "outputs dated" if self.name == TIME else f"outputs with {self.name}"
+        below, above = ("before", "after") if self.name == TIME else ("below", "above")
+        if first % BINS == 0:
+            return [f"{opening} {above} {high}", f"{opening} up to {high}"]
+        if last % BINS == BINS - 1 or last == len(ranges) - 1:
+            return [f"{opening} {below} {low}", f"{opening} from {low} on"]
+        return [f"{opening} {below} {low} or {above} {high}", f"{opening} from {low} to {high}"]
+
+
+def _as_stratum(readings: Readings, stratum: Column) -> str:
+    """Let the readings be grouped by a column under its name."""
+    readings.kept(("column", stratum.name), lambda: stratum)
+    return stratum.name
+
+
+def covariates(readings: Readings, criterion: Criterion) -> list[Covariate]:
+    """Return every column (numbers in bins), the text's presence, other criteria and the date."""
+
+    def gather() -> Iterator[Covariate | None]:
+        for name in sorted(stratum_columns(readings.outputs)):
+            yield _of_column(readings, name)
+        yield _text_kept(readings, criterion)
+        for name in readings.verdicts:
+            yield _other_criterion(readings, name)
+        yield _time(readings)
+
+    return readings.kept("covariates", lambda: [one for one in gather() if one])
+
+
+def _of_column(readings: Readings, name: str) -> Covariate | None:
+    values = readings.outputs[name]
+    numeric = pa.types.is_integer(values.type) or pa.types.is_floating(values.type)
+    if has_few_values(readings, name, _FEW_NUMBERS if numeric else MOST_LEVELS):
+        return Covariate(column(readings, name))
+    if not numeric:
+        return None
+    numbers = values.cast(pa.float64(), safe=False).to_numpy()
+    known = np.isfinite(numbers)
+    if not known.any():
+        return None
+    some = numbers[known][:: known.sum() // _QUANTILE_ROWS + 1]
+    edges = np.unique(np.quantile(some, np.arange(1, BINS) / BINS, method="lower"))
+    codes = np.where(known, np.searchsorted(edges, numbers, side="right"), len(edges) + 1)
+    ends = [f"{edge:.4g}" for edge in (numbers[known].min(), *edges, numbers[known].max())]
+    return _ordered(name, pa.array(codes.astype(np.int8)), list(pairwise(ends)))
+
+
+def _time(readings: Readings) -> Covariate | None:
+    """Cut each period into equal stretches, from its first output to its last."""
+    if not readings.dated:
+        return None
+    dates, periods = readings.routine.select(["period", "at"]), len(readings.periods)
+    spans = dates.group_by("period").aggregate([("at", "min"), ("at", "max")]).drop_null()
+    start, length = np.zeros(periods + 1), np.ones(periods + 1)
+    start[spans["period"]] = spans["at_min"].to_numpy()
+    length[spans["period"]] = pc.subtract(spans["at_max"], spans["at_min"]).to_numpy() + 1
+
+    chunks = []
+    for batch in dates.to_batches(250_000):
+        period = batch["period"].to_numpy().astype(np.intp)
+        place = (batch["at"].to_numpy(zero_copy_only=False) - start[period]) / length[period]
+        code = period * BINS + np.minimum(np.floor(place * BINS), BINS - 1)
+        code[np.isnan(code) | (period < 0)] = periods * BINS
+        chunks.append(code.astype(np.min_scalar_type(-periods * BINS - 2)))
+    edges = start[:-1, None] + length[:-1, None] * np.arange(BINS + 1) / BINS
+    moments = pd.to_datetime(edges.ravel().astype(int), unit="us", utc=True)
+    local = moments.tz_convert(readings.calendar.tz).tz_localize(None).to_numpy()
+    unit: Any = "D" if length[:-1].min() > BINS * 86_400e6 else "m"
+    text = np.char.replace(np.datetime_as_string(local, unit), "T", " ").reshape(edges.shape)
+    ranges = list(zip(text[:, :-1].ravel().tolist(), text[:, 1:].ravel().tolist(), strict=True))
+    return _ordered(TIME, pa.chunked_array(chunks), ranges)
+
+
+def _other_criterion(readings: Readings, name: str) -> Covariate | None:
+    try:
+        other = readings.verdicts[name]()
+    except Error:  # it has no routine scores to be chosen by
+        return None
+    if other.measure in ("pass rate", "rate") and {j.scale for j in other.judges} == {(0, 1)}:
+        return Covariate(column(readings, name))
+    band, period = other.routine["band"], other.routine["period"]
+    scored = pc.and_(pc.greater_equal(period, 0), pc.greater_equal(band, 0))
+    low, high = other.judges[-1].scale or (0, 1)
+    levels = [f"{score:.3g}" for score in np.linspace(low, high, BANDS)]
+    codes = pc.if_else(scored, band, pa.scalar(BANDS, pa.int8()))
+    return _ordered(name, codes, list(zip(levels, levels, strict=True)))
+
+
+def _text_kept(readings: Readings, criterion: Criterion) -> Covariate | None:
+    outputs = readings.outputs
+    kept = columns.among(outputs, "has_text", True)
+    if kept.all() or (referenced := columns.present(outputs, "output_ref")).all():
+        return None
+    if kept.any():
+        kept[_text_from_rescores(readings, criterion)] = False
+    kept |= referenced
+    if not kept.any():
+        return None
+    labels = ["outputs without text", "outputs with text", NONE]
+    return Covariate(Column(TEXT, pa.array(kept.view(np.int8)), labels, derived=True))
+
+
+def _text_from_rescores(readings: Readings, criterion: Criterion) -> np.ndarray:
+    """Return the outputs whose text came only with a re-score, and so was no reason for it."""
+    place = ["source", "row"]
+    if not {*place} <= {*criterion.block.column_names} & {*readings.outputs.column_names}:
+        return np.zeros(0, int)
+    rescored = np.zeros(len(readings.outputs), bool)
+    rescored[readings.rescores["output"].to_numpy()] = True
+    rows = np.flatnonzero(rescored[criterion.output])
+    output = criterion.output[rows]
+    scores = columns.plain(columns.take(criterion.block.select(place), rows))
+    texts = columns.plain(columns.take(readings.outputs.select(place), output))
+    same_row = pc.and_(*(pc.equal(scores[name], texts[name]) for name in place))
+    holds_text, routine = same_row.fill_null(False).to_numpy(), criterion.routine[rows]
+    return np.setdiff1d(output[holds_text & ~routine], output[holds_text & routine])
+
+
+def _ordered(name: str, codes: Any, ranges: list[tuple[str, str]]) -> Covariate:
+    return Covariate(Column(name, codes, [*range(len(ranges)), NONE], derived=True), ranges)
