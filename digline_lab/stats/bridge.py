@@ -226,7 +226,8 @@ class Bridge:
         self, placed: _Placed, weights: Floats, own: Bools, correction: float
     ) -> float | None:
         """Return how far from the model's sum the other periods' pairs alone would put it."""
-        if not own.any() or self._seen.size[~own].sum() < _OTHERS or weights.min() < 0:
+        mixed_signs = weights.min() < 0 < weights.max()
+        if not own.any() or self._seen.size[~own].sum() < _OTHERS or mixed_signs:
             return None
         reliance, _ = self._reliance(placed, weights)
         # The model's sum is a blend of the own estimate and the hint, in these shares.
