@@ -165,7 +165,7 @@ def on_one_scale(trend: Trend) -> tuple[Trend, list[str]]:
 
 def heading_of(series: Series, units: Units) -> str:
     """Say what a series measures, on which scale, and if so that lower is better."""
-    heading = sentence(series.subject.removeprefix("the "))
+    heading = sentence(series.subject)
     if not units.rate:
         heading += f": mean, from {units.scale[0]:g} to {units.scale[1]:g}"
     return f"{heading} (lower is better)" if series.lower_is_better else heading

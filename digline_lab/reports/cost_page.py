@@ -73,7 +73,7 @@ def _answer(evidence: Evidence, for_the_two: int, everything: int, price: float 
     comparison, both = evidence.comparison, f"{evidence.before} and {evidence.after}"
     doubts = comparison.doubts if comparison else ()
     if doubts and doubts[0].cause != Cause.PARTLY_SCORED:
-        return f"Re-scoring alone will not do it: {doubts[0].why}, so {doubts[0].remedy}"
+        return f"Re-scoring {both} with {evidence.under} is not enough: {doubts[0].why}"
     if comparison and not doubts:
         if comparison.claim.movement != UNCLEAR:
             firm = f"{_calls(everything, price)} would replace every estimate with scores"

@@ -31,6 +31,7 @@ _NO_STYLE = "{2D5ABB26-0587-4C30-8999-92F81FD0307C}"  # PowerPoint's "No Style, 
 
 
 def render(pages: Sequence[Page], template: str | PathLike[str] | None) -> bytes:
+    """Return a deck with a slide for each page."""
     empty = frame(template)
     for page in pages:
         _Slide(empty, page).draw()
@@ -54,6 +55,8 @@ def _list_notes_master(deck: Any) -> None:
 
 
 class _Slide:
+    """Lays one page out on a new slide. Lengths are in points, times the frame's `unit`."""
+
     def __init__(self, empty: Frame, page: Page) -> None:
         self.frame = empty
         self.page = page
@@ -64,7 +67,8 @@ class _Slide:
         self.points = [re.sub(r"(?<= )-(?=\d+\.\d)", "\N{MINUS SIGN}", p) for p in page.points]
 
     def draw(self) -> None:
-        page, unit, body = self.page, self.unit, self.frame.body
+        page, unit = self.page, self.unit
+        body = self.frame.body
         self._title()
         size = _fitted([page.footnote], body.inset(top=body.height - 44 * unit), 9 * unit)
         height = _height([page.footnote], body.width, size)
@@ -79,8 +83,8 @@ class _Slide:
             self._exhibit(exhibit, box)
         self._text("Footnote", [page.footnote], footnote, size, ml.MUTED)
         for holder in self.frame.layout.placeholders:
-            footer = kind(holder) == Holder.FOOTER and holder.text_frame.text
-            if footer or kind(holder) == Holder.SLIDE_NUMBER:
+            is_footer = kind(holder) == Holder.FOOTER and holder.text_frame.text
+            if is_footer or kind(holder) == Holder.SLIDE_NUMBER:
                 self._inherit(holder)
         notes = self.slide.notes_slide.notes_text_frame
         if notes is not None:  # a template's notes page may have no place for them
@@ -99,12 +103,15 @@ class _Slide:
             box.place(title)
         room = Box(0, 0, box.width, box.height - 7)  # less the frame's margins
         size = _fitted([page.title], room, self.frame.title_size)
-        title.text_frame.word_wrap, title.text_frame.auto_size = True, MSO_AUTO_SIZE.NONE
+        title.text_frame.word_wrap = True
+        title.text_frame.auto_size = MSO_AUTO_SIZE.NONE
         # The template's title keeps its own colour, as it may stand on a band.
         for text, bold in ((page.title.removesuffix(page.answer), False), (page.answer, None)):
             if text:
                 run = title.text_frame.paragraphs[0].add_run()
-                run.text, run.font.size, run.font.bold = text, Pt(size), bold
+                run.text = text
+                run.font.size = Pt(size)
+                run.font.bold = bold
 
     def _inherit(self, holder: Any) -> None:
         """Show one of the layout's footers, which a slide must repeat in order to have it."""
@@ -113,6 +120,7 @@ class _Slide:
         self.shapes[-1].element.addnext(repeated)
 
     def _aside(self, box: Box) -> None:
+        """Put the points in a column beside a single exhibit."""
         box = self._heading("What it means", box).inset(top=4 * self.unit)
         size = _fitted(self.points, box, 15 * self.unit)
         self._text("Takeaways", self.points, box, size)
@@ -130,6 +138,7 @@ class _Slide:
         return body.inset(bottom=height + 22 * unit)
 
     def _heading(self, text: str, box: Box) -> Box:
+        """Put a heading and a rule at the top of a box, and return the room under them."""
         unit = self.unit
         size = max(min(14 * unit, box.width / 1.12 / typography.width(text)), 8 * unit)
         text = typography.shortened(text, box.width / 1.12 / size + 0.01)
@@ -193,8 +202,10 @@ class _Slide:
         bold: bool = False,
     ) -> Any:
         shape = self.shapes.add_textbox(*box.emu)
-        shape.name, text = name, shape.text_frame
-        text.word_wrap, text.auto_size = True, MSO_AUTO_SIZE.NONE
+        shape.name = name
+        text = shape.text_frame
+        text.word_wrap = True
+        text.auto_size = MSO_AUTO_SIZE.NONE
         text.margin_left = text.margin_right = text.margin_top = text.margin_bottom = 0
         for i, paragraph in enumerate(paragraphs):
             if i:

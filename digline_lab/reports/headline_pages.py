@@ -221,7 +221,8 @@ def _real_points(evidence: Evidence, comparison: Comparison) -> tuple[str, ...]:
     chance += f", and for estimating {joined(estimated)}." if estimated else "."
     chance += f" For the product, they {'rule out' if product.excludes_zero else 'include'} zero."
     if comparison.doubts:
-        chance = f"To settle it, {joined([doubt.remedy for doubt in comparison.doubts])}."
+        doubts = [f"{doubt.why}, so {doubt.remedy}" for doubt in comparison.doubts]
+        chance = f"But {'. And '.join(doubts)}."
     unscored = "Every output that is counted has a score."
     if worst != product:
         unscored = (

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 from pathlib import Path
 
@@ -187,14 +186,11 @@ def kinder(evidence: Evidence) -> Page | None:
     )
     rows = []
     for row in against_people.table.itertuples():
-        kappa = "" if math.isnan(row.kappa) else f"{row.kappa:.0%}"
-        rows.append(
-            (row.judge, f"{row.n:,.0f}", f"{row.agreement:.0%}", kappa, units.change(row.lean))
-        )
+        rows.append((row.judge, f"{row.n:,.0f}", f"{row.agreement:.0%}", units.change(row.lean)))
     table = Table(
         name="Agreement",
         heading="Against people's labels",
-        header=("Judge", "Outputs", "Agrees", "Beyond chance", "Lean"),
+        header=("Judge", "Outputs", "Same label as people", "Lean"),
         rows=tuple(rows),
         values=against_people.table,
     )
@@ -214,7 +210,7 @@ def kinder(evidence: Evidence) -> Page | None:
             "is kinder than they are.",
         ),
         footnote=f"{evidence.source} Whiskers are {evidence.level} intervals.",
-        method=(against_people.finding, "Agreement beyond chance is kappa.", *against_people.notes),
+        method=(against_people.finding, *against_people.notes),
     )
 
 

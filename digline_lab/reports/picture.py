@@ -23,12 +23,12 @@ _UNDATED: dict[str, Any] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}
 def render(page: Page, kind: str) -> bytes:
     """Return a page as one picture: its title, its charts and its footnote."""
     room = _WIDTH - 2 * _MARGIN
-    title = wrap(page.title, letters(room, 18.4), 3)
+    title, title_size = _title(page.title, room)
     points = wrap(" ".join(page.points), letters(room, 11), 4)
     footnote = wrap(page.footnote, letters(room, 7.4), 8)
     # These are shares of the picture.
     left = _MARGIN / _WIDTH
-    points_top = 0.94 - 0.043 * len(title.splitlines())
+    points_top = 0.94 - 0.0025 * title_size * len(title.splitlines())
     top = points_top - 0.015 - 0.033 * len(points.splitlines())
     bottom = 0.04 + 0.023 * len(footnote.splitlines())
     charts = [exhibit for exhibit in page.exhibits if not isinstance(exhibit, Table)]
@@ -36,18 +36,27 @@ def render(page: Page, kind: str) -> bytes:
 
     with style.applied(_SAVING):
         figure = Figure((_WIDTH, _HEIGHT), facecolor=PAPER)
-        figure.text(left, 0.955, title, size=17, weight="bold", va="top")
+        figure.text(left, 0.955, title, size=title_size, weight="bold", va="top")
         figure.text(left, points_top, points, size=11, va="top", linespacing=1.4)
         figure.text(left, 0.03, footnote, size=8, color=MUTED, linespacing=1.4)
         body = (left, bottom, 1 - 2 * left, top - bottom)
         figure.set_layout_engine("constrained", rect=body, wspace=0.06)
         parts = figure.subfigures(1, len(charts), squeeze=False, width_ratios=shares)[0]
         for chart, part, share in zip(charts, parts, shares, strict=True):
-            width = room * share / sum(shares)
+            width = 0.95 * room * share / sum(shares)
             heading = wrap(chart.heading, letters(width, 11.5), 2)
             part.suptitle(heading, x=0.005, ha="left", size=11, weight="bold")
             _draw(chart, part.add_subplot(), width)
         return _saved(figure, kind)
+
+
+def _title(text: str, room: float) -> tuple[str, float]:
+    """Wrap a title, in the largest type that keeps it to three lines. None of it is cut."""
+    for size in (17, 15, 13, 11):
+        wrapped = wrap(text, letters(room, 1.08 * size))
+        if len(wrapped.splitlines()) <= 3:
+            break
+    return wrapped, size
 
 
 def svg(chart: Chart, width: float) -> bytes:

@@ -20,6 +20,7 @@ from digline_lab.charts.slides.box import POINT, Box
 from digline_lab.errors import ReadError
 
 _WIDTH, _HEIGHT, _MARGIN = 960, 540, 40
+_USUAL_INSET = 91_440  # between a frame and its text, in the deck's own unit
 _FOOTERS = (Holder.DATE, Holder.FOOTER, Holder.SLIDE_NUMBER)
 _THEME = {
     "dk1": palette.INK,
@@ -55,6 +56,7 @@ class Frame:
 
 
 def frame(template: str | PathLike[str] | None) -> Frame:
+    """Open the empty deck, choose its layout, and measure the room for a title and a body."""
     deck = _built_in() if template is None else _opened(template)
     page = Box(0, 0, deck.slide_width / POINT, deck.slide_height / POINT)
     unit = math.sqrt(page.width * page.height / (_WIDTH * _HEIGHT))
@@ -62,23 +64,33 @@ def frame(template: str | PathLike[str] | None) -> Frame:
     if not layouts:
         raise ReadError(f"The template {template} has no slide layout. Add a Title Only one.")
     layout = min(layouts, key=lambda layout: _unsuitability(layout, page))
-    margin, holder = _MARGIN * unit, title_of(layout, page)
-    fixed = [s for s in layout.shapes if not s.is_placeholder or kind(s) in _FOOTERS]
-    if layout.element.get("showMasterSp") not in ("0", "false"):
-        fixed += [shape for shape in layout.slide_master.shapes if not shape.is_placeholder]
-    artwork = [Box.of(shape) for shape in fixed]
+    margin = _MARGIN * unit
+    artwork = _artwork(layout)
+    holder = title_of(layout, page)
     if holder is None:
         free = _clear_of(artwork, Box(margin, margin / 2, page.width - 2 * margin, 0), page, unit)
-        title, size = Box(free.left, free.top, free.width, 64 * unit), 24 * unit
+        title = Box(free.left, free.top, free.width, 64 * unit)
+        size = 24 * unit
     else:
         box = Box.of(holder)
-        left, right = (_inherited(holder, f"a:bodyPr/@{side}Ins", 91_440) / POINT for side in "lr")
+        left = _inherited(holder, "a:bodyPr/@lIns", _USUAL_INSET) / POINT
+        right = _inherited(holder, "a:bodyPr/@rIns", _USUAL_INSET) / POINT
         title = Box(box.left + left, box.top, box.width - left - right, box.height)
         size = _inherited(holder, "a:lvl1pPr/a:defRPr/@sz", 2400) / 100
     left = max(title.left, margin / 2)
     right = max(min(title.right, page.width - margin / 2), page.width - max(left, margin))
     body = _clear_of(artwork, Box(left, title.bottom + 8 * unit, right - left, 0), page, unit)
-    return Frame(deck, layout, title, body, min(size, 26 * unit), unit)
+    return Frame(
+        deck=deck, layout=layout, title=title, body=body, title_size=min(size, 26 * unit), unit=unit
+    )
+
+
+def _artwork(layout: Any) -> list[Box]:
+    """Return the places of the logos, bands and footers that a layout's slides show."""
+    shapes = [each for each in layout.shapes if not each.is_placeholder or kind(each) in _FOOTERS]
+    if layout.element.get("showMasterSp") not in ("0", "false"):
+        shapes += [each for each in layout.slide_master.shapes if not each.is_placeholder]
+    return [Box.of(shape) for shape in shapes]
 
 
 def _inherited(title: Any, path: str, default: int) -> int:

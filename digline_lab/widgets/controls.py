@@ -92,7 +92,7 @@ class Choice:
         self.variant.show(bool(variants))
 
         scope = self.scope
-        sizes = scope.readings.kept("usable strata", lambda: _usable_strata(scope))
+        sizes = as_loaded.readings.kept("usable strata", lambda: _usable_strata(as_loaded))
         if variants:
             sizes = {name: size for name, size in sizes.items() if name != VARIANT}
         self.by.offer(named(sizes, nothing="none"))

@@ -1,6 +1,7 @@
 """Reports on histories with weights, clusters, variants, direction, named periods and rollbacks."""
 
 import re
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -168,3 +169,25 @@ def test_every_title_names_a_period(shape):
 def test_the_footnote_names_the_suite():
     rows = untidy.outputs(["2026Q3", "2026Q4"], n=40).assign(suite="help desk", score=3)
     assert "Suite: help desk." in dl.report(untidy.load(rows, scale=(1, 5))).pages[0].footnote
+
+
+def test_where_lower_is_better_a_lean_below_zero_is_called_kinder():
+    rows = untidy.outputs(["2026Q3", "2026Q4"]).assign(criterion="toxicity")
+    early = rows[rows.period == "2026Q3"]
+    purpose = np.where(rows.period == "2026Q3", "rescore", "routine")
+    parts = [
+        early.assign(score=untidy.graded(early)),
+        rows.assign(score=untidy.graded(rows, -0.5), judge="v5", purpose=purpose),
+        early.assign(score=untidy.graded(early), judge="rater", kind="human", purpose="review"),
+    ]
+    history = untidy.load(pd.concat(parts), scale=(1, 5), lower_is_better=["toxicity"])
+    kinder = page(dl.report(history), "kinder")
+    assert kinder.answer == dl.agreement(history, "v4", "v5").versions.verdict.capitalize()
+    assert kinder.exhibits[1].rows[1][-1].startswith("-")
+    assert "Below zero, the judge is kinder" in kinder.points[-1]
+
+
+def test_a_long_title_is_whole_in_a_picture():
+    report = dl.report(dl.example("digline"), criterion="answer_quality")
+    drawn = " ".join(ElementTree.fromstring(report.render(".svg")).itertext())
+    assert report.finding in " ".join(drawn.split())
