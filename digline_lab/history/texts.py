@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -16,21 +17,49 @@ from digline_lab.history.criteria import Criterion
 from digline_lab.schema import Source, Tables
 
 
-def fetch_rows(sources: Mapping[str, Source], places: pa.Table) -> list[dict[str, Any]]:
-    """Read the rows at ``source`` and ``row`` again, making sure that each is still ``item_id``."""
-    found: list[dict[str, Any]] = [{} for _ in range(len(places))]
+def fetch_each(
+    sources: Mapping[str, Source], places: pa.Table, take: Callable[[int, dict[str, Any]], None]
+) -> None:
+    """Read the rows at ``source`` and ``row`` again, making sure that each is still ``item_id``.
+
+    Each source is read once, and `take` is given a position in `places` with its row as it
+    comes, from any thread. So no more text is in memory than `take` keeps.
+    """
     source, names = columns.codes(places, "source")
-    ids = places["item_id"].to_pylist()
     for code in np.unique(source[source >= 0]):
-        at, origin = np.flatnonzero(source == code), sources[names[code]]
-        if origin.location is None and origin.text is None:
-            continue
-        rows = readers.fetch(origin, places["row"].take(at).to_pylist())
-        for i, row in zip(at, rows, strict=True):
-            if row.get("item_id", ids[i]) != ids[i]:
-                raise ReadError(f"{names[code]} has changed since it was loaded. Load it again.")
-            found[i] = row
-    return found
+        origin = sources[names[code]]
+        if origin.location is not None or origin.text is not None:
+            _fetch_from(origin, names[code], places, np.flatnonzero(source == code), take)
+
+
+def _fetch_from(
+    origin: Source,
+    name: str,
+    places: pa.Table,
+    positions: Ints,
+    take: Callable[[int, dict[str, Any]], None],
+) -> None:
+    expected = defaultdict(list)  # by row: its positions, each with its item
+    theirs = columns.take(places.select(["row", "item_id"]), positions).to_pydict()
+    for row, position, item in zip(
+        theirs["row"], positions.tolist(), theirs["item_id"], strict=True
+    ):
+        expected[row].append((position, item))
+
+    def check(row: int, fields: dict[str, Any]) -> None:
+        for position, item in expected[row]:
+            if fields.get("item_id", item) != item:
+                raise ReadError(f"{name} has changed since it was loaded. Load it again.")
+            take(position, fields)
+
+    readers.fetch_each(origin, list(expected), check)
+
+
+def fetch_rows(sources: Mapping[str, Source], places: pa.Table) -> list[dict[str, Any]]:
+    """Return the rows that `fetch_each` reads, in the order of `places`."""
+    rows: list[dict[str, Any]] = [{} for _ in range(len(places))]
+    fetch_each(sources, places, rows.__setitem__)
+    return rows
 
 
 def fetch_texts(tables: Tables, output_ids: Ints) -> pd.DataFrame:

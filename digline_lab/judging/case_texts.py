@@ -18,12 +18,13 @@ from digline_lab.columns import Ints
 from digline_lab.errors import ArgumentError, listing
 from digline_lab.history import History
 from digline_lab.history.identity import KEYS
-from digline_lab.history.texts import fetch_rows
+from digline_lab.history.texts import fetch_each
 from digline_lab.judging import references
 from digline_lab.judging.cases import Case, Row, Sample
 from digline_lab.judging.judge import Judge
 from digline_lab.judging.questions import lacking
 from digline_lab.judging.references import UnusableReference
+from digline_lab.judging.spool import Spool
 from digline_lab.readers import digline
 from digline_lab.results import count
 
@@ -144,19 +145,23 @@ def _answers(
     history: History, output_ids: Ints, strata: list[str], root: Path | None
 ) -> Iterator[tuple[Row, list[Sample] | _Absent | UnusableReference]]:
     """Yield each output's row, with its recorded answers or what is wrong with them."""
-    for start in range(0, len(output_ids), _AT_ONCE):
-        chunk = output_ids[start : start + _AT_ONCE]
-        outputs = columns.take(history.tables.outputs, chunk)
-        rows = _rows(history, outputs, chunk, strata)
-        recorded = _recorded_answers(history, outputs)
-        elsewhere = {
-            i: row
-            for i, row in enumerate(rows)
-            if recorded[i] is _Absent.NOT_RECORDED and row.get("output_ref")
-        }
-        referenced = _referenced_answers(history, elsewhere, root)
-        for i, row in enumerate(rows):
-            yield row, referenced.get(i, recorded[i])
+    with Spool(list[Sample] | _Absent) as spool:
+        spooled = _spool_recorded_answers(history, output_ids, spool)
+        for start in range(0, len(output_ids), _AT_ONCE):
+            chunk = output_ids[start : start + _AT_ONCE]
+            rows = _rows(history, columns.take(history.tables.outputs, chunk), chunk, strata)
+            recorded = [
+                _Absent.NOT_RECORDED if index < 0 else spool[index]
+                for index in spooled[start : start + _AT_ONCE].tolist()
+            ]
+            elsewhere = {
+                i: row
+                for i, row in enumerate(rows)
+                if recorded[i] is _Absent.NOT_RECORDED and row.get("output_ref")
+            }
+            referenced = _referenced_answers(history, elsewhere, root)
+            for i, row in enumerate(rows):
+                yield row, referenced.get(i, recorded[i])
 
 
 def _rows(history: History, outputs: pa.Table, ids: Ints, strata: list[str]) -> list[Row]:
@@ -184,15 +189,22 @@ def _plain(value: Any) -> Any:
     return value if value is None or isinstance(value, str | int | float) else str(value)
 
 
-def _recorded_answers(history: History, outputs: pa.Table) -> list[list[Sample] | _Absent]:
-    """Read each output's answers from the source of its row."""
+def _spool_recorded_answers(history: History, output_ids: Ints, spool: Spool) -> Ints:
+    """Read each source once, and return each output's index in the spool; -1 for none."""
     sources = history.tables.sources
+    outputs = columns.take(history.tables.outputs, output_ids)
     # digline's documents are opened even without text, since they say why there is none.
     documents = [name for name, source in sources.items() if source.format == digline.FORMAT]
     in_document = columns.among(outputs, "source", *documents)
-    to_read = columns.among(outputs, "has_text", True) | in_document
-    rows = iter(fetch_rows(sources, columns.keep(outputs, to_read)) if to_read.any() else ())
-    return [_samples_in(next(rows)) if read else _Absent.NOT_RECORDED for read in to_read]
+    to_read = np.flatnonzero(columns.among(outputs, "has_text", True) | in_document)
+    indices = np.full(len(outputs), -1)
+
+    def take(position: int, row: Row) -> None:
+        indices[to_read[position]] = spool.append(_samples_in(row))
+
+    if len(to_read):
+        fetch_each(sources, columns.take(outputs, to_read), take)
+    return indices
 
 
 def _samples_in(row: Row) -> list[Sample] | _Absent:

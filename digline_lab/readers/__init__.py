@@ -26,14 +26,14 @@ from digline_lab.readers.tables.column_roles import (
     header_key,
 )
 from digline_lab.readers.tables.score_values import checked_values
-from digline_lab.readers.tables.table_reader import Part
+from digline_lab.readers.tables.table_reader import Part, TakeRow
 from digline_lab.schema import ReadOptions, Source, Tables
 
 __all__ = [
     "PROVENANCE",
     "WEIGHT_KEYS",
     "check_mapping",
-    "fetch",
+    "fetch_each",
     "header_key",
     "is_from_tool",
     "read",
@@ -57,17 +57,26 @@ def is_from_tool(tables: Tables) -> bool:
     return bool(tables.sources) and all(s.format in TOOLS for s in tables.sources.values())
 
 
-def fetch(source: Source, rows: Sequence[int]) -> list[dict[str, Any]]:
-    """Return the ``item_id``, ``input``, ``output`` and ``reason`` of some rows of a source."""
+def fetch_each(source: Source, rows: Sequence[int], take: TakeRow) -> None:
+    """Hand over the ``item_id``, ``input``, ``output`` and ``reason`` of some rows of a source.
+
+    The source is read once. `take` may be called from any thread, in any order, and for a row
+    again if the source had to be parsed anew.
+    """
+
+    def take_all(fetched: list[dict[str, Any]]) -> None:
+        for row, fields in zip(rows, fetched, strict=True):
+            take(row, fields)
+
     if source.format in TOOLS:
-        return TOOLS[source.format].fetch(source, rows)
+        return take_all(TOOLS[source.format].fetch(source, rows))
     is_export = source.format in exports.PLATFORMS
     location = source.location or ""
     file = File(without_secrets(location), location)
     if source.format == table_reader.MEMORY:
-        return table_reader.fetch(source, file, rows)
+        return table_reader.fetch_each(source, file, rows, take)
     if is_export and not location:
-        return exports.fetch(source, None, rows)
+        return take_all(exports.fetch(source, None, rows))
     file_format = source.options["format"] if is_export else source.format
     if file_format not in table_reader.FORMATS:
         raise ReadError(f"{file.name}: its format is unknown. Upgrade digline_lab.")
@@ -77,8 +86,8 @@ def fetch(source: Source, rows: Sequence[int]) -> list[dict[str, Any]]:
         if file_format == "parquet":
             file = copies.decompressed(file)
         if is_export:
-            return exports.fetch(source, replace(part, file=file), rows)
-        return table_reader.fetch(source, file, rows)
+            return take_all(exports.fetch(source, replace(part, file=file), rows))
+        return table_reader.fetch_each(source, file, rows, take)
 
 
 def read_table(source: Any, options: ReadOptions) -> pa.Table:

@@ -14,7 +14,6 @@ from typing import Any
 import duckdb
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from digline_lab import columns as col
 from digline_lab.errors import ReadError
@@ -49,6 +48,8 @@ _BULKY = {
     "produced_at": TIME,
     ITEM_HASH: pa.uint64(),
 }
+_FETCHED_AT_ONCE = 5_000  # rows of a table in memory
+TakeRow = Callable[[int, dict[str, Any]], None]  # is given a row's number and its fields
 FETCHED = ("item_id", "input", "output", "reason")
 
 
@@ -286,23 +287,34 @@ def read_plain(part: Part, options: ReadOptions) -> pa.Table:
         return plain_table(batches, options)
 
 
-def fetch(source: Source, file: File, rows: Sequence[int]) -> list[dict[str, Any]]:
-    """Return the id and the text of some rows, reading the source again in one pass."""
-    by_row: dict[int, dict[str, Any]] = {}
-    wanted = pa.array(sorted(set(map(int, rows))), pa.int32())
-    if source.format == MEMORY:
-        if source.text is not None:
-            inside = [row for row in wanted.to_pylist() if 0 < row <= len(source.text)]
-            picked = col.take(source.text, np.array(inside, int) - 1)
-            by_row = dict(zip(inside, picked.to_pylist(), strict=True))
-    else:
+def fetch_each(source: Source, file: File, rows: Sequence[int], take: TakeRow) -> None:
+    """Hand over the id and the text of some rows, reading the source again in one pass.
+
+    A row that the source no longer has is handed over empty.
+    """
+    wanted = np.unique(np.asarray(rows, np.int32))
+    unseen = set(wanted.tolist())
+
+    def hand_over(numbers: list[int], table: pa.Table) -> None:
+        for number, row in zip(numbers, table.to_pylist(), strict=True):
+            take(number, {name: row.get(name) for name in FETCHED})
+            unseen.discard(number)
+
+    def on_batch(raw: pa.Table) -> None:
+        numbers = raw[ROW].to_numpy()
+        nearest = np.searchsorted(wanted, numbers).clip(max=len(wanted) - 1)
+        is_wanted = wanted[nearest] == numbers
+        if is_wanted.any():
+            hand_over(numbers[is_wanted].tolist(), texts(raw, options).filter(is_wanted))
+
+    if source.format != MEMORY and len(wanted):
         options = ReadOptions(**source.options)
-
-        def on_batch(raw: pa.Table) -> list[dict[str, Any]]:
-            mask = pc.is_in(raw[ROW], wanted)
-            return texts(raw, options).filter(mask).to_pylist() if pc.any(mask).as_py() else []
-
         with naming_faults(Part(file, source.format), options):
-            results = FORMATS[source.format](file, options, on_batch)
-        by_row = {row[ROW]: row for part in results if isinstance(part, list) for row in part}
-    return [{name: by_row.get(int(row), {}).get(name) for name in FETCHED} for row in rows]
+            FORMATS[source.format](file, options, on_batch)
+    elif source.text is not None:
+        inside = wanted[(wanted > 0) & (wanted <= len(source.text))]
+        for start in range(0, len(inside), _FETCHED_AT_ONCE):
+            numbers = inside[start : start + _FETCHED_AT_ONCE]
+            hand_over(numbers.tolist(), col.take(source.text, numbers - 1))
+    for number in unseen:
+        take(number, dict.fromkeys(FETCHED))
