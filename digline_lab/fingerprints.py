@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -34,6 +35,8 @@ _SYNONYMS = {
     "user_prompt_template": "user_template",
     "prompt_template": "user_template",
 }
+_SETTING_WORD = re.compile(r"[a-z_]{0,12}")
+_SECRET_NAME = re.compile(r"key|token|secret|passw|auth|credential|signature", re.I)
 
 
 def digest(parts: Mapping[str, Any]) -> str:
@@ -61,6 +64,39 @@ def material(config: Mapping[str, Any]) -> dict[str, Any]:
     return parts | {
         key: whole_numbers(given[key]) for key in FURTHER_FIELDS if given.get(key) is not None
     }
+
+
+def without_secrets(parts: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a judge's parts with a digest in place of each text in ``extra_body``.
+
+    Any of those could be a token. Short words, such as ``json_object``, stay.
+    """
+    if "extra_body" not in parts:
+        return dict(parts)
+    return {**parts, "extra_body": _hidden(parts["extra_body"], name="")}
+
+
+def secrets_in(value: Any, name: str = "") -> list[str]:
+    """Return the texts of an ``extra_body`` that could be tokens."""
+    if isinstance(value, Mapping):
+        return [text for key, part in value.items() for text in secrets_in(part, f"{name}.{key}")]
+    if isinstance(value, list | tuple):
+        return [text for part in value for text in secrets_in(part, name)]
+    return [value] if _could_be_secret(value, name) else []
+
+
+def _hidden(value: Any, name: str) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _hidden(part, f"{name}.{key}") for key, part in value.items()}
+    if isinstance(value, list | tuple):
+        return [_hidden(part, name) for part in value]
+    return f"hidden {digest({name: value})}" if _could_be_secret(value, name) else value
+
+
+def _could_be_secret(value: Any, name: str) -> bool:
+    if not isinstance(value, str) or re.fullmatch("hidden [0-9a-f]{12}", value):
+        return False
+    return not _SETTING_WORD.fullmatch(value) or bool(_SECRET_NAME.search(name))
 
 
 def whole_numbers(value: Any) -> Any:

@@ -14,6 +14,7 @@ _CLAUDE = re.compile(r"claude-(?:[a-z]+-)?(\d+)(?:[-.](\d+))?")
 _CLAUDE_PINNED_SINCE = (4, 6)  # from here on an id without a date names one snapshot
 _OPENAI = re.compile(r"gpt-(\d+)(?:\.(\d+))?|o[134](?!\w)")
 _OPENAI_UNDATED_SINCE = (5, 6)  # from here on no dated ids are listed, and nothing is promised
+_OPENAI_BREAKPOINTS_SINCE = (5, 6)
 
 
 def pinning(model: str) -> str:
@@ -21,7 +22,7 @@ def pinning(model: str) -> str:
 
     Examples
     --------
-    >>> [pinning(m) for m in ("gpt-4o-2024-08-06", "claude-haiku-4-5", "claude-opus-5-5", "mine")]
+    >>> [pinning(m) for m in ("gpt-5.5-2026-04-23", "claude-haiku-4-5", "claude-opus-5-5", "ours")]
     ['pinned', 'alias', 'pinned', 'unknown']
     """
     name = str(model).strip().lower().rpartition("/")[2]
@@ -34,6 +35,13 @@ def pinning(model: str) -> str:
     if (found := _OPENAI.match(name)) and _version(found) < _OPENAI_UNDATED_SINCE:
         return ALIAS
     return UNKNOWN
+
+
+def takes_cache_breakpoints(model: str) -> bool:
+    """Whether this is one of OpenAI's models that charge for caching, and can be told where."""
+    match = _OPENAI.match(model.strip().lower().rpartition("/")[2])
+    # Azure spells GPT-3.5 as gpt-35.
+    return match is not None and _OPENAI_BREAKPOINTS_SINCE <= _version(match) < (35, 0)
 
 
 def _version(found: re.Match[str]) -> tuple[int, int]:

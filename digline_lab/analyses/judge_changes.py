@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from digline_lab.errors import ArgumentError
-from digline_lab.fingerprints import CORE_FIELDS, digest, material
+from digline_lab.fingerprints import CORE_FIELDS, digest, material, without_secrets
 from digline_lab.history import History
 from digline_lab.history.criteria import find_judge
 from digline_lab.results import Result, joined
@@ -79,7 +79,7 @@ def fields(old: JudgeVersion, new: JudgeVersion) -> list[tuple[str, str, str, st
 
 def _part(judge: JudgeVersion, name: str) -> str | None:
     if name in judge.parts:
-        value = judge.parts[name]
+        value = without_secrets(judge.parts)[name]  # which earlier releases stored as they were
         return value if isinstance(value, str) else json.dumps(value, sort_keys=True)
     # A whole configuration leaves out only the settings that are unset.
     whole = judge.parts.keys() >= set(CORE_FIELDS.values()) and name not in _ADDED_LATER

@@ -2,6 +2,6 @@
 
 from digline_lab.judging.failures import StoppedError
 from digline_lab.judging.judge import Judge
-from digline_lab.judging.rescore import Rescored
+from digline_lab.judging.rescore_result import Rescored
 
 __all__ = ["Judge", "Rescored", "StoppedError"]

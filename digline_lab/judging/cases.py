@@ -3,11 +3,21 @@
 from __future__ import annotations
 
 import hashlib
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import msgspec
 
+from digline_lab.fingerprints import digest
+from digline_lab.history.identity import KEYS
+
 Row = dict[str, Any]  # a scored row, as `load` reads it
+
+
+def subject(row: Mapping[str, Any]) -> str:
+    """Identify the output and the criterion that a row is about."""
+    names = ("item_id", "criterion", *(key for key in KEYS if key != "output_digest"))
+    return digest({name: str(row[name]) for name in names if row.get(name) is not None})
 
 
 class Sample(msgspec.Struct, frozen=True):
@@ -40,6 +50,15 @@ class Case(msgspec.Struct, frozen=True):
         """A hash of all that a judge could read of this case."""
         text = msgspec.json.encode([self.samples, self.context], order="deterministic")
         return hashlib.sha256(text).hexdigest()[:32]
+
+
+class Usage(NamedTuple):
+    """Tokens. `input` includes those read from (`cached`) and `written` to the cache."""
+
+    input: int
+    output: int
+    cached: int = 0
+    written: int = 0
 
 
 class Reply(msgspec.Struct, frozen=True):

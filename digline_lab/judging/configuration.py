@@ -15,9 +15,9 @@ from digline_lab.schema import Scale
 _DEFAULT_MAX_TOKENS = 4096  # a limit is always sent, since without one no call has a highest price
 _TEXT_SETTINGS = (
     *("name", "base_url", "model", "system_prompt", "rubric_text", "user_template", "effort"),
-    *("api", "api_key_env", "same_as", "anchor", "tie_policy"),
+    *("api", "api_key_env", "api_key_header", "same_as", "anchor", "tie_policy"),
 )
-_NEVER_NONE = ("timeout", "max_retries")
+_NEVER_NONE = ("caching", "timeout", "max_retries")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -29,6 +29,7 @@ class Configuration:
     base_url: str | None = None
     model: str | None = None
     api_key_env: str | None = None
+    api_key_header: str | None = None
     system_prompt: str | None = None
     rubric_text: str | None = None
     scale: Scale | None = None
@@ -48,6 +49,7 @@ class Configuration:
     stand_in: bool = False
     same_as: str | None = None
     prices: Any = None
+    caching: bool = True
     timeout: float = 120.0
     max_retries: int = 2
 
@@ -100,6 +102,7 @@ class Configuration:
         self._expect("timeout", int | float, "a number of seconds", least=1e-3)
         self._expect("max_tokens", int, "a whole number from 1", least=1)
         self._expect("max_retries", int, "a whole number from 0", least=0)
+        self._expect("caching", bool, "True or False")
         self._expect("function", Callable, "something to call")
         if self.anchor_texts is not None and not hasattr(self.anchor_texts, "items"):
             raise ArgumentError("anchor_texts maps each item_id to the text to compare with.")

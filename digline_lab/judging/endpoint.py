@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from dataclasses import dataclass
-from urllib.parse import SplitResult, urlsplit
+from urllib.parse import SplitResult, urlencode, urlsplit
 
 from digline_lab.errors import ArgumentError
 from digline_lab.judging.configuration import Configuration
@@ -16,12 +16,12 @@ _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 
 @dataclass(frozen=True, repr=False)
 class Endpoint:
-    """The address of one call, and the environment variable that holds its key."""
+    """A provider's address, and the environment variable that holds its key."""
 
-    url: str
-    host: str
+    base: SplitResult
     local: bool
     variable: str | None
+    header: str | None
 
     @classmethod
     def of(cls, judge: Configuration) -> Endpoint:
@@ -38,8 +38,31 @@ class Endpoint:
         path = address.path.rstrip("/").removesuffix(api.path)
         if api.path.startswith("/v1"):
             path = path.removesuffix("/v1")
-        url = address._replace(path=path + api.path).geturl()
-        return cls(url=url, host=address.netloc, local=local, variable=variable)
+        return cls(
+            base=address._replace(path=path),
+            local=local,
+            variable=variable,
+            header=judge.api_key_header,
+        )
+
+    @property
+    def host(self) -> str:
+        return self.base.netloc
+
+    def url(self, path: str, **query: str) -> str:
+        """Return the address of one of the API's paths. It keeps the query of `base_url`."""
+        queries = filter(None, [self.base.query, urlencode(query)])
+        return self.base._replace(path=self.base.path + path, query="&".join(queries)).geturl()
+
+    def key_headers(self) -> dict[str, str]:
+        """Return the header that carries the key, if one is to be sent."""
+        key = self.key()
+        if not key:
+            return {}
+        # An Azure deployment takes a bearer only as an Entra token, which is a JWT.
+        is_azure_key = "/openai/deployments/" in self.base.path and not key.startswith("eyJ")
+        header = (self.header or ("api-key" if is_azure_key else "authorization")).lower()
+        return {header: f"Bearer {key}" if header == "authorization" else key}
 
     def key(self) -> str:
         """Return the key, or nothing where none is to be sent."""

@@ -19,12 +19,13 @@ from digline_lab.columns import Ints
 from digline_lab.errors import ArgumentError, listing
 from digline_lab.history import History, load
 from digline_lab.history.strata import By
-from digline_lab.judging import judge_identity, store
+from digline_lab.judging import judge_identity, release_0_1, store
 from digline_lab.judging.budget import Budget
 from digline_lab.judging.cases import Case, Row
-from digline_lab.judging.failures import StoppedError
+from digline_lab.judging.failures import StoppedError, Unanswered
 from digline_lab.judging.judge import Judge
-from digline_lab.judging.questions import lacking
+from digline_lab.judging.prices import Prices
+from digline_lab.judging.questions import Calls, fresh_calls, lacking
 from digline_lab.judging.text_sample import equal_quotas, require_text, texts_of
 from digline_lab.judging.verdict_rows import row_start
 from digline_lab.judging.workers import Run, checked_workers
@@ -164,6 +165,7 @@ def run_canary(
                 f"{judge.label} reads {listing(missing)}, which {case.fields['item_id']!r} lacks."
             )
     nights = records.as_path(folder) / _NIGHTS
+    judge = release_0_1.as_recorded(judge, nights)
     with store.opened(nights) as night_store:
         _start_with_frozen_verdicts(judge, frozen, night_store)
         why_stopped = _score_night(judge, frozen.cases, night_store, workers=workers, cap=max_cost)
@@ -201,16 +203,24 @@ def _score_night(
     identity = judge_identity.Identity(judge)
     why_unanswered = {id(case): "not asked" for case in cases}
 
-    def answered(case: Case, row: Row, place: store.Place) -> None:
+    def answered(case: Case, calls: Calls, row: Row) -> None:
+        nights.append(row)
         del why_unanswered[id(case)]
 
-    def unanswered(case: Case, why: str) -> None:
-        why_unanswered[id(case)] = why
+    def unanswered(case: Case, calls: Calls, failure: Unanswered) -> None:
+        why_unanswered[id(case)] = str(failure)
 
-    run = Run(identity, nights, Budget(cap), answered=answered, unanswered=unanswered)
+    run = Run(
+        identity=identity,
+        folder=nights,
+        budget=Budget(cap, Prices.of(judge.prices)),
+        answered=answered,
+        unanswered=unanswered,
+    )
+    work = ((case, fresh_calls(judge, case, repeats=1)) for case in cases)
     why_stopped = None
     try:
-        run.over(cases, total=len(cases), workers=workers, progress=False)
+        run.over(work, total=len(cases), workers=workers, progress=False)
     except StoppedError as stop:
         why_stopped = str(stop)
     for case in cases:

@@ -49,7 +49,7 @@ class Caller:
         self._function = function
         self._arguments = arguments(function, pairwise)
 
-    def ask(self, values: Mapping[str, Any]) -> Reply:
+    def ask(self, values: Mapping[str, Any], verdict: str) -> Reply:
         """Call the function, and spell what it returns as a model's reply."""
         wanted = self._arguments.items()
         positional = [values[name] for key, name in wanted if isinstance(key, int)]

@@ -1,246 +1,292 @@
-"""The accounts of one call of `rescore`. Text waits on disk, so that memory stays flat."""
+"""One call of `rescore`: which verdicts the folder has, and getting the others."""
 
 from __future__ import annotations
 
-import errno
-import os
-import sys
-import tempfile
-from array import array
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import Literal
 
-import msgspec
 import numpy as np
 
-from digline_lab.columns import Ints
 from digline_lab.history import History
-from digline_lab.history.criteria import Criterion
-from digline_lab.judging import history_update, judge_identity, prompts, store, workers
+from digline_lab.judging import history_update, prompt_cache, prompts
+from digline_lab.judging.backlog import Backlog
+from digline_lab.judging.batch_tickets import Ticket, tickets_in
 from digline_lab.judging.budget import Budget
 from digline_lab.judging.case_texts import cases_of
 from digline_lab.judging.cases import Case, Row
+from digline_lab.judging.earlier_costs import EarlierCosts
 from digline_lab.judging.endpoint import Endpoint
+from digline_lab.judging.failures import Unanswered
+from digline_lab.judging.journals import Ledger
+from digline_lab.judging.judge_identity import Identity
 from digline_lab.judging.prices import Prices
-from digline_lab.judging.questions import questions
+from digline_lab.judging.questions import Calls, Values
 from digline_lab.judging.requested_outputs import Request, told_apart_by_text
+from digline_lab.judging.spool import Spool
 from digline_lab.judging.store import Place, Store
-from digline_lab.judging.verdict_rows import row_start, subject, verdict_key
+from digline_lab.judging.stored_verdicts import StoredVerdict, StoredVerdicts
+from digline_lab.judging.tally import Tally
+from digline_lab.judging.workers import Run
+from digline_lab.judging.workload import Workload
 from digline_lab.schema import DEFAULT_CRITERION
 
-_CHARACTERS_PER_TOKEN = 4
-_REPLY_TOKENS = 150
+_TRIAL_CALLS = 3  # outputs that are tried singly, for one verdict before a batch
 
 
-class _Held(NamedTuple):
-    """A verdict in the folder."""
+@dataclass(frozen=True, kw_only=True)
+class Terms:
+    """How the calls are to be made: the arguments of `rescore`, checked."""
 
-    place: Place
-    text_sha: str
-    why: str | None
+    criterion: str
+    workers: int
+    max_cost: float | None
     judge_samples: int
-    cost: float | None
+    retry_unscored: bool
+    ref_root: str | Path | None
+    batch: bool | Literal["cancel"]
+    progress: bool
 
 
 class Job:
-    """Plans the calls, makes them, and reads the verdicts into the history.
+    """Takes one wave of outputs at a time: `plan` it, then `run` it.
 
     Attributes
     ----------
-    whys
-        Outputs by why they are unscored; under None, those that are scored.
-    failed
-        Rows for the outputs that got no reply. They are no verdicts, and stay out of the folder.
-    outdated
-        Stored verdicts that new ones replace.
-    new
-        The outputs of which the folder has no verdict at all.
+    wave
+        The calls that the planned wave is to make.
+    never_judged
+        The planned wave's outputs of which the folder has no verdict at all.
+    stopping
+        Is called when a run is cut short, before it waits for the calls in flight.
     """
 
     def __init__(
-        self,
-        history: History,
-        identity: judge_identity.Identity,
-        criterion: Criterion,
-        samples: int,
+        self, history: History, identity: Identity, terms: Terms, *, folder: Store, spool: Spool
     ) -> None:
-        self.history, self.identity, self.judge = history, identity, identity.judge
-        self.criterion, self.samples = criterion, samples
-        self.outputs: Ints = np.zeros(0, int)
-        self.reused = self.calls = 0
-        self.input_tokens = self._paid_before = self._dearest = 0.0
+        self.history = history
+        self.identity = identity
+        self.judge = identity.judge
+        self.terms = terms
+        self.folder = folder
+        self.tally = Tally()
+        self.wave = Workload()
+        self.never_judged: list[int] = []
+        self.stopping: Callable[[], None] = lambda: None
         self._prices = None if self.judge.function else Prices.of(self.judge.prices)
-        self._instructions = "" if self.judge.function else prompts.instructions(self.judge)
-        self.paid: float | None = None
-        self.whys: Counter[str | None] = Counter()
-        self.models: set[str] = set()
-        self.failed: list[Row] = []
-        self.outdated: set[Place] = set()
-        self.new = array("q")
-        self._starts = array("q", [0])  # of each waiting case in the spool
-        self._places: dict[Path, array[int]] = defaultdict(lambda: array("i"))
-        self._settled: set[str] = set()  # verdicts of several calls, whose replies can go
-
-    @property
-    def waiting(self) -> int:
-        return len(self._starts) - 1
-
-    @property
-    def kept(self) -> int:
-        return sum(map(len, self._places.values()))
-
-    @property
-    def estimate(self) -> float | None:
-        if self._prices is None:
-            return None
-        reply = min(_REPLY_TOKENS, self.judge.max_tokens or _REPLY_TOKENS)
-        return self._prices.cost(self.input_tokens, self.calls * reply)
-
-    def plan(
-        self, wanted: Request, folder: Store, spool: IO[bytes], retry: bool, ref_root: Any
-    ) -> None:
-        """Fetch and check every text, and set aside the cases that the folder has no verdict on."""
-        judge, held, name = self.judge, self._held(folder), self.criterion.name
-        self.outputs, twins = wanted.outputs, told_apart_by_text(self.history)
-        criterion = {} if name == DEFAULT_CRITERION else {"criterion": name}
-        # A case is skipped only where the iterator is going to refuse the whole request.
-        cases = cases_of(self.history, wanted.outputs, judge, ref_root=ref_root)
-        for case, output in zip(cases, map(int, wanted.outputs), strict=True):
-            of = "/".join(filter(None, (case.fields.get("run"), case.fields["item_id"])))
-            case.fields.update({"rescore_of": of} | wanted.fields(output) | criterion)
-            sha, earlier = case.text_sha, _about(held, case.fields)
-            if not earlier and "variant" in case.fields:  # judged before variants were known
-                nameless = _about(held, case.fields | {"variant": None})
-                earlier = [verdict for verdict in nameless if verdict.text_sha == sha]
-            same = [verdict for verdict in earlier if verdict.text_sha == sha]
-            fit = [v for v in same if v.judge_samples >= self.samples and not (retry and v.why)]
-            replaced = same if twins[output] else earlier
-            self.outdated.update(verdict.place for verdict in replaced if verdict not in fit[-1:])
-            if fit:
-                self.reused += 1
-                self._charge(case, fit[-1].cost)
-                self._count(case, fit[-1].place, fit[-1].why)
-            else:
-                self._set_aside(case, spool)
-                if not earlier:
-                    self.new.append(output)
-
-    def _held(self, folder: Store) -> dict[str, list[_Held]]:
-        held = defaultdict(list)
-        for place, row in folder.rows():
-            judge_identity.check_stored(self.judge, row, folder.folder)
-            ours = self.identity.stamped(row)
-            if ours and row.get("purpose") in ("rescore", "calibration"):
-                why = None if row.get("score") is not None else sys.intern(str(row.get("why")))
-                facts = row.get("text_sha", ""), why, row.get("judge_samples") or 1
-                held[subject(row)].append(_Held(place, *facts, self._cost(row)))
-        return held
-
-    def _cost(self, row: Row) -> float | None:
-        """What a stored verdict cost. It may date from before the prices were given."""
-        if row.get("cost_usd") is None and self._prices and row.get("input_tokens") is not None:
-            return self._prices.cost(row["input_tokens"], row["output_tokens"])
-        return row.get("cost_usd")
-
-    def _prompts(self, case: Case) -> list[str]:
-        """Return all that each call of a case sends; nothing for a call to a function."""
-        judge = self.judge
-        asked = questions(judge, case).values()
-        sent = [
-            "" if judge.function else self._instructions + prompts.user(judge, v) for v in asked
-        ]
-        return sent * self.samples
-
-    def _charge(self, case: Case, cost: float | None) -> None:
-        """Count a reused verdict against the cap: at its highest, if no tokens were reported."""
-        if self._prices:
-            sent, limit = self._prompts(case), self.judge.reply_limit
-            if cost is None:
-                cost = sum(self._prices.at_most(len(text.encode()), limit) for text in sent)
-            self._paid_before += cost
-            self._dearest = max(self._dearest, cost / len(sent))
-
-    def _set_aside(self, case: Case, spool: IO[bytes]) -> None:
-        sent = self._prompts(case)
-        self.calls += len(sent)
-        self.input_tokens += sum(map(len, sent)) / _CHARACTERS_PER_TOKEN
-        packed = msgspec.msgpack.encode(case)
-        with store.as_stop(Path(tempfile.gettempdir())):
-            if spool.write(packed) < len(packed):
-                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        self._starts.append(self._starts[-1] + len(packed))
-
-    def _count(self, case: Case, place: Place, why: str | None) -> None:
-        self._places[place[0]].append(place[1])
-        self.whys[why] += 1
-        if self.samples > 1 or self.judge.pairwise or len(case.samples) > 1:
-            self._settled.add(verdict_key(self.judge, case))
-
-    def run(
-        self, folder: Store, spool: IO[bytes], threads: int, cap: float | None, progress: bool
-    ) -> None:
-        """Score the waiting cases."""
-
-        def cases() -> Iterator[Case]:
-            decoder = msgspec.msgpack.Decoder(Case)
-            # In random order, so that a run that stops leaves a fair sample of every period.
-            for i in np.random.default_rng(0).permutation(self.waiting):
-                spool.seek(self._starts[i])
-                yield decoder.decode(spool.read(self._starts[i + 1] - self._starts[i]))
-
-        def unsettled(call: str) -> bool:
-            return call.partition(" ")[0] not in self._settled
-
-        if self.waiting and not self.judge.function:
-            Endpoint.of(self.judge).key()
-        folder.exclude(self.outdated)
-        earlier = folder.noted_calls(unsettled)
-        if not self.waiting:
-            return
-        spent = self._paid_before + sum(reply.cost_usd or 0 for reply in earlier.values())
-        run = workers.Run(
-            self.identity,
-            folder,
-            Budget(cap, spent, self._dearest),
-            self._answered,
-            self._unanswered,
-            judge_samples=self.samples,
-            earlier=earlier,
-            proven=bool(self.reused),
+        self._instructions = "" if self.judge.function else prompt_cache.instructions(self.judge)
+        self._backlog = Backlog(
+            identity,
+            judge_samples=terms.judge_samples,
+            folder=folder,
+            spool=spool,
+            tally=self.tally,
         )
+        self._ledger = Ledger(folder)
+        self._budget = Budget(terms.max_cost, self._prices, self._ledger)
+        self._earlier_costs = None
+        if self._prices and terms.max_cost is not None:
+            self._earlier_costs = EarlierCosts(self.judge, self._prices, self._budget, self._ledger)
+        self._proven = False  # whether the judge is known to answer
+        self._originals: dict[Place, str] = {}  # stored rows that answer a waiting verdict
+        self._submitted: set[str] = set()  # verdicts that are in batches
+        self._outdated: set[Place] = set()
+
+    @property
+    def in_batches(self) -> int:
+        """The waiting outputs that are in a batch."""
+        return sum(map(self._backlog.outputs, self._submitted))
+
+    def plan(self, request: Request) -> None:
+        """Fetch and check every text, and set aside the cases that the folder has no verdict on."""
+        outputs = np.setdiff1d(request.outputs, self.tally.outputs)
+        stored = StoredVerdicts(self.folder, self.identity, self._prices)
+        twins = told_apart_by_text(self.history)
+        self._proven |= bool(stored)
+        self._submitted = _verdicts_in(tickets_in(self.folder.folder, self.judge))
+        self.wave = Workload()
+        self.never_judged = []
+        # A case is skipped only where the iterator is going to refuse the whole request.
+        cases = cases_of(self.history, outputs, self.judge, ref_root=self.terms.ref_root)
+        for case, output in zip(cases, map(int, outputs), strict=True):
+            case.fields.update(self._provenance(case) | request.fields(output))
+            if not self._plan_case(case, stored, has_twin=twins[output]):
+                self.never_judged.append(output)
+        self.tally.outputs = np.union1d(self.tally.outputs, outputs)
+        self.tally.workload += self.wave
+
+    def run(self) -> None:
+        """Get the planned wave's verdicts, or with batches those that are ready."""
+        if self._backlog and not self.judge.function:
+            Endpoint.of(self.judge).key()
+        self.folder.exclude(self._outdated)
+        self.tally.outdated |= self._outdated
+        self._outdated = set()
+        for place, row in self.folder.rows() if self._originals else ():
+            if place in self._originals:
+                self._backlog.share(self._originals.pop(place), row)
         try:
-            run.over(cases(), self.waiting, threads, progress)
+            self._collect_batches()
+            if self._earlier_costs:
+                self._earlier_costs.charge_unfinished(self._backlog, self.tickets())
+            unsent = [verdict for verdict in self._backlog if verdict not in self._submitted]
+            # In random order, so that a run that stops leaves a fair sample of every period.
+            unsent = [unsent[i] for i in np.random.default_rng(0).permutation(len(unsent))]
+            if self.terms.batch:
+                self._run_in_batches(unsent)
+            else:
+                self._ask(unsent)
         finally:
-            if not folder.full.is_set():
-                folder.noted_calls(unsettled)
+            self._submitted = _verdicts_in(self.tickets())
+            self.tally.pending = self.in_batches
+            if not self.folder.full.is_set():
+                self._backlog.forget_used_replies()
+                self._ledger.compact()
+        self.tally.pending = sum(map(self._backlog.outputs, self._backlog))
 
-    def _answered(self, case: Case, row: Row, place: Place) -> None:
-        self._count(case, place, row["why"])
-        self.models.update(filter(None, [row["resolved_model"]]))
-        if row["cost_usd"] is not None:
-            self.paid = (self.paid or 0.0) + row["cost_usd"]
-
-    def _unanswered(self, case: Case, why: str) -> None:
-        self.whys[why] += 1
-        self.failed.append(row_start(self.identity.stamp, case) | {"why": why})
+    def tickets(self) -> list[Ticket]:
+        """Return the tickets of the batches that waiting outputs are in."""
+        return [
+            ticket
+            for ticket in tickets_in(self.folder.folder, self.judge)
+            if any(verdict in self._backlog for verdict in ticket.verdicts)
+        ]
 
     def extended(self) -> History:
-        """Add the requested outputs' rows, read as `load` would read them, and no others."""
+        """Return the history with the requested outputs' rows, and no others."""
         return history_update.with_verdicts(
             self.history,
             self.identity,
-            requested=self.outputs,
-            stored=self._places,
-            unanswered=self.failed,
-            outdated=self.outdated,
+            requested=self.tally.outputs,
+            stored=self.tally.rows_by_file,
+            unanswered=self.tally.unanswered,
+            outdated=self.tally.outdated,
         )
 
+    def _provenance(self, case: Case) -> Row:
+        origin = filter(None, (case.fields.get("run"), case.fields["item_id"]))
+        fields = {"rescore_of": "/".join(origin)}
+        if self.terms.criterion != DEFAULT_CRITERION:
+            fields["criterion"] = self.terms.criterion
+        return fields
 
-def _about(held: Mapping[str, list[_Held]], fields: Row) -> list[_Held]:
-    """Find an output's verdicts, also from before later rows told its run or its reference."""
-    for unknown in ((), ("run",), ("output_ref",), ("run", "output_ref")) if held else ():
-        if verdicts := held.get(subject(fields | dict.fromkeys(unknown))):
-            return verdicts
-    return []
+    def _plan_case(self, case: Case, stored: StoredVerdicts, *, has_twin: bool) -> bool:
+        """Reuse a case's verdict or set the case aside. Returns whether it was ever judged."""
+        calls = self._backlog.calls(case)
+        earlier = stored.about(case.fields)
+        text_sha = case.text_sha if earlier else None
+        same_text = [verdict for verdict in earlier if verdict.text_sha == text_sha]
+        serving = next(filter(self._serves, reversed(same_text)), None)
+        for verdict in same_text if has_twin else earlier:
+            if verdict is not serving and not verdict.excluded:
+                self._outdated.add(verdict.place)
+        if self._earlier_costs:
+            self._earlier_costs.charge_case(calls, same_text)
+        if serving:
+            self.tally.reused += 1
+            self.tally.count_stored(serving.place, serving.why)
+            self._backlog.note_stored(calls)
+        else:
+            self._set_aside(case, calls, stored)
+        return bool(earlier)
+
+    def _serves(self, verdict: StoredVerdict) -> bool:
+        if verdict.excluded or (verdict.why and self.terms.retry_unscored):
+            return False
+        return verdict.judge_samples >= self.terms.judge_samples
+
+    def _set_aside(self, case: Case, calls: Calls, stored: StoredVerdicts) -> None:
+        is_first = calls.verdict not in self._backlog
+        self._backlog.add(case, calls)
+        original = stored.on_request(calls.verdict)
+        if original and not (original.why and self.terms.retry_unscored):
+            self._originals[original.place] = calls.verdict
+            self.wave += Workload(outputs=1)
+        elif calls.verdict not in self._submitted:
+            unpaid = self._backlog.unpaid(calls).values() if is_first else []
+            self.wave += self._workload(unpaid)
+
+    def _workload(self, calls: Iterable[Values]) -> Workload:
+        """Return the workload of one output."""
+        if self.judge.function:
+            return Workload(outputs=1, calls=len(list(calls)))
+        sizes = [len(self._instructions) + len(prompts.user(self.judge, each)) for each in calls]
+        return Workload(outputs=1, calls=len(sizes), characters=sum(sizes))
+
+    def _ask(self, verdicts: list[str], *, until_proven: bool = False) -> None:
+        """Get verdicts by single calls, or from the replies that are kept."""
+        if not verdicts:
+            return
+        run = Run(
+            identity=self.identity,
+            folder=self.folder,
+            budget=self._budget,
+            answered=self._backlog.answered,
+            unanswered=lambda case, calls, why: self._backlog.unanswered(calls.verdict, why),
+            stopping=self.stopping,
+            replies=self._backlog.replies,
+            proven=self._proven,
+        )
+        wanted = takewhile(lambda _: not (until_proven and run.proven), verdicts)
+        run.over(
+            map(self._backlog.first, wanted),
+            total=len(verdicts),
+            workers=1 if until_proven else self.terms.workers,
+            progress=self.terms.progress and not until_proven,
+        )
+        self._proven = run.proven
+
+    def _collect_batches(self) -> None:
+        """Collect earlier batches, with or without ``batch=``, so that nothing is paid twice."""
+        tickets = self.tickets()
+        if not tickets:
+            return
+        from digline_lab.judging import batch_run  # which imports the HTTP client
+
+        collected = batch_run.collect(
+            self.judge,
+            self._backlog,
+            tickets,
+            folder=self.folder,
+            budget=self._budget,
+            cancel=self.terms.batch == "cancel",
+        )
+        self._submitted = _verdicts_in(self.tickets())
+        self.tally.expired_calls += collected.expired
+        if self.terms.batch:  # or else single calls are about to make up for them
+            self.tally.cancelled |= collected.cancelled
+            for verdict, failure in collected.failures.items():
+                self._backlog.unanswered(verdict, failure)
+
+    def _run_in_batches(self, verdicts: list[str]) -> None:
+        from digline_lab.judging import batch_run
+
+        backlog = self._backlog
+        self._ask(
+            [verdict for verdict in verdicts if not backlog.unpaid(backlog.first(verdict)[1])]
+        )
+        unsent = [verdict for verdict in verdicts if verdict in backlog]
+        if self.terms.batch == "cancel":
+            for verdict in unsent:
+                backlog.unanswered(verdict, Unanswered("not asked"))
+                self.tally.cancelled = True
+            return
+        if self.judge.api == "anthropic" and not self._proven:
+            # Anthropic checks a request's settings only hours later, when it runs the batch.
+            self._ask(unsent[:_TRIAL_CALLS], until_proven=True)
+            unsent = [verdict for verdict in unsent if verdict in backlog]
+        if unsent:
+            self.tally.over_cap = batch_run.submit(
+                self.judge,
+                backlog,
+                unsent,
+                folder=self.folder,
+                budget=self._budget,
+                queued=bool(self._submitted),
+            )
+
+
+def _verdicts_in(tickets: list[Ticket]) -> set[str]:
+    return {verdict for ticket in tickets for verdict in ticket.verdicts}

@@ -40,6 +40,9 @@ class Judge(Configuration):
     api_key_env
         The environment variable that holds the key. Left out, it is ``OPENAI_API_KEY`` or
         ``ANTHROPIC_API_KEY`` at the provider's own address, and no key goes to any other.
+    api_key_header
+        The header that carries the key, where it is no bearer token: ``"api-key"`` or
+        ``"x-api-key"``. The path of an Azure deployment gets ``api-key`` unasked.
     system_prompt, rubric_text
         The judge's instructions.
     scale
@@ -68,17 +71,21 @@ class Judge(Configuration):
     prices
         Dollars for a million tokens: ``(input, output)``, or a dict that may add
         ``cached_input`` and ``cache_write``.
+    caching
+        Whether to ask the provider to cache the fixed part of the prompt, where that pays.
     timeout, max_retries
-        Seconds of silence before a call fails, and how often a failed call is repeated.
+        The seconds that a call may take in all, and how often a failed call is repeated. Waiting
+        for a rate limit counts toward neither.
 
     Examples
     --------
-    >>> judge = Judge(name="v5", model="gpt-4o-2024-08-06", rubric_text="1 to 5.", scale=(1, 5))
+    >>> judge = Judge(name="v5", model="gpt-5.5-2026-04-23", rubric_text="1 to 5.", scale=(1, 5))
     >>> judge.pinning, len(judge.fingerprint)
     ('pinned', 12)
     """
 
-    parts: Mapping[str, Any] = field(init=False)
+    parts: Mapping[str, Any] = field(init=False)  # what is fingerprinted, fit to be stored
+    digest: str = field(init=False)  # its own fingerprint, whatever `same_as` says
 
     def __post_init__(self) -> None:
         self.check_types()
@@ -94,8 +101,10 @@ class Judge(Configuration):
             providers.check(self)
             Endpoint.of(self)
             prompts.check(self)
-        object.__setattr__(self, "parts", fingerprints.material(self._fingerprinted()))
-        _ = self.digest, self.bounds, self.needs  # each refuses what it cannot be computed from
+        material = fingerprints.material(self._fingerprinted())
+        object.__setattr__(self, "digest", fingerprints.digest(material))
+        object.__setattr__(self, "parts", fingerprints.without_secrets(material))
+        _ = self.bounds, self.needs  # each refuses what it cannot be computed from
 
     def _fingerprinted(self) -> dict[str, Any]:
         """Return the settings that can change a verdict, with texts and code as digests."""
@@ -105,8 +114,11 @@ class Judge(Configuration):
             "scale": self.scale and self.bounds,
             "anchor": self.anchor or anchor_digest,
             "anchor_texts": anchor_digest,
-            "function": self.function and function_digest.describe(self.function),
+            "function": self._function_digest(),
         }
+
+    def _function_digest(self) -> str | None:
+        return self.function and function_digest.describe(self.function)
 
     @classmethod
     def from_toml(cls, path: str | Path, **changes: Any) -> Judge:
@@ -138,11 +150,6 @@ class Judge(Configuration):
         except ArgumentError as error:
             raise ArgumentError(f"{path}: {error}") from None
 
-    @cached_property
-    def digest(self) -> str:
-        """The fingerprint of this configuration itself, whatever `same_as` says."""
-        return fingerprints.digest(self.parts)
-
     @property
     def fingerprint(self) -> str:
         """What its rows are stamped with."""
@@ -159,13 +166,20 @@ class Judge(Configuration):
         return pinning(self.model or "")
 
     @cached_property
+    def reads(self) -> tuple[str, ...]:
+        """The names of all the values that a call is given."""
+        if self.function is not None:
+            names = set(function_judge.arguments(self.function, self.pairwise).values())
+        elif self.user_template is not None:
+            names = prompts.placeholders(self.user_template)
+        else:
+            names = {"input", *prompts.judged(self.pairwise)}
+        return tuple(sorted(names - {"rubric"}))
+
+    @cached_property
     def needs(self) -> frozenset[str]:
         """The names that the template or the function asks for, beyond the texts to judge."""
-        if self.function is not None:
-            asked = set(function_judge.arguments(self.function, self.pairwise).values())
-        else:
-            asked = prompts.placeholders(self.user_template or "")
-        return frozenset(asked - {"input", "rubric", *prompts.judged(self.pairwise)})
+        return frozenset(self.reads) - {"input", *prompts.judged(self.pairwise)}
 
     def __repr__(self) -> str:
         what = "a function" if self.function else f"{self.model} ({self.pinning}) over {self.api}"

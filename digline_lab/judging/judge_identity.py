@@ -13,7 +13,7 @@ import numpy as np
 from digline_lab import columns
 from digline_lab.columns import Bools
 from digline_lab.errors import ArgumentError, listing
-from digline_lab.fingerprints import CORE_FIELDS, digest
+from digline_lab.fingerprints import CORE_FIELDS, digest, without_secrets
 from digline_lab.history import History
 from digline_lab.history.criteria import Criterion
 from digline_lab.judging.judge import Judge
@@ -146,8 +146,16 @@ def _check_name(history: History, judge: Judge, fingerprint: str) -> None:
             raise ArgumentError(
                 f"{judge.name!r} already names the judge {holder} in this history, and this one is "
                 f"{fingerprint}. A changed judge takes a new name. If it is the judge that gave "
-                f"those scores, say same_as={holder!r}."
+                f"those scores, say same_as={holder!r}.{_what_changes(judge)}"
             )
+
+
+def _what_changes(judge: Judge) -> str:
+    if judge.function is None:
+        return ""
+    return (
+        " A function is changed by an edit to its code, or to a value, list or dict that it reads."
+    )
 
 
 def _check_same(judge: Judge, known: JudgeVersion, criterion: Criterion) -> None:
@@ -155,7 +163,8 @@ def _check_same(judge: Judge, known: JudgeVersion, criterion: Criterion) -> None
     # A function stands for a whole configuration, so only what it states can disagree.
     stated = {k: v for k, v in judge.parts.items() if v is not None or not judge.function}
     shared = (stated.keys() & known.parts.keys()) - {"function"}
-    differing = {name for name in shared if stated[name] != known.parts[name]}
+    recorded = without_secrets(known.parts)
+    differing = {name for name in shared if stated[name] != recorded[name]}
     scales = {v.scale for v in criterion.judges if v.fingerprint == known.fingerprint}
     if scales - {judge.bounds} and not criterion.scale_inferred:
         differing.add("scale")
@@ -214,7 +223,7 @@ def check_stored(judge: Judge, row: Mapping[str, Any], folder: object) -> None:
     if (same or named) and row.get("judge_digest") != judge.digest:
         raise ArgumentError(
             f"{judge.label!r} already names the judge {row.get('judge_digest')} in {folder}, and "
-            f"this one is {judge.digest}. A changed judge takes a new name."
+            f"this one is {judge.digest}. A changed judge takes a new name.{_what_changes(judge)}"
         )
     if named and not same:
         raise ArgumentError(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import math
 import re
 from collections import defaultdict
@@ -12,6 +11,7 @@ from statistics import fmean
 from typing import Any
 
 from digline_lab.errors import ArgumentError, listing
+from digline_lab.judging import final_answer
 from digline_lab.judging.cases import Reply
 from digline_lab.judging.configuration import Configuration
 from digline_lab.readers.tables.score_values import MEANING, Form
@@ -21,7 +21,6 @@ UNUSABLE = "unusable reply"
 _AGGREGATIONS: dict[str, Callable[[list[bool]], float]] = {"mean": fmean, "all": all, "any": any}
 TIES = {"half": 0.5, "loss": 0.0, "unscored": None}
 _FIRST_WINS = {"a": 1.0, "b": 0.0, "tie": 0.5}
-_FENCED = re.compile(r"```(?:json)?\s*(\{.*\})\s*```", re.I | re.S)
 _WORDED = re.compile(r"(?:score ?[:=]?\s*)?(-?\d+(?:\.\d+)?)(?: ?(?:/|out of) ?(\d+))?\.?", re.I)
 
 
@@ -70,12 +69,15 @@ def check(judge: Configuration) -> None:
         )
 
 
-def read(judge: Configuration, reply: Reply) -> Judgement:
-    """Read one reply. A pairwise score is the share of the win that goes to the first answer."""
+def read(judge: Configuration, reply: Reply, *, graded: Sequence[str] = ()) -> Judgement:
+    """Read one reply. A pairwise score is the share of the win that goes to the first answer.
+
+    `graded` are the texts that the judge was shown, so that a quotation is not taken for a score.
+    """
     unusable = Judgement(None, why=reply.unusable or UNUSABLE, reply=reply.text)
     if reply.unusable:
         return unusable
-    fields = _parse(reply.text)
+    fields = final_answer.find(reply.text, graded=graded)
     if not isinstance(fields, dict):
         fields = {"winner" if judge.pairwise else "score": fields}
     reason = fields.get("reason") if isinstance(fields.get("reason"), str) else None
@@ -96,26 +98,6 @@ def read(judge: Configuration, reply: Reply) -> Judgement:
     if not low <= score <= high:
         return replace(unusable, why=OFF_SCALE)
     return Judgement(score, reason, criteria)
-
-
-def _parse(text: str) -> Any:
-    """The reply as JSON, or its one fenced object, or else the text itself."""
-
-    def unrepeated(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        fields = dict(pairs)
-        if len(fields) < len(pairs):
-            raise ValueError
-        return fields
-
-    text = text.strip()
-    if text.startswith("<think>"):
-        text = text.partition("</think>")[2]
-    for candidate in (text, *_FENCED.findall(text)):
-        try:
-            return json.loads(candidate, object_pairs_hook=unrepeated)
-        except (ValueError, RecursionError):
-            continue
-    return text
 
 
 def _verdict(value: Any) -> float | None:

@@ -87,11 +87,6 @@ def system(judge: Configuration) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def instructions(judge: Configuration) -> str:
-    """Return what every call sends beside its message, to measure it by."""
-    return system(judge) + json.dumps(schema(judge))
-
-
 def user(judge: Configuration, values: Mapping[str, Any]) -> str:
     """Return the message for one call. Braces or tags in the values stay plain text."""
     if judge.user_template is not None:
@@ -103,6 +98,15 @@ def user(judge: Configuration, values: Mapping[str, Any]) -> str:
     while any(f"</{tag}{suffix}>" in text for tag in texts for text in texts.values()):
         suffix += "_"
     return "\n\n".join(f"<{tag}{suffix}>\n{text}\n</{tag}{suffix}>" for tag, text in texts.items())
+
+
+def fixed_opening(judge: Configuration) -> str:
+    """Return the text that every user message starts with: the template, up to what varies."""
+    template = judge.user_template or ""
+    for match in _PLACEHOLDER.finditer(template):
+        if (match[1] or match[2]) != "rubric":
+            return _PLACEHOLDER.sub(lambda _: judge.rubric_text or "", template[: match.start()])
+    return ""
 
 
 def _as_text(value: Any) -> str:

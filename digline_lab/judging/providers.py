@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from digline_lab.errors import ArgumentError, listing
+from digline_lab.judging.cases import Usage
 from digline_lab.judging.configuration import Configuration
 
 ANTHROPIC_VERSION = "2026-10-21"
@@ -17,25 +18,28 @@ Json = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Usage:
-    """Tokens. `input` includes those read from and written to the cache."""
-
-    input: int
-    output: int
-    cached: int
-    written: int
-
-
-@dataclass(frozen=True)
 class Api:
-    """One provider's conventions. `read` returns a reply's text, why it is unusable, and usage."""
+    """One provider's conventions.
+
+    Attributes
+    ----------
+    variables
+        The prefix of its environment variables.
+    body
+        Makes a request from the judge, the system message, the schema and the user message.
+    answer
+        Returns a reply's final text, and why it is unusable if it is.
+    usage
+        Returns a reply's tokens, if it states them.
+    """
 
     url: str
-    variables: str  # the prefix of its environment variables
+    variables: str
     path: str
     headers: Mapping[str, str]
     body: Callable[[Configuration, str, Mapping[str, Any], str], Json]
-    read: Callable[[Json], tuple[str, str | None, Usage | None]]
+    answer: Callable[[Json], tuple[str, str | None]]
+    usage: Callable[[Json], Usage | None]
 
 
 def _openai_body(judge: Configuration, system: str, schema: Mapping[str, Any], user: str) -> Json:
@@ -62,21 +66,33 @@ def _is_strict(schema: Any) -> bool:
     return closed and all(map(_is_strict, schema.values()))
 
 
-def _openai_read(body: Json) -> tuple[str, str | None, Usage | None]:
-    choice, usage = body["choices"][0], body.get("usage") or {}
-    content, refusal = choice["message"].get("content"), choice["message"].get("refusal")
-    ending = "content_filter" if refusal else choice.get("finish_reason")
+def _openai_answer(body: Json) -> tuple[str, str | None]:
+    choice = body["choices"][0]
+    if refusal := choice["message"].get("refusal"):
+        return _text(refusal), REFUSED
+    unusable = {"length": CUT_SHORT, "content_filter": REFUSED}.get(choice.get("finish_reason"))
+    return _text(choice["message"].get("content") or ""), unusable
+
+
+def _openai_usage(body: Json) -> Usage | None:
+    usage = body.get("usage") or {}
+    if usage.get("prompt_tokens") is None:
+        return None
+    if usage.get("completion_tokens") is None and usage.get("total_tokens") is None:
+        return None
+    prompt = _tokens(usage, "prompt_tokens")
     cache = usage.get("prompt_tokens_details") or {}
-    counted = None
-    if usage.get("prompt_tokens") is not None and usage.get("completion_tokens") is not None:
-        counted = Usage(
-            int(usage["prompt_tokens"]),
-            int(usage["completion_tokens"]),
-            int(cache.get("cached_tokens") or 0),
-            int(cache.get("cache_write_tokens") or 0),
-        )
-    unusable = {"length": CUT_SHORT, "content_filter": REFUSED}.get(ending)
-    return _text(refusal or content or ""), unusable, counted
+    return Usage(
+        input=prompt,
+        # Some compatible servers show thinking only in the total.
+        output=max(_tokens(usage, "completion_tokens"), _tokens(usage, "total_tokens") - prompt),
+        cached=_tokens(cache, "cached_tokens"),
+        written=_tokens(cache, "cache_write_tokens"),
+    )
+
+
+def _tokens(usage: Json, name: str) -> int:
+    return max(int(usage.get(name) or 0), 0)
 
 
 def _anthropic_body(
@@ -92,16 +108,23 @@ def _anthropic_body(
     }
 
 
-def _anthropic_read(body: Json) -> tuple[str, str | None, Usage | None]:
-    usage, ending = body.get("usage") or {}, body.get("stop_reason")
-    counted = None
-    if usage.get("input_tokens") is not None and usage.get("output_tokens") is not None:
-        cached = int(usage.get("cache_read_input_tokens") or 0)
-        written = int(usage.get("cache_creation_input_tokens") or 0)
-        total = int(usage["input_tokens"]) + cached + written
-        counted = Usage(total, int(usage["output_tokens"]), cached, written)
+def _anthropic_answer(body: Json) -> tuple[str, str | None]:
     whys = {"end_turn": None, "refusal": REFUSED, "schema_enforcement_failed": "unusable reply"}
-    return _text(body["content"]), whys.get(ending or "end_turn", CUT_SHORT), counted
+    return _text(body["content"]), whys.get(body.get("stop_reason") or "end_turn", CUT_SHORT)
+
+
+def _anthropic_usage(body: Json) -> Usage | None:
+    usage = body.get("usage") or {}
+    if usage.get("input_tokens") is None or usage.get("output_tokens") is None:
+        return None
+    cached = _tokens(usage, "cache_read_input_tokens")
+    written = _tokens(usage, "cache_creation_input_tokens")
+    return Usage(
+        input=_tokens(usage, "input_tokens") + cached + written,
+        output=_tokens(usage, "output_tokens"),
+        cached=cached,
+        written=written,
+    )
 
 
 def _text(content: Any) -> str:
@@ -112,15 +135,22 @@ def _text(content: Any) -> str:
 
 APIS = {
     "openai": Api(
-        "https://api.openai.com/v1", "OPENAI", "/chat/completions", {}, _openai_body, _openai_read
+        url="https://api.openai.com/v1",
+        variables="OPENAI",
+        path="/chat/completions",
+        headers={},
+        body=_openai_body,
+        answer=_openai_answer,
+        usage=_openai_usage,
     ),
     "anthropic": Api(
-        "https://api.anthropic.com",
-        "ANTHROPIC",
-        "/v1/messages",
-        {"anthropic-version": ANTHROPIC_VERSION},
-        _anthropic_body,
-        _anthropic_read,
+        url="https://api.anthropic.com",
+        variables="ANTHROPIC",
+        path="/v1/messages",
+        headers={"anthropic-version": ANTHROPIC_VERSION},
+        body=_anthropic_body,
+        answer=_anthropic_answer,
+        usage=_anthropic_usage,
     ),
 }
 
@@ -142,12 +172,5 @@ def check(judge: Configuration) -> None:
         raise ArgumentError(
             "api_key_env is the name of an environment variable in capitals, never the key itself."
         )
-
-
-def out_of_money(status: int, error: Json) -> bool:
-    """Tell an exhausted account, which waiting does not mend, from a rate limit."""
-    details = error["details"] if isinstance(error.get("details"), dict) else {}
-    codes = f"{error.get('type')} {error.get('code')} {details.get('error_code')}"
-    told = re.search(r"insufficient_quota|credit_balance|billing_(not|error)|spend_limit", codes)
-    own_limit = re.search(r"(usage|spend) limit|credit balance", str(error.get("message")), re.I)
-    return status == 402 or bool(told or (status == 400 and own_limit))
+    if judge.api_key_header is not None and not re.fullmatch(r"[A-Za-z-]+", judge.api_key_header):
+        raise ArgumentError("api_key_header is the name of a header, as 'api-key'.")

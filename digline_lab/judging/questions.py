@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import hashlib
 from typing import Any, NamedTuple
 
+import msgspec
+
 from digline_lab.judging import prompts
-from digline_lab.judging.cases import Case, Sample
+from digline_lab.judging.cases import Case, Sample, subject
+from digline_lab.judging.journals import call_name
 from digline_lab.judging.judge import Judge
 
 Values = dict[str, Any]  # what a template or a function can ask for, by name
@@ -22,7 +26,55 @@ class Position(NamedTuple):
         return f"{self.answer}.{self.repeat}.{self.order}"
 
 
-def questions(judge: Judge, case: Case, *, repeats: int = 1) -> dict[Position, Values]:
+class Calls(NamedTuple):
+    """The calls that one verdict takes.
+
+    Attributes
+    ----------
+    verdict
+        Identifies the verdict. Cases whose requests are identical have the same one.
+    distinct
+        The values of each call to make, by its name.
+    names
+        The call that answers each position. Identical requests have one name.
+    """
+
+    verdict: str
+    distinct: dict[str, Values]
+    names: dict[Position, str]
+
+
+def shared_calls(judge: Judge, case: Case) -> Calls:
+    """Return a verdict's calls, known by what they send and so shared with any identical ones."""
+    asked = _questions(judge, case, repeats=1)
+    requests = {position: _request(judge, values) for position, values in asked.items()}
+    whole = hashlib.sha256(f"{judge.digest} {judge.answered_by}".encode())
+    whole.update(b"".join(requests.values()))
+    verdict = f"call-{whole.hexdigest()[:24]}"
+    first: dict[bytes, Position] = {}
+    names = {
+        position: call_name(verdict, first.setdefault(request, position))
+        for position, request in requests.items()
+    }
+    distinct = {names[position]: asked[position] for position in first.values()}
+    return Calls(verdict=verdict, distinct=distinct, names=names)
+
+
+def fresh_calls(judge: Judge, case: Case, *, repeats: int) -> Calls:
+    """Return a verdict's calls, each to be made even if another is identical."""
+    verdict = f"{judge.digest}-{judge.answered_by}-{subject(case.fields)}-{case.text_sha}"
+    asked = _questions(judge, case, repeats=repeats)
+    names = {position: call_name(verdict, position) for position in asked}
+    distinct = {names[position]: values for position, values in asked.items()}
+    return Calls(verdict=verdict, distinct=distinct, names=names)
+
+
+def _request(judge: Judge, values: Values) -> bytes:
+    """Spell all that the judge is given in one call."""
+    return msgspec.json.encode([values.get(name) for name in judge.reads], order="deterministic")
+
+
+def _questions(judge: Judge, case: Case, *, repeats: int) -> dict[Position, Values]:
     """Return the values of each call that a verdict on the case takes."""
     return {
         Position(answer, repeat, order): values
@@ -52,5 +104,5 @@ def lacking(judge: Judge, case: Case) -> list[str]:
     needed = judge.needs | (prompts.placeholders(judge.user_template or "") & {"input"})
     if not needed:
         return []
-    calls = questions(judge, case).values()
+    calls = _questions(judge, case, repeats=1).values()
     return sorted({name for values in calls for name in needed if values.get(name) is None})

@@ -2,50 +2,45 @@
 
 from __future__ import annotations
 
-import shutil
+import re
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
 
 from digline_lab.analyses.arguments import whole_number
-from digline_lab.analyses.judge_range import judge_range
+from digline_lab.columns import Ints
 from digline_lab.errors import ArgumentError, Error
+from digline_lab.fingerprints import digest
 from digline_lab.history import History
-from digline_lab.judging import judge_identity, requested_outputs, store, workers
-from digline_lab.judging.endpoint import Endpoint
+from digline_lab.history.strata import By
+from digline_lab.judging import (
+    judge_identity,
+    release_0_1,
+    requested_outputs,
+    rescore_result,
+    store,
+    workers,
+)
+from digline_lab.judging.case_texts import MissingTexts
+from digline_lab.judging.cases import Case
 from digline_lab.judging.failures import StoppedError
-from digline_lab.judging.job import Job
+from digline_lab.judging.job import Job, Terms
 from digline_lab.judging.judge import Judge
-from digline_lab.judging.prices import dollars
-from digline_lab.models import ALIAS
-from digline_lab.results import Result, count, joined
+from digline_lab.judging.judge_identity import Identity
+from digline_lab.judging.requested_outputs import Request
+from digline_lab.judging.rescore_result import Rescored
+from digline_lab.judging.spool import Spool
+from digline_lab.judging.waves import Goal, Waves
+from digline_lab.judging.workload import Workload
+from digline_lab.results import count
 
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Rescored(Result):
-    """One row: how many outputs were `requested`, `reused` from the folder, `scored` and
-    `unscored`, the `calls` that were planned, their `estimated_usd`, and the `cost_usd` of the
-    new verdicts.
-
-    Attributes
-    ----------
-    history
-        The history with the judge's scores of the requested outputs.
-    folder
-        Where the scored rows are.
-    """
-
-    history: History
-    folder: Path
-
-    def shown(self) -> pd.DataFrame:
-        return self.table.dropna(axis="columns").round(4)
+DEFAULT_FOLDER = "digline-lab-verdicts"
 
 
 def rescore(
@@ -53,7 +48,12 @@ def rescore(
     judge: Judge,
     *,
     on: Any = None,
+    n: int | None = None,
+    width: float | None = None,
+    by: By = None,
+    seed: int = 0,
     into: str | Path | None = None,
+    batch: bool | Literal["cancel"] = False,
     criterion: str | None = None,
     concurrency: int | None = None,
     prices: Any = None,
@@ -66,17 +66,27 @@ def rescore(
 ) -> Rescored:
     """Score stored outputs with a judge. After any interruption, the same call resumes.
 
-    Every text is fetched and checked before the first call. If the run cannot finish (a bad key,
-    an outage, the cap, a full disk) it raises `StoppedError`, with the verdicts so far kept.
+    Every text is fetched and checked before the first call, and identical requests are sent
+    once. If the run cannot finish (a bad key, an outage, the cap, a full disk) it raises
+    `StoppedError`, with the verdicts so far kept.
 
     Parameters
     ----------
     on
         A `rescore_set` or its exported file, a table with ``item_id``, item ids, or a filtered
         history. By default every output that this judge has not scored.
+    n, by, seed
+        Instead of `on`: draw this many outputs as `rescore_set` does. A third go first, and the
+        rest where those showed movement.
+    width
+        Draw waves until `compare`'s interval for the product's change between the last two
+        periods is at most this wide, from end to end. `n` is then the most to draw.
     into
-        The folder that each verdict is appended to; by default a new temporary one. A verdict
-        there is reused for the same output, text and judge.
+        The folder that each verdict is appended to; by default the judge's own under
+        ``digline-lab-verdicts/``. A verdict there is reused for the same judge and text.
+    batch
+        Submit the calls as a batch, at half price, and return. The same call collects it later.
+        ``"cancel"`` ends the batch, and keeps what was answered.
     criterion
         What the judge's score is a score of.
     concurrency
@@ -97,159 +107,230 @@ def rescore(
 
     Examples
     --------
-    >>> import digline_lab as dl
+    >>> import tempfile, digline_lab as dl
     >>> h = dl.example("before")
     >>> judge = dl.Judge(name="v6", function=lambda output: 4, scale=(1, 5), stand_in=True)
-    >>> dl.rescore(h, judge, on=["q1-00001", "q1-00002"], progress=False).finding
-    'v6, a stand-in, scored 2 of 2 outputs.'
+    >>> dl.rescore(h, judge, n=400, by="topic", into=tempfile.mkdtemp(), progress=False).finding
+    'v6, a stand-in, scored 400 of 400 outputs.'
     """
     if not isinstance(history, History):
         raise ArgumentError(f"rescore takes a History first; got {type(history).__name__}.")
-    samples = whole_number("judge_samples", judge_samples, 1)
+    judge_samples = whole_number("judge_samples", judge_samples, 1)
+    goal = _goal(on=on, n=n, width=width, by=by, seed=seed)
     scores = requested_outputs.criterion_of(history, criterion)
-    wanted = requested_outputs.request(history, scores, on, calibrating=on is None or samples > 1)
+    calibrating = on is None or judge_samples > 1
+    request = requested_outputs.request(history, scores, on, calibrating=calibrating)
     if not isinstance(judge, Judge):
-        raise requested_outputs.not_a_judge(history, judge, wanted)
-    # Built again, since a constant that its function reads may have been edited meanwhile.
+        raise requested_outputs.not_a_judge(history, judge, request)
+    # Built again, since a value that its function reads may have been edited meanwhile.
     judge = replace(judge, prices=judge.prices if prices is None else prices)
-    threads = workers.checked_workers(judge, concurrency, max_cost)
-    job = Job(history, judge_identity.settle(history, judge, scores), scores, samples)
-    notes = _cautions(judge, job)
-    theirs = judge_identity.rows_by(scores, job.identity.fingerprint) & ~np.isnan(scores.value)
-    done = np.intersect1d(wanted.outputs, scores.output[theirs])
-    if on is None and samples == 1 and len(done):
-        notes.append(f"Left as they are: {count(len(done), 'output')} that it had scored.")
-        wanted = replace(wanted, outputs=np.setdiff1d(wanted.outputs, done))
+    root = store.folder_at(DEFAULT_FOLDER if into is None else into)
+    judge = release_0_1.as_recorded(judge, root, history, dry_run=dry_run)
+    terms = Terms(
+        criterion=scores.name,
+        workers=workers.checked_workers(judge, concurrency, max_cost),
+        max_cost=max_cost,
+        judge_samples=judge_samples,
+        retry_unscored=retry_unscored,
+        ref_root=ref_root,
+        batch=_checked_batch(batch, judge),
+        progress=progress,
+    )
+    identity = judge_identity.settle(history, judge, scores)
+    notes = rescore_result.cautions(judge, identity)
+    if on is None and goal is None and judge_samples == 1:
+        scored = np.intersect1d(request.outputs, _scored_by(identity, history, scores.name))
+        if len(scored):
+            notes.append(f"Left as they are: {count(len(scored), 'output')} that it had scored.")
+            request = replace(request, outputs=np.setdiff1d(request.outputs, scored))
+    path = _own_folder(identity, root) if into is None else root
+    if into is None:
+        notes.append(f"The verdicts are kept in {path}, where the same call finds them again.")
+    leave_unmade = into is None and dry_run and not path.exists()
+    try:
+        with _opened(None if leave_unmade else path, progress) as folder, Spool(Case) as spool:
+            job = Job(history, identity, terms, folder=folder, spool=spool)
+            result = (_dry_run if dry_run else _run)(job, goal or request, notes)
+    except (StoppedError, KeyboardInterrupt) as stop:
+        raise stop.with_traceback(None) from stop.__cause__  # our frames would tell nothing
+    return replace(result, folder=path) if leave_unmade else result
 
-    def say(message: str) -> None:
-        if progress:
-            print(message, flush=True)
 
-    with (
-        _folder(into) as path,
-        store.opened(path, say) as folder,
-        tempfile.TemporaryFile(buffering=0) as spool,
-    ):
-        job.plan(wanted, folder, spool, retry_unscored, ref_root)
-        statement = _statement(job)
-        if (again := int(np.isin(job.new, done).sum())) and samples == 1:
-            notes.append(
-                f"It had scored {count(again, 'output')} of these, and repeats are averaged. Only "
-                "a verdict in the into= folder is reused."
-            )
-            statement += f" {notes[-1]}"
-        if dry_run:
-            return Rescored(statement, _table(job), tuple(notes), history, folder.folder)
-        say(statement)
-        if into is None:
-            notes.append(f"The rows are in {path}, which is temporary. Keep them with into=.")
-        try:
-            job.run(folder, spool, threads, max_cost, progress)
-        except StoppedError as stop:
-            advice = f"call again with into={path!r}" if into is None else "the same call resumes"
-            kept = f"Verdicts are kept for {job.kept:,} of {count(len(job.outputs), 'output')}"
-            stop.args = (f"{stop} {kept}; {advice}.",) if job.kept else stop.args
-            with suppress(Error, OSError):  # reading them back may need room on a full disk
-                stop.result = _result(job, notes, folder.folder)
-            raise
-        return _result(job, notes, folder.folder)
+def _goal(*, on: Any, n: int | None, width: float | None, by: By, seed: int) -> Goal | None:
+    """Check the arguments that say what to draw. Without `n` or `width` nothing is drawn."""
+    if n is None and width is None:
+        if by is not None or seed != 0:
+            raise ArgumentError("by and seed say how a set is drawn, so they need n or width.")
+        return None
+    if on is not None:
+        raise ArgumentError(
+            "on names the outputs, while n and width have them drawn. Give one or the other; to "
+            "draw from a part, use filter() first."
+        )
+    return Goal(n=n, width=width, by=by, seed=seed)
+
+
+def _checked_batch(batch: Any, judge: Judge) -> bool | Literal["cancel"]:
+    if batch not in (True, False, "cancel"):
+        raise ArgumentError(f"batch is True, False or 'cancel'; got {batch!r}.")
+    if batch and judge.function is not None:
+        raise ArgumentError("A function has no batch API. Leave out batch=.")
+    return batch
+
+
+def _scored_by(identity: Identity, history: History, criterion_name: str) -> Ints:
+    """Return the outputs that a judge has given a score."""
+    criterion = history.criterion(criterion_name)
+    rows = judge_identity.rows_by(criterion, identity.fingerprint) & ~np.isnan(criterion.value)
+    return criterion.output[rows]
+
+
+def _own_folder(identity: Identity, parent: Path) -> Path:
+    """Return the judge's own folder, which it keeps when it is renamed."""
+    judge = identity.judge
+    mark = digest({"judge": [judge.digest, judge.fingerprint, judge.answered_by]})
+    name = re.sub(r"[^A-Za-z0-9.]+", "-", identity.label).strip("-.")[:40] or "judge"
+    return min(parent.glob(f"*-{mark}"), default=parent / f"{name}-{mark}")
 
 
 @contextmanager
-def _folder(into: str | Path | None) -> Iterator[str | Path]:
-    """Without a folder, make one that stays if any verdict was paid for."""
-    path = tempfile.mkdtemp(prefix="rescore-") if into is None else into
+def _opened(into: Path | None, progress: bool) -> Iterator[store.Store]:
+    """Hold the folder, or for None an empty one that leaves nothing behind."""
+    if into is None:
+        with tempfile.TemporaryDirectory() as empty, store.opened(empty) as folder:
+            yield folder
+    else:
+        with store.opened(into, lambda message: _say(message, progress)) as folder:
+            yield folder
+
+
+def _say(message: str, progress: bool) -> None:
+    if progress:
+        print(message, flush=True)
+
+
+def _dry_run(job: Job, wanted: Goal | Request, notes: list[str]) -> Rescored:
+    if isinstance(wanted, Request):
+        statement = _plan(job, wanted, notes)
+        return rescore_result.planned(job, job.wave, statement, notes)
+    waves = _waves(job, wanted)
+    history = job.history
+    while _plan_next_wave(job, waves, history, keep=False):
+        if job.wave.outputs or job.in_batches:
+            break
+        history = job.extended()  # the folder has all of this wave
+    workload, statement = _forecast(job, waves, history)
+    return rescore_result.planned(job, workload, statement, notes + waves.notes)
+
+
+def _run(job: Job, wanted: Goal | Request, notes: list[str]) -> Rescored:
+    """Score what is wanted. If that is cut short, say what is kept and how to go on."""
+
+    def stopping() -> None:
+        waiting = f"Stopping: waiting up to {workers.GRACE:g} s for replies that are paid for."
+        print(waiting, _what_is_kept(job), file=sys.stderr, flush=True)
+
+    job.stopping = stopping
     try:
-        yield path
-    finally:
-        if into is None and not any(Path(path).glob(store.PATTERN)):
-            shutil.rmtree(path, ignore_errors=True)
+        if isinstance(wanted, Goal):
+            history = _run_waves(job, _waves(job, wanted), notes)
+        else:
+            _say(_plan(job, wanted, notes), job.terms.progress)
+            job.run()
+            history = job.extended()
+    except StoppedError as stop:
+        stop.args = (f"{stop} {_what_is_kept(job)}",)
+        with suppress(Error, OSError):  # reading them back may need room on a full disk
+            stop.result = rescore_result.finished(job, job.extended(), notes)
+        raise
+    except KeyboardInterrupt as interrupt:
+        message = f"Interrupted. {_what_is_kept(job)}"
+        interrupt.args = (message,)
+        interrupt._render_traceback_ = lambda: [message]  # type: ignore[attr-defined]
+        raise
+    return rescore_result.finished(job, history, notes)
 
 
-def _cautions(given: Judge, job: Job) -> list[str]:
-    judge, notes = job.judge, []
-    if judge.stand_in:
-        notes.append("A stand-in answered, not a provider. Results built on these scores say so.")
-    if given.same_as and job.identity.stamp.get("same_as") != judge_identity.CHECKED:
-        notes.append(f"That this judge is {given.same_as} is declared, and could not be checked.")
-    if given.name not in (None, job.identity.label):
-        notes.append(f"{given.name} is the judge that the history calls {job.identity.label}.")
-    if job.identity.version:
+def _what_is_kept(job: Job) -> str:
+    tally = job.tally
+    if not tally.kept:
+        return f"No verdict is in yet; the same call resumes, with {job.folder.folder}."
+    return (
+        f"Verdicts are kept for {tally.kept:,} of {count(len(tally.outputs), 'output')} in "
+        f"{job.folder.folder}; the same call resumes."
+    )
+
+
+def _plan(job: Job, request: Request, notes: list[str]) -> str:
+    """Plan the outputs that were named, and return what to say before the first call."""
+    job.plan(request)
+    statement = rescore_result.statement(job, job.wave)
+    scored = _scored_by(job.identity, job.history, job.terms.criterion)
+    again = int(np.isin(job.never_judged, scored).sum())
+    if again and job.terms.judge_samples == 1:
         notes.append(
-            "When you load the folder again, join its rows to their judge with "
-            f"with_same_judge({job.identity.label!r}, {judge.digest!r})."
+            f"It had scored {count(again, 'output')} of these, and repeats are averaged. Only "
+            "a verdict in the into= folder is reused."
         )
-    if judge.pinning == ALIAS:
-        notes.append(f"{judge.model} is an alias: the model behind it can change. Pin a dated id.")
-    return notes
+        statement += f" {notes[-1]}"
+    return statement
 
 
-def _statement(job: Job) -> str:
-    """Say what is about to be done, and what it should cost."""
-    judge, label = job.judge, job.identity.label
-    reused = f" The folder has its verdicts on {count(job.reused, 'output')}." * bool(job.reused)
-    if not job.calls:
-        return f"{label} has nothing to score.{reused}"
-    start = f"{label} is to score {count(job.waiting, 'output')} in {count(job.calls, 'call')}"
-    if judge.function:
-        return f"{start} to {'a stand-in' if judge.stand_in else 'its function'}.{reused}"
-    cost = (
-        "give prices=(input, output) for an estimated cost"
-        if job.estimate is None
-        else f"estimated cost {dollars(job.estimate)}, or more if the model reasons at length"
+def _waves(job: Job, goal: Goal) -> Waves:
+    return Waves(
+        job.history, job.identity, goal, criterion=job.terms.criterion, folder=job.folder.folder
     )
-    tokens = count(job.input_tokens, "input token")
-    return f"{start} to {judge.model} at {Endpoint.of(judge).host}: about {tokens}; {cost}.{reused}"
 
 
-def _table(job: Job) -> pd.DataFrame:
-    row = {
-        "judge": job.identity.label,
-        "requested": len(job.outputs),
-        "reused": job.reused,
-        "scored": job.whys[None],
-        "unscored": job.whys.total() - job.whys[None],
-        "calls": job.calls,
-        "estimated_usd": np.nan if job.estimate is None else job.estimate,
-        "cost_usd": np.nan if job.paid is None else job.paid,
-    }
-    return pd.DataFrame([row])
+def _run_waves(job: Job, waves: Waves, notes: list[str]) -> History:
+    """Draw and score until the goal is met or a batch must be waited for."""
+    history, tally = job.history, job.tally
+    while _plan_next_wave(job, waves, history, keep=True):
+        if job.wave.outputs or job.in_batches:
+            _say(_forecast(job, waves, history)[1], job.terms.progress)
+        job.run()
+        history = job.extended()
+        if tally.pending or tally.cancelled:
+            if not waves.is_complete:
+                notes.append("The next wave is drawn once this one is in.")
+            break
+        # Another model behind the judge makes another version, which no draw would count.
+        counted = np.isin(tally.outputs, _scored_by(job.identity, history, job.terms.criterion))
+        if not waves.is_complete and counted.sum() < max(tally.scored, 1):
+            notes.append(
+                f"No further wave was drawn, since only {counted.sum():,} outputs of this one have "
+                f"a score by {job.identity.label} itself."
+            )
+            break
+    notes += waves.notes
+    return history
 
 
-def _result(job: Job, cautions: list[str], folder: Path) -> Rescored:
-    history = job.extended()
-    finding = (
-        f"{job.identity.label}{', a stand-in,' * job.judge.stand_in} scored {job.whys[None]:,} of "
-        + count(len(job.outputs), "output")
-        + ("" if job.paid is None else f" for {dollars(job.paid)}")
-        + f"; {count(job.reused, 'verdict was', 'verdicts were')} reused" * bool(job.reused)
-    )
-    if not len(job.outputs):
-        finding = f"{job.identity.label} had nothing to score"
-    notes = _ranges(history, job) if job.samples > 1 else []
-    if unscored := [f"{n:,} ({why})" for why, n in job.whys.items() if why]:
-        notes.append(f"Unscored: {joined(unscored)}.")
-    if job.kept > job.whys[None]:
-        notes.append("An unusable reply is in its row's 'reply'. retry_unscored=True asks again.")
-    if job.failed:
-        notes.append("The same call asks again for the outputs that got no reply.")
-    if job.outdated:
-        notes.append(f"Replaced, and kept as 'excluded': {count(len(job.outdated), 'verdict')}.")
-    if len(job.models) > 1:
-        notes.append(f"{joined(sorted(job.models))} answered. Each is a version of the judge.")
-    return Rescored(f"{finding}.", _table(job), (*notes, *cautions), history, folder)
-
-
-def _ranges(history: History, job: Job) -> list[str]:
-    """State this judge's range, which never stands without the calibration result."""
+def _plan_next_wave(job: Job, waves: Waves, history: History, *, keep: bool) -> bool:
+    """Draw and plan a wave, or return False if the goal is met."""
+    drawn = waves.draw_next(history, keep=keep)
+    if drawn is None:
+        return False
+    criterion = job.history.criterion(job.terms.criterion)
+    calibrating = job.terms.judge_samples > 1
     try:
-        table = judge_range(history, criterion=job.criterion.name).to_pandas()
-    except Error as error:
-        return [f"No range is shown: {error}"]
-    label = job.identity.label
-    return [
-        f"On one answer {row.judge} ranged from {row.lowest:g} to {row.highest:g}, a lower bound "
-        f"on its range in production; {row.calibration}."
-        for row in table.itertuples()
-        if row.judge == label or row.judge.startswith(f"{label} (")
-    ]
+        job.plan(requested_outputs.request(job.history, criterion, drawn, calibrating=calibrating))
+    except MissingTexts as error:
+        if not error.faults:
+            raise
+        opening = "Some drawn outputs cannot be judged. Supply them, or narrow with filter()."
+        raise ArgumentError("\n".join([opening, *error.faults])) from None
+    return True
+
+
+def _forecast(job: Job, waves: Waves, history: History) -> tuple[Workload, str]:
+    """Return the workload of the waves that are left, judged by the planned one, and in words."""
+    to_come = waves.outputs_to_come(history) if job.wave.calls else 0
+    if to_come:
+        workload = job.wave + job.wave.scaled(to_come / job.wave.outputs)
+        statement = rescore_result.statement(job, workload, about=True)
+        return workload, f"{statement} A first wave takes {job.wave.outputs:,} of the outputs."
+    statement = rescore_result.statement(job, job.wave)
+    if job.wave.outputs and waves.goal.width is not None and not waves.is_complete:
+        statement += " Further waves follow until the width is reached."
+    return job.wave, statement

@@ -10,19 +10,21 @@ import time
 import uuid
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
 import msgspec
 
 from digline_lab.errors import ArgumentError, ReadError
-from digline_lab.judging.cases import Reply
+from digline_lab.judging.cases import Row
 from digline_lab.judging.failures import Abandoned, StoppedError
 from digline_lab.readers.files import is_url
 from digline_lab.records import replacing
 
 FORMAT_VERSION = 1
 PATTERN = "verdicts-*.jsonl"
+REPLIES, LEDGER = ".calls", ".ledger"  # the journals, hidden so that `load` passes over them
 _PAGE = 4096  # a kill can cut a write short only where it crosses from one page to the next
 _ROOM_PER_CALL = 2 * _PAGE
 Place = tuple[Path, int]  # a file, and a row in it from 1
@@ -33,18 +35,20 @@ class Store:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._reserve, self._journal = folder / ".reserve", folder / ".calls"
-        self._file: IO[bytes] | None = None
-        self._path, self._rows, self._synced = folder, 0, time.monotonic()
-        self._lock, self._closed = threading.Lock(), False
         self.full = threading.Event()
+        self._reserve = folder / ".reserve"
+        self._path = folder  # of the file that is being appended to
+        self._rows = 0  # in that file
+        self._file: IO[bytes] | None = None
+        self._journals: dict[str, IO[bytes]] = {}
+        self._synced = time.monotonic()
+        self._lock = threading.Lock()
+        self._closed = False
 
-    def rows(self) -> Iterator[tuple[Place, dict[str, Any]]]:
-        """Yield the stored rows, oldest first."""
+    def rows(self) -> Iterator[tuple[Place, Row]]:
+        """Yield the stored rows, oldest file first."""
         for path in sorted(self.folder.glob(PATTERN)):
             for number, row in enumerate(_read(path), 1):
-                if row.get("format_version", 0) > FORMAT_VERSION:
-                    raise ReadError(f"{path} was written by a newer digline_lab. Upgrade it.")
                 yield (path, number), row
 
     def reserve(self, calls: int) -> None:
@@ -53,12 +57,12 @@ class Store:
             self._reserve.write_bytes(os.urandom(calls * _ROOM_PER_CALL))
 
     def append(self, row: Mapping[str, Any]) -> Place:
-        """Write a row whole or not at all."""
+        """Write a row. If a kill cuts a long one short, `load` and the next run drop it."""
         # The parts hold the whole rubric, so they stand once in a file.
         line = encode({name: value for name, value in row.items() if name != "judge_parts"})
 
         def write() -> None:
-            if self._file is None or len(line) > _PAGE:
+            if self._file is None:
                 self._begin(encode(row))
                 return
             _extend(self._file, line)
@@ -76,40 +80,62 @@ class Store:
         path = self.folder / PATTERN.replace("*", f"{stamp}-{uuid.uuid4().hex[:8]}")
         with replacing(path) as file:
             file.write(line)
+        self._file = path.open("ab", buffering=0)
+        self._path = path
+        self._rows = 1
+
+    def _end_file(self) -> None:
+        """Let the next row begin a file."""
         if self._file is not None:
-            self._file.close()
-        self._file, self._path, self._rows = path.open("ab", buffering=0), path, 1
+            file, self._file = self._file, None
+            with file:
+                os.fsync(file.fileno())
 
     def exclude(self, places: Collection[Place]) -> None:
         """Keep rows for the record only, so that they are not averaged with their successors."""
         with self._writing():
             for path in {path for path, _ in places}:
+                if path == self._path:
+                    self._end_file()
                 with replacing(path) as file:
                     for number, row in enumerate(_read(path), 1):
                         changed = {"purpose": "excluded"} if (path, number) in places else {}
                         file.write(encode(row | changed))
 
-    def note_call(self, call: str, reply: Reply) -> None:
-        """Keep a reply until the other calls of its verdict are made."""
-
-        def write() -> None:
-            with self._journal.open("ab", buffering=0) as file:
-                _extend(file, encode({"call": call, "reply": msgspec.structs.asdict(reply)}))
-
+    def note(self, journal: str, row: Row) -> None:
+        """Append a row to a journal."""
+        line = encode(row | {"format_version": FORMAT_VERSION})
         with self._writing():
-            self._with_room(write)
+            if journal not in self._journals:
+                self._journals[journal] = (self.folder / journal).open("ab", buffering=0)
+            self._with_room(lambda: _extend(self._journals[journal], line))
 
-    def noted_calls(self, wanted: Callable[[str], bool]) -> dict[str, Reply]:
-        """Return the kept replies that are `wanted`, and forget the others."""
-        if not self._journal.exists():
-            return {}
+    def journal(self, journal: str) -> Iterator[Row]:
+        """Yield the rows of a journal."""
         with self._writing():
-            kept = [row for row in _read(self._journal) if wanted(row["call"])]
-            with replacing(self._journal) as file:
-                file.writelines(map(encode, kept))
-            if not kept:
-                self._journal.unlink()
-        return {row["call"]: Reply(**row["reply"]) for row in kept}
+            if (self.folder / journal).exists():
+                yield from _read(self.folder / journal)
+
+    def rewrite(self, journal: str, rows: list[Row]) -> None:
+        """Replace the rows of a journal. One without rows is deleted."""
+        with self._writing():
+            self._sync()
+            if journal in self._journals:
+                self._journals.pop(journal).close()
+            if not rows:
+                (self.folder / journal).unlink(missing_ok=True)
+                return
+            with replacing(self.folder / journal) as file:
+                file.writelines(encode(row | {"format_version": FORMAT_VERSION}) for row in rows)
+
+    def sync(self) -> None:
+        """Make what was written so far outlast a power cut."""
+        with self._writing():
+            self._sync()
+
+    def _sync(self) -> None:
+        for file in filter(None, [self._file, *self._journals.values()]):
+            os.fsync(file.fileno())
 
     def _with_room(self, write: Callable[[], None]) -> None:
         try:
@@ -119,9 +145,8 @@ class Store:
                 raise
             self.full.set()
             self._reserve.unlink(missing_ok=True)
-            if error.errno == errno.EFBIG and self._file is not None:  # only this file is full
-                self._file.close()
-                self._file = None
+            if error.errno == errno.EFBIG:  # only this file is full
+                self._end_file()
             write()
 
     @contextmanager
@@ -132,12 +157,29 @@ class Store:
             yield
 
     def close(self) -> None:
-        with self._lock, suppress(OSError):
+        """Write everything out, and take no more."""
+        with self._lock, suppress(OSError), ExitStack() as files:
             self._closed = True
+            for file in filter(None, [self._file, *self._journals.values()]):
+                files.enter_context(file)
             self._reserve.unlink(missing_ok=True)
-            if self._file is not None:
-                with self._file:
-                    os.fsync(self._file.fileno())
+            self._sync()
+
+
+def folder_at(into: Any) -> Path:
+    """Check an ``into=`` argument, and return its path as `load` spells it."""
+    if not isinstance(into, str | os.PathLike) or not str(into) or is_url(str(into)):
+        raise ArgumentError("into is a folder on this machine, as into='scores/'.")
+    folder = Path(os.path.abspath(os.path.expanduser(into)))
+    if folder.is_file() or folder.suffix.lower() in (".jsonl", ".json", ".csv", ".parquet"):
+        raise ArgumentError(f"into is a folder, as into='scores/'; {folder.name} names a file.")
+    return folder
+
+
+def first_rows(folder: Path) -> Iterator[Row]:
+    """Yield the first row of each file, which was written whole and names the file's judge."""
+    for path in folder.glob(PATTERN):
+        yield from islice(_read(path), 1)
 
 
 @contextmanager
@@ -145,11 +187,7 @@ def opened(into: Any, waiting: Callable[[str], None] = lambda message: None) -> 
     """Hold a folder, waiting for any other writer to finish."""
     from filelock import FileLock, Timeout
 
-    if not isinstance(into, str | os.PathLike) or not str(into) or is_url(str(into)):
-        raise ArgumentError("into is a folder on this machine, as into='scores/'.")
-    folder = Path(os.path.abspath(os.path.expanduser(into)))  # as `load` spells it
-    if folder.is_file() or folder.suffix.lower() in (".jsonl", ".json", ".csv", ".parquet"):
-        raise ArgumentError(f"into is a folder, as into='scores/'; {folder.name} names a file.")
+    folder = folder_at(into)
     with ExitStack() as stack:
         with as_stop(folder):
             folder.mkdir(parents=True, exist_ok=True)
@@ -159,7 +197,7 @@ def opened(into: Any, waiting: Callable[[str], None] = lambda message: None) -> 
             except Timeout:
                 waiting(f"Waiting for another run that is writing to {folder}.")
                 stack.enter_context(lock.acquire())
-            for path in (*folder.glob(PATTERN), *folder.glob(".calls")):
+            for path in (*folder.glob(PATTERN), *folder.glob(REPLIES), *folder.glob(LEDGER)):
                 _mend(path)
         store = Store(folder)
         stack.callback(store.close)
@@ -167,11 +205,15 @@ def opened(into: Any, waiting: Callable[[str], None] = lambda message: None) -> 
 
 
 def cannot_write(folder: Path, why: str) -> StoppedError:
-    return StoppedError(f"Cannot write to {folder}: {why}. Make room, or check the folder.", "disk")
+    """Return the error for a folder that takes no more."""
+    return StoppedError(
+        f"Cannot write to {folder}: {why}. Make room, or use another folder.", "disk"
+    )
 
 
 @contextmanager
 def as_stop(folder: Path) -> Iterator[None]:
+    """Turn a failure to write into a `StoppedError`."""
     try:
         yield
     except OSError as error:
@@ -184,10 +226,10 @@ def encode(row: Mapping[str, Any]) -> bytes:
 
 
 def _extend(file: IO[bytes], line: bytes) -> None:
-    """Append a line, indented to the next page if it would cross into it."""
+    """Append a line. One that fits in a page is indented so that it lies in one."""
     end = file.seek(0, os.SEEK_END)
     room = -end % _PAGE
-    rest = b" " * room + line if room < len(line) else line
+    rest = b" " * room + line if room < len(line) <= _PAGE else line
     try:
         while rest:
             rest = rest[file.write(rest) :]
@@ -210,20 +252,27 @@ def _mend(path: Path) -> None:
     try:
         msgspec.json.decode(last, type=dict)
     except (msgspec.DecodeError, UnicodeError):
-        os.truncate(path, whole) if whole else path.unlink()
+        if whole:
+            os.truncate(path, whole)
+        else:
+            path.unlink()
     else:
         with path.open("ab") as file:
             file.write(b"\n")
 
 
-def _read(path: Path) -> Iterator[dict[str, Any]]:
+def _read(path: Path) -> Iterator[Row]:
     with path.open("rb") as file:
         for number, line in enumerate(file, 1):
+            if not line.strip():
+                continue
             try:
-                if line.strip():
-                    yield msgspec.json.decode(line, type=dict)
+                row = msgspec.json.decode(line, type=dict)
             except (msgspec.DecodeError, UnicodeError):
                 raise ReadError(
                     f"{path}, line {number}: this row is damaged. Delete the line, and its output "
                     "is scored again."
                 ) from None
+            if row.get("format_version", 0) > FORMAT_VERSION:
+                raise ReadError(f"{path} was written by a newer digline_lab. Upgrade it.")
+            yield row

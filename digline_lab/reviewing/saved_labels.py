@@ -11,8 +11,7 @@ import msgspec
 
 from digline_lab import records
 from digline_lab.errors import ArgumentError, ReadError, listing
-from digline_lab.judging.cases import Row
-from digline_lab.judging.verdict_rows import subject
+from digline_lab.judging.cases import Row, subject
 from digline_lab.reviewing.key import Key, file_name
 
 

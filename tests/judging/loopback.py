@@ -66,8 +66,13 @@ def completion(text, *, model=MODEL, finish="stop", usage=(100, 10)):
     return {"model": model, "choices": [message], "usage": counted}
 
 
+def error(status, headers=None, **fields):
+    return status, {"error": fields}, headers or {}
+
+
 class Server(ThreadingHTTPServer):
-    """`answer(call)` returns the model's text, a whole body, or (status, body, headers)."""
+    """`answer(call)` returns the model's text, a whole body, (status, body, headers), or a
+    function that writes to the socket."""
 
     request_queue_size = 128
 
@@ -112,7 +117,10 @@ class _Handler(BaseHTTPRequestHandler):
             self.server.calls.append(call)
             call.number, call.attempt = len(self.server.calls), self.server.asked()[call.item]
         answer = self.server.answer(call)
-        if answer is None:  # hang up
+        if callable(answer):  # writes the response itself
+            with suppress(OSError):
+                answer(self.wfile)
+        if answer is None or callable(answer):  # hang up
             self.close_connection = True
             return
         answer = completion(answer) if isinstance(answer, str) else answer
@@ -132,8 +140,11 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def serving():
+def serving(tls=None):
     with Server() as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+            server.url = server.url.replace("http", "https")
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield server

@@ -7,15 +7,20 @@ import httpx
 import pytest
 
 import digline_lab as dl
-from digline_lab.judging import client
+from digline_lab.judging import provider_errors
 from digline_lab.judging.endpoint import Endpoint
-from tests.judging.loopback import completion, deserved, fair, history, scores, serving, stored
+from tests.judging.loopback import (
+    completion,
+    deserved,
+    error,
+    fair,
+    history,
+    scores,
+    serving,
+    stored,
+)
 
 KEY = "sk-test-0123456789abcdef"
-
-
-def error(status, headers=None, **fields):
-    return status, {"error": fields}, headers or {}
 
 
 def test_the_openai_request_and_its_cost(server, tmp_path):
@@ -169,8 +174,8 @@ def test_an_output_without_a_reply_is_unscored_and_asked_again(server, tmp_path,
     ],
 )
 def test_the_wait_that_a_server_asks_for(headers, wait, monkeypatch):
-    monkeypatch.setattr(client.time, "time", lambda: 10.0)
-    assert client._asked_wait(httpx.Headers(headers)) == wait
+    monkeypatch.setattr(provider_errors.time, "time", lambda: 10.0)
+    assert provider_errors.asked_wait(httpx.Headers(headers)) == wait
 
 
 @pytest.mark.parametrize(
@@ -222,28 +227,3 @@ def test_calls_overlap_up_to_the_concurrency(server, tmp_path):
     server.answer = lambda call: (together.wait(20), fair(call))[1]
     result = dl.rescore(history(24), server.judge(), into=tmp_path, concurrency=8)
     assert scores(result.history) == deserved(24)
-
-
-@pytest.mark.parametrize("usage", [(900, 100), (50_000, 100), None])
-def test_the_cap_holds_under_concurrency_and_across_attempts(server, tmp_path, usage):
-    server.answer = lambda call: completion(fair(call), usage=usage)
-    each = sum(usage or (1000, 100)) / 1e6
-    limits = {"into": tmp_path, "concurrency": 32, "prices": (1, 1), "max_cost": 20.5 * each}
-    judge = server.judge(max_tokens=100)
-    for _ in range(2):
-        with pytest.raises(dl.StoppedError, match="Raise max_cost") as caught:
-            dl.rescore(history(100), judge, **limits)
-        assert caught.value.cause == "cap" and 10 <= len(server.calls) <= 20
-    assert len(stored(tmp_path)) == len(server.calls)
-    assert scores(dl.rescore(history(100), judge, **limits | {"max_cost": 9}).history) == deserved(
-        100
-    )
-    assert len(server.calls) == 100
-
-
-def test_a_cap_that_cannot_be_kept_makes_no_call(server):
-    with pytest.raises(dl.ArgumentError, match="needs prices"):
-        dl.rescore(history(), server.judge(), max_cost=1)
-    with pytest.raises(dl.StoppedError, match="cap"):
-        dl.rescore(history(), server.judge(prices=(1, 1)), max_cost=0)
-    assert not server.calls

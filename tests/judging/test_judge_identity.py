@@ -104,7 +104,7 @@ def test_a_model_that_digline_did_not_record_is_another_version(server, tmp_path
     server.answer = lambda call: completion("0.5", model="grader-2027-01-01")
     for _ in range(2):
         after = dl.rescore(h, server.judge(**settings), on=h, into=tmp_path).history
-        assert "v2 (grader-2027-01-01)" in labels(after) and len(server.calls) == 6
+        assert "v2 (grader-2027-01-01)" in labels(after) and len(server.calls) == 3
 
 
 def test_a_changed_judge_cannot_repeat_a_declaration_in_another_folder(server, tmp_path):
@@ -113,3 +113,36 @@ def test_a_changed_judge_cannot_repeat_a_declaration_in_another_folder(server, t
     with pytest.raises(dl.ArgumentError, match="Another configuration has scored as v5"):
         dl.rescore(h, server.judge(same_as="v5", rubric_text="Edited."), into=tmp_path / "b")
     assert len(scores(dl.rescore(h, judge, into=tmp_path / "c").history)) == 4
+
+
+def test_an_edited_dict_never_reuses_the_old_verdicts(tmp_path):
+    weights = {"score": 2}
+    judge = dl.Judge(name="v5", function=lambda output: weights["score"], scale=(1, 5))
+    dl.rescore(history(1), judge)
+    dl.rescore(history(1), judge, into=tmp_path)
+    weights["score"] = 5
+    assert scores(dl.rescore(history(1), judge).history) == {"a-0": 5}
+    with pytest.raises(dl.ArgumentError, match="list or dict"):
+        dl.rescore(history(1), judge, into=tmp_path)
+
+
+def test_a_token_in_extra_body_is_sent_and_written_nowhere(server, tmp_path):
+    token = "tok-0123456789"
+    body = {"gateway": {"headers": [token]}, "response_format": {"type": "json_object"}}
+    server.answer = lambda call: token if call.item else "4"
+    judge = server.judge(extra_body=body)
+    result = dl.rescore(history(2), judge, into=tmp_path / "v5")
+    result.history.save(tmp_path / "saved")
+    assert server.calls[0].body["gateway"] == body["gateway"]
+    assert not any(token.encode() in p.read_bytes() for p in tmp_path.rglob("*") if p.is_file())
+    assert token not in str(judge.parts) and "json_object" in str(judge.parts)
+    assert dl.rescore(result.history, judge, on="a-0", into=tmp_path / "v5").to_pandas().reused[0]
+
+
+def test_a_token_that_an_earlier_release_stored_is_no_change_and_is_not_shown(server):
+    body = {"api_token": "tok-0123456789"}
+    judge = server.judge(extra_body=body)
+    stored_before = dict(judge.parts) | {"extra_body": body, "effort": "low"}
+    h = dl.rescore(history(1, judge_parts=stored_before), judge).history
+    assert dl.judge_changes(h, "v4", "v5").finding.startswith("From v4 to v5: effort changed")
+    assert "tok-" not in repr(dl.judge_changes(h, "v4", "v5"))

@@ -26,6 +26,7 @@ def stand_in(function=lambda output: int(output[-1]), **settings):
 
 def test_a_drawn_set_is_scored_and_its_folder_loads_to_the_same_result(server, tmp_path):
     later = rows(40, judge="v4", scored_at="2026-11-10T10:00:00Z", run="november")
+    later = [row | {"input": "asked again"} for row in later]
     source = write(tmp_path / "rows.jsonl", rows(40, run="august") + later)
     before = dl.load(source, scale=(1, 5))
     drawn = dl.rescore_set(before, n=30, by="topic")

@@ -1,9 +1,12 @@
+import _thread
 import errno
+import json
 import os
 import signal
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -36,7 +39,9 @@ def test_a_run_that_is_ended_midway_resumes(server, tmp_path, how, paid_twice):
 
     server.answer = answer
     process = start(server, tmp_path, 300)
-    process.communicate(timeout=120)
+    _, said = process.communicate(timeout=120)
+    if how == signal.SIGINT:
+        assert b"Verdicts are kept for" in said and said.count(b"File ") <= 2
     assert process.returncode != 0 and 26 <= len(dl.load(tmp_path / "v5").scores) < 300
     result = dl.rescore(history(300), server.judge(), into=tmp_path / "v5")
     assert scores(result.history) == deserved(300) and len(stored(tmp_path / "v5")) == 300
@@ -117,3 +122,47 @@ def test_a_folder_that_cannot_be_used_costs_nothing(server, tmp_path):
         with pytest.raises(dl.ReadError, match=message):
             dl.rescore(history(), server.judge(), into=tmp_path)
     assert not server.calls
+
+
+def test_long_reasons_share_a_file_and_a_torn_one_is_dropped(server, tmp_path):
+    server.answer = lambda call: json.dumps(json.loads(fair(call)) | {"reason": "x" * 9000})
+    dl.rescore(history(), server.judge(), into=tmp_path)
+    (file,) = tmp_path.glob("*.jsonl")
+    os.truncate(file, file.stat().st_size - 5000)
+    assert len(dl.load(tmp_path).scores) == 5
+    assert scores(dl.rescore(history(), server.judge(), into=tmp_path).history) == deserved(6)
+    assert len(server.calls) == 7
+
+
+def test_without_a_folder_the_same_call_still_resumes(server):
+    server.answer = lambda call: (402, {}, {}) if call.number == 5 else fair(call)
+    with pytest.raises(
+        dl.StoppedError, match=r"4 of 6 outputs in .*digline-lab-verdicts"
+    ) as caught:
+        dl.rescore(history(), server.judge(), concurrency=1)
+    assert caught.value._render_traceback_() == [f"StoppedError: {caught.value}"]
+    result = dl.rescore(history(), server.judge())
+    assert scores(result.history) == deserved(6) and len(server.calls) == 7
+    assert result.folder.parent == Path.cwd() / "digline-lab-verdicts"
+    assert dl.rescore(history(), server.judge(name="renamed")).folder == result.folder
+    assert dl.rescore(history(), server.judge(effort="low")).folder != result.folder
+
+
+def test_an_interrupt_is_answered_before_the_calls_in_flight_end(server, monkeypatch):
+    said, answered = [], threading.Event()
+
+    def slow(call):
+        if call.number == 3:
+            _thread.interrupt_main()
+            answered.wait(30)
+        return fair(call)
+
+    server.answer = slow
+    monkeypatch.setattr("builtins.print", lambda *words, **_: (said.extend(words), answered.set()))
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt, match="kept for 3 of 6") as caught:
+            dl.rescore(history(), server.judge(), concurrency=1, progress=False)
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    assert "kept for 2 of 6" in said[1] and len(caught.value._render_traceback_()) == 1

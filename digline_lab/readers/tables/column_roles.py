@@ -18,6 +18,7 @@ from digline_lab.schema import OUTPUT_COLUMNS, SCORE_COLUMNS, ReadOptions
 PROVENANCE = (
     "rescore_of",
     "text_sha",
+    "shared_call",
     "input_tokens",
     "output_tokens",
     "format_version",

@@ -1,0 +1,210 @@
+"""Draw a re-score set wave by wave, each from what the earlier ones showed.
+
+A wave is kept in the folder once it is drawn. A resumed call then scores the very same outputs,
+whichever verdicts its history already has.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from digline_lab import hashing, records
+from digline_lab.analyses.arguments import whole_number
+from digline_lab.analyses.compare import Comparison, compare
+from digline_lab.analyses.plan import plan
+from digline_lab.analyses.rescore_set import rescore_set
+from digline_lab.errors import ArgumentError, NotComparableError
+from digline_lab.fingerprints import digest
+from digline_lab.history import History
+from digline_lab.history.strata import By, names_of
+from digline_lab.judging.judge_identity import Identity, rows_by
+
+_FIRST_SHARE = 1 / 3  # of n
+_FEWEST_FIRST = 30  # a smaller first wave shows too little to steer a second
+_FIRST_FOR_WIDTH = 100
+_LEAST_GROWTH, _MOST_GROWTH = 1.2, 2.0  # from one wave's set to the next, toward a width
+
+
+class _Wave(records.Record):
+    """The keys and the design of the outputs that one wave drew."""
+
+    what = "re-score wave"
+    outputs: list[dict[str, Any]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Goal:
+    """When to stop drawing: at `n` outputs, or at a headline no wider than `width`."""
+
+    n: int | None
+    width: float | None
+    by: By
+    seed: int
+
+    def __post_init__(self) -> None:
+        whole_number("seed", self.seed, 0)
+        if self.n is not None:
+            whole_number("n", self.n, 1)
+        width = self.width
+        is_number = isinstance(width, Real) and not isinstance(width, bool)
+        if width is not None and not (is_number and 0 < width < math.inf):
+            raise ArgumentError(f"width must be a number above 0; got {width!r}.")
+
+    @property
+    def first_size(self) -> int:
+        """The size of the first wave."""
+        if self.width is not None:
+            return min(self.n or _FIRST_FOR_WIDTH, _FIRST_FOR_WIDTH)
+        assert self.n is not None
+        third = round(self.n * _FIRST_SHARE)
+        return third if third >= _FEWEST_FIRST else self.n
+
+
+class Waves:
+    """The waves toward one goal.
+
+    Attributes
+    ----------
+    sizes
+        What each wave so far brought the set to.
+    notes
+        Why the drawing ended, where that is not plain.
+    """
+
+    def __init__(
+        self, history: History, identity: Identity, goal: Goal, *, criterion: str, folder: Path
+    ) -> None:
+        self.goal = goal
+        self.sizes: list[int] = []
+        self.notes: list[str] = []
+        self._options: dict[str, Any] = {
+            "by": goal.by,
+            "to": identity.label,
+            "criterion": criterion,
+        }
+        self._folder = folder
+        self._series = digest(
+            {
+                "judge": identity.judge.digest,
+                "criterion": criterion,
+                "by": names_of(goal.by),
+                "seed": int(goal.seed),
+                "first period": history.periods[:1],
+                "population": _population(history, criterion, identity.fingerprint),
+            }
+        )
+        if goal.width is not None and len(history.periods) < 2:
+            raise ArgumentError(
+                "width is that of the change between the last two periods, and this history has "
+                "only one. Give n instead."
+            )
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether the set has reached `n`, so that no wave can follow."""
+        return self.sizes[-1:] == [self.goal.n]
+
+    def draw_next(self, history: History, *, keep: bool) -> pa.Table | None:
+        """Return the next wave's outputs, or None if the goal is met.
+
+        `history` has the verdicts so far. With `keep`, the wave is stored for a later call.
+        """
+        while (size := self._next_size(history)) is not None:
+            self.sizes.append(int(size))
+            outputs = self._outputs(history, keep=keep)
+            if outputs:  # or else earlier re-scores fill this wave
+                return pa.Table.from_pylist(outputs)
+        return None
+
+    def outputs_to_come(self, history: History) -> int:
+        """Count the outputs that the waves after the last one drawn will add, toward `n`."""
+        if self.is_complete or self.goal.width is not None:
+            return 0
+        so_far = plan(history, n=self.sizes[-1], **self._options).calls
+        return plan(history, n=self.goal.n, **self._options).calls - so_far
+
+    def _next_size(self, history: History) -> int | None:
+        if not self.sizes:
+            return self.goal.first_size
+        if self.goal.width is not None:
+            return self._size_for_width(history, self.goal.width)
+        return None if self.is_complete else self.goal.n
+
+    def _outputs(self, history: History, *, keep: bool) -> list[dict[str, Any]]:
+        """Return the last wave's outputs, as they were first drawn."""
+        path = self._folder / f".{digest({self._series: self.sizes})}.wave"
+        if path.exists():
+            return _Wave.read(path).outputs
+        drawn = rescore_set(history, n=self.sizes[-1], seed=self.goal.seed, **self._options)
+        wave = _Wave(outputs=msgspec.to_builtins(drawn.keys_table.to_pylist()))
+        if keep and wave.outputs:
+            wave.write(path)
+        return wave.outputs
+
+    def _size_for_width(self, history: History, width: float) -> int | None:
+        """Split the headline's variance into traffic and re-score, and plan for the latter."""
+        size = self.sizes[-1]
+        try:
+            headline = compare(history, **self._options)
+        except NotComparableError:
+            headline = None
+        now = plan(history, n=size, **self._options)
+        has_more = len(now.table) > 0 and not self.is_complete
+        wanted = size * _MOST_GROWTH
+        if headline is not None:
+            reached = headline.product.high - headline.product.low
+            compared = now.table[now.table["period"].isin([headline.before, headline.after])]
+            from_rescore = float(np.linalg.norm(compared["width"]))
+            from_traffic = math.sqrt(max(reached**2 - from_rescore**2, 0))
+            # Until the re-score's part is the smaller by far, the traffic's is poorly known.
+            is_hopeless = from_traffic >= width and from_rescore < reached / 2
+            if reached <= width or is_hopeless or not has_more:
+                self.notes.append(_width_note(headline, width, from_traffic, is_hopeless))
+                return None
+            if from_traffic < width:
+                shrink = math.sqrt(width**2 - from_traffic**2) / from_rescore
+                wanted = plan(history, width=now.width * shrink, **self._options).n
+        elif not has_more:
+            self.notes.append("The last two periods still cannot be compared. See compare().")
+            return None
+        bounded = min(max(wanted, size * _LEAST_GROWTH), size * _MOST_GROWTH)
+        return min(math.ceil(bounded), self.goal.n or math.ceil(bounded))
+
+
+def _width_note(headline: Comparison, width: float, from_traffic: float, is_hopeless: bool) -> str:
+    reached = headline.product.high - headline.product.low
+    opening = (
+        f"The interval of the product's change from {headline.before} to {headline.after} is "
+        f"{reached:.3g} wide"
+    )
+    if reached <= width:
+        return f"{opening}, within width={width:g}."
+    if is_hopeless:
+        return (
+            f"{opening}. No re-score would bring it to width={width:g}: the sampling of traffic "
+            f"alone makes it about {from_traffic:.2g}."
+        )
+    return f"{opening}, which misses width={width:g}. Raise n, if outputs are left to score."
+
+
+def _population(history: History, criterion_name: str, fingerprint: str) -> int:
+    """Identify the outputs that other judges scored, whatever this one has scored since."""
+    criterion = history.criterion(criterion_name)
+    is_model = np.array([judge.kind == "model" for judge in criterion.judges])[criterion.judge]
+    by_others = is_model & ~rows_by(criterion, fingerprint)
+    outputs = history.tables.outputs
+    in_population = np.zeros(len(outputs), bool)
+    in_population[criterion.output[by_others]] = True
+    digests = history.dating[0].astype(np.uint64)
+    for key in ("item_id", "tenant", "suite", "run", "variant"):
+        if key in outputs.column_names:
+            digests = hashing.scramble(digests + hashing.hashes(outputs[key]))
+    return int(digests[in_population].sum())
