@@ -2,6 +2,8 @@
 
 python benchmarks/rescoring.py speed [--outputs 6400] [--concurrency 64] [--latency 0.2]
 python benchmarks/rescoring.py memory [--outputs 100000]
+python benchmarks/rescoring.py limit [--outputs 200] [--rate 10]
+python benchmarks/rescoring.py growth
 """
 
 from __future__ import annotations
@@ -9,13 +11,15 @@ from __future__ import annotations
 import argparse
 import asyncio
 import json
+import math
 import multiprocessing
 import re
 import socket
 import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import digline_lab as dl
@@ -33,13 +37,53 @@ _BODY = json.dumps(
     }
 ).encode()
 _HEAD = b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n"
+_REFUSAL = b"HTTP/1.1 429 Too Many Requests\r\n%bcontent-length: 0\r\n\r\n"
+_ANNOUNCEMENTS: dict[str, Callable[[float], bytes]] = {
+    "retry-after-ms": lambda wait: b"retry-after-ms: %d\r\n" % math.ceil(wait * 1000),
+    "retry-after": lambda wait: b"retry-after: %d\r\n" % math.ceil(wait),
+    "unannounced": lambda wait: b"",
+}
 
 
-def serve(listener: socket.socket, latency: float) -> None:
+class Limit:
+    """A rate limit: a bucket that holds a second's calls, or a sliding window of a second."""
+
+    def __init__(self, rate: int, kind: str, announcement: str, blackout: float = 0) -> None:
+        self.rate, self.kind, self.announcement, self.blackout = rate, kind, announcement, blackout
+        self.refusals = multiprocessing.Value("i", 0)
+        self._admitted: list[float] = []
+        self._tokens, self._filled = float(rate), time.monotonic()
+
+    def refusal(self) -> bytes | None:
+        """Admit a call, or return the response that refuses it."""
+        now = time.monotonic()
+        wait = self._bucket(now) if self.kind == "bucket" else self._window(now)
+        if self.blackout and len(self._admitted) == 2 * self.rate:
+            wait = max(wait, self._admitted[-1] + self.blackout - now)
+        if wait > 0:
+            self.refusals.value += 1
+            return _REFUSAL % _ANNOUNCEMENTS[self.announcement](wait)
+        self._admitted.append(now)
+        self._tokens -= 1
+        return None
+
+    def _bucket(self, now: float) -> float:
+        self._tokens = min(self.rate, self._tokens + (now - self._filled) * self.rate)
+        self._filled = now
+        return (1 - self._tokens) / self.rate
+
+    def _window(self, now: float) -> float:
+        return self._admitted[-self.rate] + 1 - now if len(self._admitted) >= self.rate else 0
+
+
+def serve(listener: socket.socket, latency: float, limit: Limit | None) -> None:
     async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         try:
             while head := await reader.readuntil(b"\r\n\r\n"):
                 await reader.readexactly(int(re.findall(rb"(?i)content-length: (\d+)", head)[0]))
+                if refusal := limit and limit.refusal():
+                    writer.write(refusal)
+                    continue
                 await asyncio.sleep(latency)
                 writer.write(_HEAD % len(_BODY) + _BODY)
         except (asyncio.IncompleteReadError, ConnectionError):
@@ -128,27 +172,76 @@ def memory(judge: dl.Judge, folder: Path, options: argparse.Namespace) -> None:
     print(f"peak              {max(rss for _, rss in seen) / 1e6:5.0f} MB")
 
 
+def limited(folder: Path, options: argparse.Namespace) -> None:
+    """Time the calls beyond the first second's, which any limit lets through at once."""
+    outputs, rate = options.outputs or 200, options.rate
+    h = history(folder, outputs)
+    limits = [Limit(rate, kind, said) for kind in ("bucket", "window") for said in _ANNOUNCEMENTS]
+    for number, limit in enumerate([*limits, Limit(rate, "bucket", "unannounced", blackout=60)]):
+        with judge_at_loopback(options.latency, limit) as judge:
+            start = time.perf_counter()
+            result = dl.rescore(h, judge, into=folder / str(number), progress=False)
+            seconds = time.perf_counter() - start - limit.blackout
+        print(
+            f"{limit.kind:7} {limit.announcement:15} {limit.blackout:2} s of refusals: "
+            f"{result.to_pandas().scored[0]} of {outputs} scored at "
+            f"{(outputs - rate) / seconds / rate:.0%} of the limit, "
+            f"{limit.refusals.value} refusals",
+            flush=True,
+        )
+
+
+def growth(folder: Path) -> None:
+    """Time the reading and checking of the texts, which a dry run does in full."""
+    judge, seconds = dl.Judge(function=lambda output: 4, scale=(1, 5)), []
+    for outputs in (20_000, 200_000):
+        h = history(folder, outputs)
+        start = time.process_time()
+        dl.rescore(h, judge, into=folder / "v5", dry_run=True)
+        seconds.append(time.process_time() - start)
+        print(f"{outputs:7,} outputs: {seconds[-1]:.2f} s of CPU")
+    print(f"{seconds[1] / seconds[0]:.1f} times as long")
+
+
+@contextmanager
+def judge_at_loopback(latency: float, limit: Limit | None = None) -> Iterator[dl.Judge]:
+    with socket.create_server(("127.0.0.1", 0), backlog=1024) as listener:
+        server = multiprocessing.Process(target=serve, args=(listener, latency, limit), daemon=True)
+        server.start()
+        try:
+            yield dl.Judge(
+                name="v5",
+                base_url=f"http://127.0.0.1:{listener.getsockname()[1]}/v1",
+                model="grader-2026-05-20",
+                rubric_text="Score the answer from 1 to 5.",
+                scale=(1, 5),
+                prices=(1, 5),
+            )
+        finally:
+            server.terminate()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("measure", choices=["speed", "memory"], nargs="?", default="speed")
+    measures = ["speed", "memory", "limit", "growth"]
+    parser.add_argument("measure", choices=measures, nargs="?", default="speed")
     parser.add_argument("--outputs", type=int)
     parser.add_argument("--concurrency", type=int, default=64)
     parser.add_argument("--latency", type=float, default=0.2)
+    parser.add_argument("--rate", type=int, default=10, help="calls a second")
     options = parser.parse_args()
-    measure, latency = (speed, options.latency) if options.measure == "speed" else (memory, 0)
-    with socket.create_server(("127.0.0.1", 0), backlog=1024) as listener:
-        server = multiprocessing.Process(target=serve, args=(listener, latency), daemon=True)
-        server.start()
-        judge = dl.Judge(
-            name="v5",
-            base_url=f"http://127.0.0.1:{listener.getsockname()[1]}/v1",
-            model="grader-2026-05-20",
-            rubric_text="Score the answer from 1 to 5.",
-            scale=(1, 5),
-            prices=(1, 5),
-        )
-        with tempfile.TemporaryDirectory() as folder:
-            measure(judge, Path(folder), options)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        if options.measure == "limit":
+            limited(folder, options)
+        elif options.measure == "growth":
+            growth(folder)
+        elif options.measure == "speed":
+            with judge_at_loopback(options.latency) as judge:
+                speed(judge, folder, options)
+        else:
+            with judge_at_loopback(0) as judge:
+                memory(judge, folder, options)
 
 
 if __name__ == "__main__":
