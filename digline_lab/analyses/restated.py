@@ -36,6 +36,8 @@ class Prediction:
         The expected score of an output of each of `cells`, and its variance.
     own
         Their weighted mean, by the period's own re-scores. `mean` is held near it.
+    put_back
+        For each of `cells`, what undoes the route's adjustment.
     blind, not_returned
         As in `Reach`.
     """
@@ -48,6 +50,7 @@ class Prediction:
     mean: Floats
     variance: Floats
     own: OwnEstimate | None
+    put_back: Floats
     blind: Bools
     not_returned: float
 
@@ -60,6 +63,7 @@ class Prediction:
             error = self.own.error_of(dot(natural, self.mean), confidence)
             return error.times(float(shares.sum()))
         own = self.route.bridge.own_estimate(self.cells.take(used), shares[used])
+        own = own.plus(dot(shares, self.put_back), 0.0)
         return own.error_of(dot(shares, self.mean), confidence)
 
 

@@ -119,11 +119,12 @@ class Restater:
                 refusals.append(allowed)
                 continue
             mean, variance = route.predict(described)
-            own = None
+            own, put_back = None, route.put_back(np.unique(cube.home[unseen]))
             if len(unseen):
                 shares = described.weight / described.weight.sum()
-                own = route.bridge.own_estimate(described, shares)
-                mean = _shifted(mean, shares, own.limited(dot(shares, mean)), self.scope.scale(to))
+                own = route.bridge.own_estimate(described, shares).plus(dot(shares, put_back), 0.0)
+                wanted = own.limited(dot(shares, mean + put_back))
+                mean = _shifted(mean, shares, wanted, self.scope.scale(to))
             prediction = Prediction(
                 route=route,
                 unseen=unseen,
@@ -133,6 +134,7 @@ class Restater:
                 mean=mean,
                 variance=variance,
                 own=own,
+                put_back=put_back,
                 blind=allowed.blind,
                 not_returned=allowed.not_returned,
             )
@@ -198,7 +200,7 @@ class Restater:
 
 def _shifted(means: Floats, shares: Floats, wanted: float, scale: Scale) -> Floats:
     """Move some means toward one end of the scale, until their weighted mean is as wanted."""
-    gap = wanted - dot(shares, means)
+    gap = min(max(wanted, scale[0]), scale[1]) - dot(shares, means)
     room = scale[gap > 0] - means
     return means + room * gap / (dot(shares, room) or 1.0)
 

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from digline_lab.analyses.adjustment import Adjustment, adjustment
 from digline_lab.analyses.scope import Scope
 from digline_lab.columns import Bools, Floats, Ints
 from digline_lab.history.readings import UNSCORED
@@ -83,14 +84,24 @@ class Route:
         return pairs.where(self.homes[pairs.home])
 
     @cached_property
+    def adjustment(self) -> Adjustment | None:
+        """What the rest of the history predicts of a direct route's pairs, where that helps."""
+        if self.onward:
+            return None
+        judges = self.judges[0], self.judges[1]
+        return adjustment(self.scope, self.cube, judges, self.homes, self.pairs)
+
+    @cached_property
     def bridge(self) -> Bridge:
         scope, cube, pairs = self.scope, self.cube, self.pairs
-        old, new = self.judges[0], self.judges[-1]
+        old, new, scores = self.judges[0], self.judges[-1], self._carried[0]
+        if self.adjustment:
+            pairs, scores = self.adjustment.pairs, self.adjustment.pairs.new
         population, _ = describe(cube, cube.routine & self.homes[cube.home])
         place = np.cumsum(self.homes) - 1
         return fit(
             population,
-            Pairs(place[pairs.home], pairs.old, self._carried[0], pairs.n, pairs.item),
+            Pairs(place[pairs.home], pairs.old, scores, pairs.n, pairs.item),
             old_scale=scope.scale(old),
             new_scale=scope.scale(new),
             comparable=scope.comparable(old, new),
@@ -120,7 +131,12 @@ class Route:
     def predict(self, cells: Cells) -> tuple[Floats, Floats]:
         """Return the expected score of an output of each cell, and its variance."""
         mean, variance = self.bridge.predict(cells)
+        variance += self.adjustment.variance if self.adjustment else 0.0
         return mean, variance + np.average(self._carried[1], weights=self.pairs.n)
+
+    def put_back(self, homes: Ints) -> Floats:
+        """Return what to add to the predictions for some cells' outputs that were not re-scored."""
+        return self.adjustment.rest[homes] if self.adjustment else np.zeros(len(homes))
 
     def carry(self, cells: Ints) -> tuple[Floats, Floats]:
         """Return the same for cells of the cube that the next judge of a chain scored."""
