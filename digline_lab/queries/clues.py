@@ -50,14 +50,10 @@ class CluedPairs:
 
 def clued_pairs(cube: Cube, old: int, new: int, clues: Clues) -> CluedPairs:
     """Fetch the pairs with their clues. The query returns one row per re-scored output."""
-    rows = _over_clues(
-        cube,
-        old,
-        new,
-        clues,
-        source="rescores where judge = $new and band >= 0 and",
-        sql=f"select {_CELL}, routine_value, value, weight, item, {{names}} from clued order by output",
-    )
+    columns = f"{_CELL}, routine_value, value, weight, item"
+    sql = f"select {columns}, {{names}} from clued order by output"
+    source = "rescores where judge = $new and band >= 0 and"
+    rows = _over_clues(cube, old, new, clues, source=source, sql=sql)
     return CluedPairs(
         home=cube.find_home(rows),
         old=rows["routine_value"],
