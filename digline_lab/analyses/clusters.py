@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import pyarrow as pa
 from scipy import special
 
-from digline_lab.history.readings import Readings
+from digline_lab.history.readings import SHARED_CALL, Readings
 from digline_lab.history.strata import VARIANT, column, has_few_values
 from digline_lab.queries import clusters as query
 from digline_lab.queries.relations import CALENDAR
@@ -36,6 +36,8 @@ def clustering(readings: Readings, declared: str | None) -> Clustering | None:
     """Return the declared clusters, or the candidate with the largest design effect that the
     data supports. Declaring ``item_id`` says that there are none beyond the items."""
     name = declared or _search(readings)
+    if name in (None, "item_id") and readings.shares_calls:
+        return Clustering(SHARED_CALL, declared=True, crosses_items=readings.items_recur)
     if name is None or name == "item_id":
         return None
     crosses = readings.items_recur and query.crosses_items(readings, name)
@@ -45,6 +47,8 @@ def clustering(readings: Readings, declared: str | None) -> Clustering | None:
 def notes(clusters: Clustering | None) -> list[str]:
     if clusters is None:
         return []
+    if clusters.name == SHARED_CALL:
+        return ["Intervals treat the outputs that share one call to the judge as a cluster."]
     unit = clusters.name if clusters.name in CALENDAR else repr(clusters.name)
     if clusters.declared:
         return [f"Intervals treat the outputs of one {unit} as a cluster."]

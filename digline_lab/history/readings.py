@@ -22,6 +22,7 @@ from digline_lab.stats.cells import bands
 T = TypeVar("T")
 UNSCORED = -1  # the band of a reading that has no value
 NO_DESIGN = -1
+SHARED_CALL = "shared_call"  # one verdict that stands for several identical requests
 # The judges that re-scored one output, each with whether it gave a score.
 Rescorers = Mapping[int, bool]
 
@@ -37,7 +38,7 @@ class Readings:
     routine
         One row for each output of the history: its `period` (-1 leaves it out), its routine
         `judge`, that judge's `value` and `band`, and its `rescorers`. Where the history has them
-        it also holds `item`, `weight`, `at` (the output's date) and `scored_at`.
+        it also holds `item`, `weight`, `at` (the output's date), `scored_at` and `shared_call`.
     rescores
         One row for each further judge of an output: `output`, `judge`, `value`, `band`, `design`,
         and whether the rows `declared` that they were no routine scores.
@@ -82,6 +83,10 @@ class Readings:
     @property
     def items_recur(self) -> bool:
         return "item" in self.routine.column_names
+
+    @property
+    def shares_calls(self) -> bool:
+        return SHARED_CALL in self.routine.column_names
 
     @property
     def dated(self) -> bool:

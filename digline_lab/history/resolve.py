@@ -18,6 +18,7 @@ from digline_lab.history.design import Design
 from digline_lab.history.meaning import Meaning
 from digline_lab.history.readings import (
     NO_DESIGN,
+    SHARED_CALL,
     Readings,
     bands_of,
     code_rescorers,
@@ -88,6 +89,8 @@ def resolve(
     table = {"period": period, **vars(routine), "rescorers": code, **_facts(outputs)}
     if weight is not None:
         table["weight"] = weight
+    if (calls := _shared_calls(criterion, outputs)) is not None:
+        table[SHARED_CALL] = calls
 
     if blended:
         notes.append(
@@ -264,6 +267,22 @@ def _facts(outputs: pa.Table) -> dict[str, pa.ChunkedArray]:
     if "scored_at" in held:
         facts["scored_at"] = times[-1]
     return facts
+
+
+def _shared_calls(criterion: Criterion, outputs: pa.Table) -> pa.Array | None:
+    """Code the outputs that share a verdict with another item. Returns None where none does."""
+    if SHARED_CALL not in criterion.block.column_names:
+        return None
+    call, calls = columns.encode(criterion.block[SHARED_CALL])
+    rows = np.flatnonzero(call >= 0)
+    item = criterion.output[rows]
+    if ITEM in outputs.column_names:
+        item = outputs[ITEM].to_numpy()[item]
+    _, example = number(call[rows], item)
+    rows = rows[np.bincount(call[rows][example], minlength=len(calls))[call[rows]] > 1]
+    codes = np.full(len(outputs), -1, np.int32)
+    codes[criterion.output[rows]] = call[rows]
+    return pa.array(codes, mask=codes < 0) if len(rows) else None
 
 
 def _name_of_measure(criterion: Criterion, measure: str, meaning: Meaning) -> str:

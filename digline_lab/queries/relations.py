@@ -24,7 +24,7 @@ import pandas as pd
 import pyarrow as pa
 
 from digline_lab import columns, engine
-from digline_lab.history.readings import NO_DESIGN, Readings
+from digline_lab.history.readings import NO_DESIGN, SHARED_CALL, Readings
 from digline_lab.history.strata import Column, cluster_codes
 from digline_lab.periods import DAY
 
@@ -80,7 +80,9 @@ def run(
     """
     further = dict(per_output or {})
     coded = {f"code_{i}": column.codes for i, column in enumerate(strata)}
-    if cluster in readings.outputs.column_names:
+    if cluster == SHARED_CALL and readings.shares_calls:
+        coded["cluster_code"] = readings.routine[SHARED_CALL]
+    elif cluster in readings.outputs.column_names:
         coded["cluster_code"] = cluster_codes(readings, str(cluster))
     routine, rescores = _tables(readings, further | coded, numbered=numbered)
     routine_columns, rescore_columns = (
