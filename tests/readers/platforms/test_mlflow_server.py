@@ -3,6 +3,7 @@
 import sys
 
 import httpx
+import pandas as pd
 import pytest
 
 import digline_lab as dl
@@ -120,5 +121,14 @@ def test_pages_of_the_api_give_no_text_that_was_cut_short(mlflow, evaluated):
     assert texts(history) - {None} <= set(ANSWERS)
 
 
-def test_the_guides_lines(mlflow, evaluated):
-    assert summary(follow_the_guide("MLflow", mlflow=mlflow)) == EXPECTED
+def test_the_guides_lines_on_traces_that_are_judged_months_later(mlflow, evaluated):
+    from mlflow.entities import AssessmentSource
+
+    source = AssessmentSource("LLM_JUDGE", "fake:/v1")
+    for n, day in enumerate(["2026-05-04", "2026-08-03"] * 3):
+        span = mlflow.start_span_no_context("answer", start_time_ns=pd.Timestamp(day).value)
+        span.end(outputs="An answer.")
+        mlflow.flush_trace_async_logging()
+        mlflow.log_feedback(trace_id=span.trace_id, name="quality", value=n % 5 + 1, source=source)
+    history = follow_the_guide("MLflow", mlflow=mlflow)
+    assert list(history.periods)[:2] == ["2026Q2", "2026Q3"]
