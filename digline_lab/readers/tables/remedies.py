@@ -75,16 +75,23 @@ def refuse_blends(
     roles: Mapping[str, Any], strata: Mapping[str, Any], options: ReadOptions
 ) -> None:
     """Refuse a table in which a further column tells criteria or judges apart."""
+    judge_names = _judge_names(strata)
     for name, cells in strata.items():
         key = header_key(name)
         may_be_criterion = re.fullmatch(f"{_CRITERION}|{_EITHER}", key) and "score" in roles
-        may_be_judge = re.fullmatch(f"{_JUDGE}|{_EITHER}", key) and options.judge is not None
+        may_be_judge = re.fullmatch(judge_names, key) and options.judge is not None
         may_be_criterion = may_be_criterion and _is_open("criterion", name, roles, options)
         if may_be_criterion and _varies_within_outputs(cells, roles):
             raise _blend(name, "criterion", "an item has rows with several values of", options)
         may_be_judge = may_be_judge and _is_open("judge", name, roles, options)
         if may_be_judge and len(col.encode(cells)[1]) > 1:
             raise _blend(name, "judge", "its rows have several values of", options)
+
+
+def _judge_names(columns: Mapping[str, Any]) -> str:
+    """Return a pattern for the columns that may name a judge. Phoenix calls it an identifier."""
+    is_phoenixs = "annotatorkind" in map(header_key, columns)
+    return f"{_JUDGE}|{_EITHER}" + ("|identifier" if is_phoenixs else "")
 
 
 def _is_open(role: str, name: str, roles: Mapping[str, Any], options: ReadOptions) -> bool:
@@ -111,6 +118,9 @@ def _advice(
 ) -> str:
     """Return a call that would read the table, or what to add where no column could serve."""
     samples = {name: values for name, values in samples.items() if values}
+    judge_names = _judge_names(samples)
+    rows = max(map(len, samples.values()), default=0)
+    is_filled = {name: len(values) == rows for name, values in samples.items()}
     mapping: dict[str, Any] = {}
 
     def claim(role: str, candidates: list[str]) -> None:
@@ -126,7 +136,7 @@ def _advice(
         names = _named(samples, _CRITERION)
         claim("criterion", [name for name in names if _are_few_words(samples[name])])
     if "judge" in missing or options.judge is not None:
-        claim("judge", _named(samples, _JUDGE) or _named(samples, _EITHER))
+        claim("judge", _named(samples, _JUDGE) or _named(samples, judge_names))
     if "item_id" in missing:
         claim("item_id", _ending(samples, _ITEM))
     scores = _score_columns(samples) if "score" in missing else []
@@ -140,9 +150,11 @@ def _advice(
         return "No column holds numbers or verdicts. Add a column score."
     lacks_judge = "judge" in missing and "judge" not in mapping
     call = [remedy(options.columns, mapping)] if mapping else []
-    call += ['judge="v4"'] if lacks_judge else []
-    advice = f"Say {', '.join(call)}"
-    advice += " if one judge scored every row." if lacks_judge else "."
+    condition = ""
+    if lacks_judge or ("judge" in missing and not is_filled[mapping["judge"]]):
+        call.append('judge="v4"')
+        condition = f" if one judge scored every row{'' if lacks_judge else ' that names none'}"
+    advice = f"Say {', '.join(call)}{condition}."
     if "criteria" in mapping and "judge" not in (*mapping, *layout.roles):
         by_judge = {"judges" if role == "criteria" else role: v for role, v in mapping.items()}
         advice += f" If those columns are judges, say {remedy(options.columns, by_judge)}."

@@ -156,6 +156,15 @@ def test_ragas():
     assert (means(history)["quality", "v4"], list(history.periods)) == (2.727273, ["2026Q4"])
 
 
+def test_half_a_mapping_of_an_export_is_completed_rightly():
+    columns = {"item_id": "span_id", "score": "result.score"}
+    assert means(pasted(EXPORTS / "phoenix/span_annotations.csv", columns=columns)) == {
+        ("quality", "v1"): 2.75,
+        ("quality", "v2"): 3.583333,
+        ("overwritten", "v4"): 3.583333,
+    }
+
+
 def test_a_duckdb_file(tmp_path):
     path = tmp_path / "scores.duckdb"
     with duckdb.connect(path) as connection:
