@@ -18,7 +18,7 @@ from digline_lab.readers.local_copies import LocalCopies
 from digline_lab.readers.platforms import exports, long_table
 from digline_lab.readers.platforms.fields import plain
 from digline_lab.readers.progress import Progress
-from digline_lab.readers.tables import column_roles, excel, frames, table_reader
+from digline_lab.readers.tables import column_roles, excel, frames, json_rows, table_reader
 from digline_lab.readers.tables.table_reader import Part, Unfamiliar, Unrelated
 from digline_lab.schema import OUTPUT_COLUMNS, Aside, ReadOptions, Tables
 
@@ -46,6 +46,7 @@ class Dispatcher:
         self._waiting_bytes = 0
         self._tool_files: dict[str, list[File]] = {}
         self._exports: dict[str, list[exports.Export]] = {}  # by platform
+        self._if_no_export: dict[str, list[str]] = {}  # their faults as plain tables
 
     def read(self, sources: Sequence[Any]) -> list[Tables]:
         """Return the tables of all sources, or raise one error that lists every bad file."""
@@ -63,10 +64,9 @@ class Dispatcher:
         for tool, files in self._tool_files.items():
             with self._collecting_faults():
                 self._keep(TOOLS[tool].read(files, self.options), headers=[])
-        for group in self._exports.values():
+        for platform in self._exports:
             with self._collecting_faults():
-                headers = [header for export in group for header in export.headers]
-                self._keep(long_table.tables(group, self.options), headers)
+                self._read_exports(platform)
         raise_together([untagged(fault) for fault in self.faults])
         aside = (*discovery.aside, *self.aside)
         if not self.results:
@@ -92,13 +92,23 @@ class Dispatcher:
         """If the table turns out to lack our columns, read it as a platform's export."""
         try:
             yield
-        except Unfamiliar:
+        except Unfamiliar as error:
             with table_reader.naming_faults(part, self.options):
                 export = exports.read(part, self.options)
             if export is None:
                 raise
+            if error.looks_scored:
+                self._if_no_export.setdefault(export.platform.format, []).append(str(error))
             self._exports.setdefault(export.platform.format, []).append(export)
             self.progress.advance(len(export.outputs))
+
+    def _read_exports(self, platform: str) -> None:
+        group = self._exports[platform]
+        if not any(output.assessments for export in group for output in export.outputs):
+            # Such as spans to which the analyst added a column of grades.
+            self.faults += self._if_no_export.get(platform, [])
+        headers = [header for export in group for header in export.headers]
+        self._keep(long_table.tables(group, self.options), headers)
 
     def _keep(self, result: Tables | list[Aside], headers: list[str]) -> None:
         self.headers.update(dict.fromkeys(headers))
@@ -220,7 +230,7 @@ def _each_source(sources: Sequence[Any]) -> Iterator[Any]:
         elif isinstance(source, Mapping) and not exports.is_whole(source):
             rows.append(source)
         elif isinstance(source, Mapping):
-            others.append([source])
+            others.append([] if json_rows.is_empty_page(source) else [source])
         elif isinstance(source, list) and all(isinstance(plain(row), Mapping) for row in source):
             others.append([plain(row) for row in source])
         else:
@@ -229,10 +239,9 @@ def _each_source(sources: Sequence[Any]) -> Iterator[Any]:
                 f"not {type(source).__name__}."
             )
     if rows:
-        if all(
-            isinstance(cell, Sized) and not isinstance(cell, str | Mapping)
-            for cell in rows[0].values()
-        ):
+        cells = rows[0].values()
+        has_columns = all(isinstance(cell, Sized) and not isinstance(cell, str) for cell in cells)
+        if has_columns and not exports.platform_of(rows[0]):
             raise ArgumentError("A dict is read as one row. For columns, use pd.DataFrame(...).")
         yield rows
     yield from others

@@ -134,16 +134,27 @@ def _join_rejudged(runs: list[list[Output]]) -> None:
         if any(output.digest is None for output in run):
             continue
         holders = [earlier for earlier in range(later) if answers[later] <= answers[earlier]]
-        if holders and not any(judges[later] <= judges[earlier] for earlier in holders):
+        if holders and not any(_are_alike(judges[later], judges[each]) for each in holders):
             original = runs[holders[-1]][0]
             for output in run:
                 output.produced_at = original.produced_at
                 output.columns["run"] = original.columns["run"]
 
 
-def _judges_in(run: list[Output]) -> set[str]:
-    assessments = [assessment for output in run for assessment in output.assessments]
-    return {repr((each.criterion, each.scorer.parts)) for each in assessments if each.scorer}
+def _judges_in(run: list[Output]) -> dict[str, set[str]]:
+    """Return the configurations that scored each criterion."""
+    judges = defaultdict(set)
+    for output in run:
+        for assessment in output.assessments:
+            if assessment.scorer:
+                judges[assessment.criterion].add(repr(assessment.scorer.parts))
+    return judges
+
+
+def _are_alike(later: dict[str, set[str]], earlier: dict[str, set[str]]) -> bool:
+    """Tell whether two runs share criteria, and have the same judges on all of those."""
+    shared = later.keys() & earlier.keys()
+    return bool(shared) and all(later[criterion] <= earlier[criterion] for criterion in shared)
 
 
 PLATFORM = Platform(

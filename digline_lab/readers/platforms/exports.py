@@ -139,6 +139,12 @@ def is_whole(source: Mapping[Any, Any]) -> bool:
     return _page(source) is not None
 
 
+def platform_of(fields: Mapping[Any, Any]) -> Platform | None:
+    """Return the platform that a record is from, if any."""
+    record = Record(fields)
+    return next((platform for platform in PLATFORMS.values() if platform.recognises(record)), None)
+
+
 def _each_entry(
     part: Part,
     options: ReadOptions,
@@ -151,13 +157,11 @@ def _each_entry(
 
     def on_record(place: int | None, fields: Mapping[Any, Any]) -> None:
         nonlocal platform, count
-        outer = Record(fields)
+        platform = platform or platform_of(fields)
         if platform is None:
-            platform = next((each for each in PLATFORMS.values() if each.recognises(outer)), None)
-            if platform is None:
-                raise _NotAnExport
+            raise _NotAnExport
         try:
-            for record in platform.unwrap(outer, file_name):
+            for record in platform.unwrap(Record(fields), file_name):
                 # A row of a sheet keeps its number. Records in JSON are counted.
                 count = max(count + 1, place or 0)
                 entry = platform.read(record)

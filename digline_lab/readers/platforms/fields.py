@@ -10,6 +10,7 @@ import ast
 import dataclasses
 import json
 import math
+import re
 import unicodedata
 from collections.abc import Mapping
 from enum import Enum
@@ -36,6 +37,10 @@ class Record:
     def has(self, *names: str) -> bool:
         """Tell whether all these fields are there, filled or not."""
         return all(header_key(name) in self._by_key for name in names)
+
+    def has_only(self, pattern: str) -> bool:
+        """Tell whether the header key of every field, or of its parent, matches a pattern."""
+        return all(re.fullmatch(pattern, key.partition(".")[0]) for key in self._by_key)
 
     def get(self, *paths: str) -> Any:
         """Return the value at the first path that has one, or None."""
@@ -71,7 +76,7 @@ class Record:
         return number if math.isfinite(number) else None
 
     def flag(self, *paths: str) -> bool | None:
-        word = (self.text(*paths) or "").lower()
+        word = (self.text(*paths) or "").lower().removesuffix(".0")
         return {"true": True, "1": True, "false": False, "0": False}.get(word)
 
     def child(self, name: str) -> Record:

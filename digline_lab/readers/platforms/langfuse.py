@@ -19,6 +19,10 @@ from digline_lab.readers.tables.raw_batches import Fault
 _SOURCES = ("API", "EVAL", "ANNOTATION")
 _EVALUATOR_IDS = ("evaluator_id", "evaluator_version_id", "job_configuration_id")
 _STRATA = ("environment", "release", "version", "model", "prompt_version", "session_id", "user_id")
+_TRACE_FIELDS = (
+    r"(trace|session|user|parentobservation)?id|timestamp|(start|end)time|(created|updated)at|name"
+    r"|type|level|input|output|metadata|tags|environment|release|version|model|public|latency"
+)
 _ALIAS = "the model that its name resolved to"
 
 
@@ -32,17 +36,17 @@ def _is_evaluator(record: Record) -> bool:
     return record.has("id", "version") and record.text("type") in kinds
 
 
+def _is_trace(record: Record) -> bool:
+    """Tell a trace, an observation or an item of an experiment."""
+    if not (record.has("id", "timestamp") or record.has("id", "trace_id", "start_time")):
+        return False
+    signs = ("html_path", "bookmarked", "project_id", "experiment_item_id")
+    return any(map(record.has, signs)) or record.has_only(_TRACE_FIELDS)
+
+
 def _recognises(record: Record) -> bool:
-    is_trace = record.has("id", "timestamp") and any(map(record.has, ("html_path", "bookmarked")))
-    return (
-        _is_score(record)
-        or _is_evaluator(record)
-        or record.has("data_type", "is_archived")
-        or record.has("id", "trace_id", "start_time", "type")
-        or record.has("id", "trace_id", "experiment_item_id")
-        or record.has("id", "timestamp", "session_id", "release")
-        or is_trace
-    )
+    is_config = record.has("data_type", "is_archived")
+    return _is_score(record) or _is_evaluator(record) or is_config or _is_trace(record)
 
 
 def _read(record: Record) -> Output | Definition:

@@ -79,7 +79,8 @@ def _assessment(entry: Record, name: str) -> Assessment:
         )
     label = as_text(entry.get("result.label", "label"))
     score = entry.get("result.score", "score")
-    failed = entry.text("error") is not None
+    # A reply that could not be parsed has this label, and may have a 0 beside it.
+    failed = entry.text("error") is not None or label == "NOT_PARSABLE"
     direction = entry.text("direction", "metadata.direction") or ""
     assessment = Assessment(
         criterion=name,

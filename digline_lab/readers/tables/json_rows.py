@@ -200,6 +200,8 @@ def _rows(documents: list[Any], options: ReadOptions) -> list[Any]:
     tables = [key for key, rows in document.items() if _is_list_of(rows, dict) and is_row(rows[0])]
     if has_id(document):
         return [document]
+    if is_empty_page(document):
+        return []
     lists = [key for key, rows in document.items() if _is_list_of(rows, dict)]
     if not tables and len(lists) == 1:
         tables = lists  # its rows are then asked for their columns
@@ -215,6 +217,12 @@ def _rows(documents: list[Any], options: ReadOptions) -> list[Any]:
     # What the object says once, such as the judge, holds for each of its rows.
     common = {key: document[key] for key in _COMMON if _is_scalar(document.get(key))}
     return [common | row for row in document[tables[0]]]
+
+
+def is_empty_page(document: Mapping[Any, Any]) -> bool:
+    """Tell the page without rows that may end an API's answer."""
+    lists = [value for value in document.values() if isinstance(value, list)]
+    return lists == [[]] and not document.keys().isdisjoint(("data", "traces"))
 
 
 def _is_scalar(value: Any) -> bool:

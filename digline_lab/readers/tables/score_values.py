@@ -53,7 +53,7 @@ _PASS = "pass|passed|passing|met|p|true|t|yes|y|correct|\u2713|\u2714|\u2705"
 _FAIL = "fail|failed|failing|not met|unmet|f|false|no|n|incorrect|\u2717|\u2718|\u274c"
 _NOT_GIVEN = (
     "skip|skipped|unscored|missing|pending|not scored|not graded|ungraded|not rated|unrated"
-    "|not evaluated|not applicable|cannot grade|abstain"
+    "|not evaluated|not applicable|cannot grade|abstain|unknown"
 )
 _WORDS = {
     (1.0, Form.VERDICT): _PASS,

@@ -56,6 +56,10 @@ FETCHED = ("item_id", "input", "output", "reason")
 class Unfamiliar(ReadError):
     """A table lacks our columns. It may yet be the export of a platform."""
 
+    def __init__(self, message: str, *, looks_scored: bool = False) -> None:
+        super().__init__(message)
+        self.looks_scored = looks_scored
+
 
 class Unrelated(Unfamiliar):
     """A file that lay in a folder holds no scores. That is a fault only if no other file does."""
@@ -100,7 +104,9 @@ def naming_faults(part: Part, options: ReadOptions, *, find_line: bool = True) -
         message = f"{part.shown}{place}: {fault}"
         if isinstance(fault, NoScores) and not part.named:
             raise Unrelated(message) from None
-        raise (Unfamiliar if isinstance(fault, MissingColumns) else ReadError)(message) from None
+        if isinstance(fault, MissingColumns):
+            raise Unfamiliar(message, looks_scored=not isinstance(fault, NoScores)) from None
+        raise ReadError(message) from None
     except OSError as error:
         raise ReadError(f"{part.shown}: {error.strerror or 'it cannot be read'}.") from None
     except (pa.ArrowException, duckdb.Error, UnicodeError) as error:

@@ -251,6 +251,10 @@ def reword(case):
     metric["verboseLogs"] = metric["verboseLogs"].replace("helpful", "kind")
 
 
+def add_a_metric(case):
+    case["metricsData"].append({"name": "Length", "score": 1})
+
+
 def answer_anew(case):
     reword(case)
     case["actualOutput"] += " Anything else?"
@@ -258,8 +262,8 @@ def answer_anew(case):
 
 @pytest.mark.parametrize(
     ("edit", "outputs", "judges"),
-    [(lambda case: None, 24, 1), (reword, 12, 2), (answer_anew, 24, 2)],
-    ids=["a further run", "judged again", "both changed"],
+    [(lambda case: None, 24, 1), (add_a_metric, 24, 1), (reword, 12, 2), (answer_anew, 24, 2)],
+    ids=["a further run", "a further metric", "judged again", "both changed"],
 )
 def test_a_later_deepeval_run(tmp_path, edit, outputs, judges):
     deepeval_run(tmp_path, "20260803_100000")
@@ -361,6 +365,32 @@ def test_a_judges_reason_is_fetched_from_its_own_record(tmp_path):
     path.write_text("[]")
     with pytest.raises(dl.ReadError, match="has changed"):
         readers.fetch(source, [2])
+
+
+def test_an_empty_last_page_is_no_fault(tmp_path):
+    pages = [page([score(0, "q", 1)]), page([])]
+    files = [written(content, tmp_path / f"{n}.json") for n, content in enumerate(pages)]
+    for source in (pages, files, [pages[0]["data"], []]):
+        assert list(summary(dl.load(source)).values()) == [(1, 0, 1)]
+
+
+def test_a_langfuse_trace_dates_the_scores_of_its_observations():
+    subject = {"kind": "observation", "id": "o", "traceId": "t"}
+    traces = page([{"id": "t", "timestamp": "2026-08-03T10:00:00Z", "output": "The whole."}])
+    history = dl.load([page([score(0, "q", 1, subject=subject)]), traces])
+    assert (list(history.periods), texts(history)) == (["2026Q3"], {None})
+
+
+def test_a_verdict_that_says_it_is_none_is_unscored():
+    history = dl.load([trace(feedback("a", "yes")), trace(feedback("b", "unknown"), key="u")])
+    assert list(summary(history).values()) == [(1, 1, 1)]
+    rows = [annotation(0, label="toxic", score=1), annotation(1, label="NOT_PARSABLE", score=0)]
+    assert list(summary(dl.load(rows)).values()) == [(1, 1, 1)]
+
+
+def test_spans_with_grades_of_the_analysts_own_are_a_plain_table():
+    frame = pd.DataFrame({"context.span_id": ["a"], "start_time": "2026-08-03", "grade": 4})
+    assert '"score": "grade"' in refusal(frame)
 
 
 def test_a_bad_record_is_named_by_file_and_row(tmp_path):
