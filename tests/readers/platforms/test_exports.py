@@ -361,10 +361,12 @@ def test_a_judges_reason_is_fetched_from_its_own_record(tmp_path):
     path = tmp_path / "run.json.gz"
     path.write_bytes(gzip.compress((EXPORTS / DEEPEVAL_RUN).read_bytes()))
     (source,) = dl.load(path).tables.sources.values()
-    assert readers.fetch(source, [2])[0]["reasons"]["Quality [GEval]"] == "because"
+    fetched = {}
+    readers.fetch_each(source, [2], fetched.__setitem__)
+    assert fetched[2]["reasons"]["Quality [GEval]"] == "because"
     path.write_text("[]")
     with pytest.raises(dl.ReadError, match="has changed"):
-        readers.fetch(source, [2])
+        readers.fetch_each(source, [2], fetched.__setitem__)
 
 
 def test_an_empty_last_page_is_no_fault(tmp_path):
@@ -427,3 +429,17 @@ def test_a_damaged_field_gives_a_result_or_our_error(name, tmp_path):
         except dl.Error as error:
             outcomes.add(type(error))
     assert dl.History in outcomes
+
+
+@pytest.mark.parametrize("name", ["mlflow", "phoenix/*span*", "deepeval", "ragas"])
+def test_the_outputs_can_be_scored_again(name, tmp_path):
+    history = dl.load(EXPORTS / name, judge="v1")
+    criterion = next(name for name in history.criteria if name.lower().startswith("quality"))
+
+    def grade(output):
+        return int(output.removeprefix("Answer ").rstrip(".")) / 11
+
+    judge = dl.Judge(name="new", function=grade, scale=(0, 1))
+    rescored = dl.rescore(history, judge, criterion=criterion, into=tmp_path, progress=False)
+    assert summary(rescored.history)[criterion, "new"] == (12, 0, 0.5)
+    assert rescored.history.outputs.num_rows == 12
