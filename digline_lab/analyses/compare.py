@@ -3,24 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from digline_lab.analyses.arguments import checked_history
 from digline_lab.analyses.claims import Claim, Doubt
+from digline_lab.analyses.period_choice import choose_periods, in_periods
 from digline_lab.analyses.scope import Scope, scope_of
 from digline_lab.analyses.sentences import during
 from digline_lab.analyses.split import Split
 from digline_lab.analyses.split_claim import claim_of
 from digline_lab.analyses.split_in_words import Wording, rounded_parts, units_for
-from digline_lab.errors import AmbiguousError, ArgumentError, listing
+from digline_lab.errors import ArgumentError, listing
 from digline_lab.history import History
 from digline_lab.history.strata import LOGGED_PRODUCTS, VARIANT, By, variants_as_periods
-from digline_lab.periods import UNDATED, Calendar
 from digline_lab.results import Pictured, Units, percent
 from digline_lab.stats.intervals import Estimate
 
@@ -144,7 +143,9 @@ def compare(
     Parameters
     ----------
     before, after
-        Periods, as ``"2026Q3"``. By default the last two.
+        Periods, as ``"2026Q3"``; by default the last two, skipping one that has barely begun. Or
+        spans: ``"2026H1"``, ``"2026Q1..2026Q3"``, ``("2026-07-01", "2026-08-15")``. A range
+        includes both of its ends.
     by
         Strata: they sharpen a sampled re-score, and give the part that is traffic mix.
     to
@@ -170,21 +171,16 @@ def compare(
     >>> round(split.instrument.estimate, 2), round(split.product.estimate, 2), split.verdict
     (0.24, 0.07, 'better')
     """
-    period = period or length_of(history, before)
+    history, before, after = in_periods(history, before, after, period=period, tz=tz)
     scope = scope_of(
-        history,
-        criterion=criterion,
-        measure=measure,
-        pass_at=pass_at,
-        period=period,
-        tz=tz,
-        confidence=confidence,
+        history, criterion=criterion, measure=measure, pass_at=pass_at, confidence=confidence
     )
     judge = None if to is None else scope.find_judge(to)
     if variants is None:
-        periods = two_periods(scope, before, after)
-        scope.require_one_variant(by, periods)
-        return comparison_of(scope, periods, judge, by, confidence)
+        choice = choose_periods(history, [scope], before, after)
+        scope.require_one_variant(by, choice.positions(scope))
+        comparison = comparison_of(scope, choice.positions(scope), judge, by, confidence)
+        return replace(comparison, notes=(*choice.notes, *comparison.notes))
     if before is not None and after is not None:
         raise ArgumentError("Variants are compared within one period. Name only that one.")
     side_by_side, when = variants_scope(scope, variants, after if before is None else before)
@@ -231,48 +227,6 @@ def comparison_of(
         cluster=scope.cluster,
         _by_stratum=split.by_stratum,
     )
-
-
-def length_of(history: History, label: Any) -> str | None:
-    """Return the length of period that a label asks for, if it is not the history's own.
-
-    Asked for two months of a history that is kept in quarters, an analysis switches to months.
-    """
-    calendar = checked_history(history).settings.calendar
-    if label is None or calendar.spell(label) in history.periods:
-        return None
-    if calendar.parse(str(label)) is None:
-        return None
-    length = Calendar().settled([str(label)]).length
-    return None if length == (calendar.length or "Q")[0] else length
-
-
-def two_periods(scope: Scope, before: Any, after: Any) -> tuple[int, int]:
-    """Find the periods to compare: those named, in that order, or else the last two."""
-    labels = [period.label for period in scope.periods]
-    if len(labels) == 1 and (variants := scope.variants()):
-        raise ArgumentError(
-            f"There is one period, with the variants {listing(variants)}. Compare two of those, "
-            f"as compare(history, variants={tuple(variants[:2])!r})."
-        )
-    if labels == [UNDATED]:
-        raise ArgumentError(
-            "A comparison takes two periods, and the rows have no date. Give them a period, "
-            "produced_at or scored_at column, or name yours with columns={'scored_at': ...}."
-        )
-    if not scope.ordered and (before is None or after is None):
-        raise AmbiguousError(
-            f"Nothing shows in which order the periods {listing(labels)} come. Name the two, the "
-            "earlier first, as compare(history, earlier, later); or load with order=[...]."
-        )
-    last = len(labels) - 1 if after is None else scope.find_period(after)
-    first = last - 1 if before is None else scope.find_period(before)
-    if first < 0 or first == last:
-        raise ArgumentError(
-            f"A comparison takes two periods, and has only {labels[last]}. "
-            "Name two, or shorten them with period='M'."
-        )
-    return first, last
 
 
 def variants_scope(scope: Scope, variants: Any, period: Any) -> tuple[Scope, str]:

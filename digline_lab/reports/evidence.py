@@ -15,12 +15,11 @@ import pandas as pd
 from digline_lab.analyses.compare import (
     Comparison,
     compare,
-    length_of,
-    two_periods,
     variants_scope,
 )
 from digline_lab.analyses.judge_changes import fields
 from digline_lab.analyses.mix import FixedMix
+from digline_lab.analyses.period_choice import choose_periods, in_periods
 from digline_lab.analyses.restate import Restatement, restatement_of
 from digline_lab.analyses.scope import Scope, scope_of
 from digline_lab.analyses.segments import suggested_strata
@@ -28,13 +27,11 @@ from digline_lab.analyses.series import Series, series_of
 from digline_lab.errors import ArgumentError, NotComparableError
 from digline_lab.history import History
 from digline_lab.history.strata import VARIANT, By, names_of
-from digline_lab.periods import DAY
-from digline_lab.queries.timeline import UNDATED_DAY, daily_counts, latest_date
+from digline_lab.queries.timeline import latest_date
 from digline_lab.reports.judge_edits import edits_in_words
 from digline_lab.results import Units, joined, percent
 
 T = TypeVar("T")
-_BARELY_BEGUN = 0.25  # of a period
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +45,7 @@ class Evidence:
     to
         The judge that the analyst asked for, if any.
     keywords
-        What every analysis is called with: the criterion, the measure and the calendar.
+        What every analysis is called with: the criterion and the measure.
     variants_period
         The period in which the analyst asked for variants to be compared, if any.
     variants_in
@@ -83,8 +80,10 @@ class Evidence:
         keywords: dict[str, Any],
     ) -> Evidence:
         """Find what is compared, as `compare` does, and check the arguments."""
+        keywords = dict(keywords)
+        calendar = {name: keywords.pop(name, None) for name in ("period", "tz")}
+        history, before, after = in_periods(history, before, after, **calendar)
         named = after if before is None else before
-        keywords = keywords | {"period": keywords["period"] or length_of(history, named)}
         scope = scope_of(history, confidence=confidence, **keywords)
         scope.strata(by)  # refuses an unknown column
         evidence = cls(
@@ -105,10 +104,9 @@ class Evidence:
         return replace(evidence, _scope=side_by_side, variants_period=named, variants_in=when)
 
     def _of_periods(self, before: Any, after: Any) -> Evidence:
-        scope, skipped = self._scope, None
-        first, last = two_periods(scope, before, after)
-        if before is None and after is None and first > 0 and _barely_begun(scope):
-            first, last, skipped = first - 1, last - 1, self.periods[last]
+        scope = self._scope
+        choice = choose_periods(self.history, [scope], before, after)
+        first, last = choice.positions(scope)
         scope.require_one_variant(None, (first, last))
         if not scope.ordered:
             # Nothing shows where the other periods belong, so the two are put first.
@@ -118,7 +116,7 @@ class Evidence:
             return replace(self, history=history, _scope=scope_of(history, **self.keywords))
         if first > last:
             raise ArgumentError(f"Name the earlier period first: {after!r}, then {before!r}.")
-        return replace(self, first=first, last=last, skipped=skipped)
+        return replace(self, first=first, last=last, skipped=choice.skipped)
 
     # Results
 
@@ -344,22 +342,3 @@ class Evidence:
         if latest is None:
             return [] if self.of_variants else [f"Data through {self.periods[-1]}."]
         return [f"Data as of {pd.Timestamp(latest, unit='us', tz=scope.calendar.tz):%Y-%m-%d}."]
-
-
-def _barely_begun(scope: Scope) -> bool:
-    """Whether the data covers only the opening of the last period.
-
-    A run of a fixed suite is whole on the day that it is made.
-    """
-    period = scope.periods[-1]
-    if not period.partial or period.start is None or period.end is None:
-        return False
-    earlier_outputs, outputs = scope.coverage[-2:].sum(axis=1)
-    if scope.readings.items_recur and outputs >= earlier_outputs / 2:
-        return False
-    counts = daily_counts(scope.readings)
-    days = counts["day"][counts["period"] == len(scope.periods) - 1]
-    if (days == UNDATED_DAY).any():
-        return bool(outputs < _BARELY_BEGUN * earlier_outputs)
-    covered = (int(days.max()) + 1) * DAY - period.start
-    return covered < _BARELY_BEGUN * (period.end - period.start)
