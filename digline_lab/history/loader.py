@@ -14,6 +14,7 @@ from digline_lab.history import additions, merge, weights
 from digline_lab.history.contents import Contents
 from digline_lab.history.core import History
 from digline_lab.history.declarations import ColumnRoles, declared
+from digline_lab.history.project import reading_projects
 from digline_lab.history.recurrence import refuse_unclear_recurrence
 from digline_lab.history.settings import (
     EVERY,
@@ -28,6 +29,7 @@ from digline_lab.periods import Calendar
 from digline_lab.schema import UNNAMED_JUDGE, ReadOptions, Scale
 
 
+@reading_projects
 def load(
     source: Any,
     *,
@@ -53,6 +55,7 @@ def load(
     ----------
     source
         A file, folder, glob, URL, DataFrame, Arrow table or saved history, or a list of them.
+        A ``digline-lab.toml`` holds a source and the other keywords.
     scale
         The lowest and highest score, as ``(1, 5)``, or such pairs by criterion or judge. Scores
         outside it count as unscored. If left out it is inferred, and results say so.
