@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from digline_lab.analyses.canary import Canary, canary
     from digline_lab.analyses.changelog import Changelog, changelog
     from digline_lab.analyses.figures import Figures, freeze_figures, moved_figures
+    from digline_lab.analyses.gate import Check, check
     from digline_lab.analyses.judge_range import judge_range
     from digline_lab.analyses.offsets import Offsets, offsets
     from digline_lab.analyses.people.agreement import Agreement, agreement
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from digline_lab.analyses.people.triage import Triage, triage
     from digline_lab.analyses.plan import Plan, plan
     from digline_lab.analyses.rescore_set import RescoreSet, rescore_set
+    from digline_lab.analyses.scorecard import Scorecard, scorecard
     from digline_lab.analyses.stability import Stability, stability
     from digline_lab.analyses.transitions import Transitions, transitions
     from digline_lab.analyses.version_log import VersionLog, log_versions
@@ -50,6 +52,7 @@ __all__ = [
     "ArgumentError",
     "Canary",
     "Changelog",
+    "Check",
     "Comparison",
     "Control",
     "Doubt",
@@ -71,6 +74,7 @@ __all__ = [
     "Restatement",
     "Result",
     "Review",
+    "Scorecard",
     "Series",
     "Stability",
     "StoppedError",
@@ -80,6 +84,7 @@ __all__ = [
     "agreement",
     "canary",
     "changelog",
+    "check",
     "compare",
     "control",
     "example",
@@ -101,6 +106,7 @@ __all__ = [
     "restate",
     "review",
     "run_canary",
+    "scorecard",
     "series",
     "stability",
     "transitions",
@@ -111,6 +117,8 @@ __all__ = [
 _ON_USE = {
     "canary": "analyses.canary",
     "changelog": "analyses.changelog",
+    "check": "analyses.gate",
+    "scorecard": "analyses.scorecard",
     "freeze_figures": "analyses.figures",
     "moved_figures": "analyses.figures",
     "offsets": "analyses.offsets",
@@ -136,6 +144,8 @@ _ON_USE = {
     "Agreement": "analyses.people.agreement",
     "Canary": "analyses.canary",
     "Changelog": "analyses.changelog",
+    "Check": "analyses.gate",
+    "Scorecard": "analyses.scorecard",
     "Control": "analyses.people.control",
     "Figures": "analyses.figures",
     "Labels": "reviewing.filled_sheets",

@@ -8,6 +8,7 @@ from pathlib import Path
 from digline_lab.errors import ArgumentError, listing
 from digline_lab.history.core import History
 from digline_lab.history.loader import load
+from digline_lab.synthetic import suites
 from digline_lab.synthetic.triage import EXAMPLE_SEED, world
 
 _PACKAGE = Path(__file__).parent
@@ -27,6 +28,7 @@ _EXAMPLES: dict[str, Callable[[], History]] = {
     "history": lambda: load(SAMPLES / "history", scale=(1, 5)),
     "before": lambda: load(SAMPLES / "history/1-routine.parquet", scale=(1, 5)),
     "digline": _larkspur,
+    "suites": lambda: load(suites.scores(), scale=(1, 5), lower_is_better=["toxicity"]),
     "triage": lambda: load(world("product", seed=EXAMPLE_SEED), scale=(0, 1), period="M"),
 }
 
@@ -42,6 +44,8 @@ def example(name: str = "history") -> History:
         ``"before"``: the same, before anything was re-scored.
         ``"digline"``: a store that digline wrote, in which the rubric changes in October (v2)
         and the model behind an alias in December (v3).
+        ``"suites"``: three suites on six criteria. A kinder judge took over two of those in
+        October, and has re-scored the quarter before.
         ``"triage"``: a judge that says 91% throughout, while people pass 53 of 60 outputs in
         September and 44 of 60 in November. It has a nightly canary and a blinded re-label.
 

@@ -2,11 +2,25 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import pandas as pd
 
+from digline_lab.analyses.arguments import checked_history
+from digline_lab.analyses.card_cells import (
+    CardCell,
+    Criteria,
+    PassAt,
+    cells_of,
+    names_one_cell,
+    one_criterion,
+    scope_of_cell,
+    scoped_cells,
+    strata_for,
+)
 from digline_lab.analyses.compare import comparison_of
 from digline_lab.analyses.eras import Era
 from digline_lab.analyses.judge_changes import fields, summarise
@@ -14,15 +28,16 @@ from digline_lab.analyses.judge_pairs import JudgePairs, predecessor
 from digline_lab.analyses.offsets import Offsets, offsets_of
 from digline_lab.analyses.restate import restatement_of
 from digline_lab.analyses.restated import MEASURED, NOT_RESTATABLE
-from digline_lab.analyses.scope import Scope, scope_of
+from digline_lab.analyses.scope import Scope
 from digline_lab.analyses.sentences import sentence
 from digline_lab.analyses.version_log import alias_notes, model_of, pinned
 from digline_lab.columns import NEVER
 from digline_lab.errors import NotComparableError
 from digline_lab.history import History
 from digline_lab.history.strata import By
+from digline_lab.periods import natural
 from digline_lab.results import Result, count, joined, markdown_table, markdown_text
-from digline_lab.stats.intervals import UNKNOWN
+from digline_lab.stats.intervals import UNKNOWN, z_value
 
 # Settings whose values are quoted. A prompt is only ever named.
 _QUOTED = ("model", "resolved_model", "effort", "temperature", "max_tokens", "scale", "threshold")
@@ -50,6 +65,8 @@ class Entry:
         The earlier periods under the new judge, as `restate` displays them.
     product
         The product's movement across the change, under one judge; empty where it is unknown.
+    about
+        In a log of several suites or criteria, which one: ``tone in support``.
     """
 
     old: str
@@ -61,6 +78,7 @@ class Entry:
     restatement: str
     restated: pd.DataFrame
     product: str
+    about: str = ""
 
     @property
     def title(self) -> str:
@@ -70,7 +88,8 @@ class Entry:
 @dataclass(frozen=True, repr=False, eq=False)
 class Changelog(Result):
     """One row per change, oldest first. `estimate`, `low` and `high` are the offset over all `n`
-    outputs that both judges scored.
+    outputs that both judges scored. A log of several suites or criteria has the changes of each,
+    with a `suite` and a `criterion` column.
 
     Attributes
     ----------
@@ -91,16 +110,13 @@ class Changelog(Result):
             f"# Judge changelog: {markdown_text(self.criterion)}",
             markdown_table(self.versions),
         ]
-        for entry in reversed(self.entries):
+        for change in reversed(_by_change(self.entries)):
             blocks += [
-                f"## {markdown_text(entry.title)}",
-                f"**What changed.** {markdown_text(entry.changed)}",
-                f"**Effect on scores.** {markdown_text(entry.effect)}",
-                markdown_table(entry.offsets.shown()) if entry.offsets else "",
-                _POOLED if entry.offsets else "",
-                f"**What was restated.** {markdown_text(entry.restatement)}",
-                markdown_table(entry.restated),
+                f"## {markdown_text(change[0].title)}",
+                f"**What changed.** {markdown_text(change[0].changed)}",
             ]
+            for entry in change:
+                blocks += _effect_blocks(entry)
         if moves := [f"- {markdown_text(e.product)}" for e in reversed(self.entries) if e.product]:
             blocks += ["## Product movement, apart from the judge", "\n".join(moves)]
         accounts = {_account(entry) for entry in self.entries}
@@ -109,13 +125,35 @@ class Changelog(Result):
         return "\n\n".join(filter(None, blocks)) + "\n"
 
 
+def _by_change(entries: Sequence[Entry]) -> list[list[Entry]]:
+    """Group the entries that tell of one change in different cells, oldest change first."""
+    changes: dict[tuple[str, str, int], list[Entry]] = {}
+    seen: Counter[tuple[str, str, str]] = Counter()
+    for entry in entries:
+        seen[entry.about, entry.old, entry.new] += 1  # a judge may come back
+        turn = seen[entry.about, entry.old, entry.new]
+        changes.setdefault((entry.old, entry.new, turn), []).append(entry)
+    return list(changes.values())
+
+
+def _effect_blocks(entry: Entry) -> list[str]:
+    return [
+        f"### {markdown_text(sentence(entry.about))}" if entry.about else "",
+        f"**Effect on scores.** {markdown_text(entry.effect)}",
+        markdown_table(entry.offsets.shown()) if entry.offsets else "",
+        _POOLED if entry.offsets else "",
+        f"**What was restated.** {markdown_text(entry.restatement)}",
+        markdown_table(entry.restated),
+    ]
+
+
 def changelog(
     history: History,
     *,
     by: By = None,
-    criterion: str | None = None,
+    criterion: Criteria = None,
     measure: str = "mean",
-    pass_at: float | None = None,
+    pass_at: PassAt = None,
     period: str | None = None,
     tz: str | None = None,
     confidence: float = 0.95,
@@ -124,7 +162,8 @@ def changelog(
     and which periods were restated.
 
     A return to an earlier judge is a change too. A judge that was only tried has an entry, and
-    counts as no change.
+    counts as no change. With several suites, or several criteria and no default among them, the
+    log covers them all.
 
     Parameters
     ----------
@@ -139,15 +178,64 @@ def changelog(
     >>> dl.changelog(dl.example(), by="topic").entries[0].title
     'v4 to v5 (2026-10-01)'
     """
-    scope = scope_of(
-        history,
-        criterion=criterion,
-        measure=measure,
-        pass_at=pass_at,
-        period=period,
-        tz=tz,
-        confidence=confidence,
+    z_value(confidence)
+    history = checked_history(history).with_period(period, tz=tz)
+    if not names_one_cell(history, criterion):
+        return changelog_across(scoped_cells(history, criterion, measure, pass_at), by, confidence)
+    (cell,) = cells_of(history, one_criterion(history, criterion))
+    return _changelog_of(scope_of_cell(cell, measure, pass_at), by, confidence)
+
+
+def changelog_across(
+    cells: Sequence[tuple[CardCell, Scope]], by: By, confidence: float
+) -> Changelog:
+    """Join the logs of several cells."""
+    logs = [(cell, _changelog_of(scope, strata_for(cell, by), confidence)) for cell, scope in cells]
+    entries = [
+        replace(
+            entry,
+            about=cell.name,
+            product=entry.product and f"{sentence(cell.name)}: {entry.product}",
+        )
+        for cell, log in logs
+        for entry in log.entries
+    ]
+    rows = [cell.keys | row for cell, log in logs for row in log.table.to_dict("records")]
+    table = pd.DataFrame(rows, columns=[*logs[0][0].keys, *logs[0][1].table.columns])
+    order = sorted(
+        range(len(entries)), key=lambda at: (not entries[at].since, natural(entries[at].since))
     )
+    entries = [entries[at] for at in order]
+    versions = pd.concat([log.versions for _, log in logs])
+    versions = versions.sort_values(
+        "since", key=lambda since: since.mask(since == ""), kind="stable"
+    )
+    others = dict.fromkeys(note for _, log in logs for note in log.notes[len(log.entries) :])
+    return Changelog(
+        finding=_finding_across(entries, len(logs)),
+        table=table.iloc[order].reset_index(drop=True),
+        notes=(*map(_account, entries), *others),
+        entries=tuple(entries),
+        versions=versions.drop_duplicates("fingerprint").reset_index(drop=True),
+        criterion=joined(list(dict.fromkeys(cell.label for cell, _ in logs))),
+    )
+
+
+def _finding_across(entries: Sequence[Entry], cells: int) -> str:
+    changes = _by_change([entry for entry in entries if entry.since])
+    tried = joined(list(dict.fromkeys(entry.new for entry in entries if not entry.since)))
+    trials = f" Tried, and not in routine use everywhere: {tried}." if tried else ""
+    if not changes:
+        return f"No judge has changed, in any suite or criterion.{trials}"
+    last = changes[-1]
+    where = (
+        "every suite and criterion" if len(last) == cells else joined([e.about for e in last], 4)
+    )
+    times = "once" if len(changes) == 1 else f"{len(changes):,} times, last"
+    return f"The judge changed {times} from {last[0].title}, for {where}.{trials}"
+
+
+def _changelog_of(scope: Scope, by: By, confidence: float) -> Changelog:
     scope.strata(by)
     steps = [_entry(scope, step, by, confidence) for step in _steps(scope)]
     entries = tuple(entry for entry, _ in steps)
@@ -212,7 +300,8 @@ def _versions(scope: Scope) -> pd.DataFrame:
 
 
 def _account(entry: Entry) -> str:
-    return f"{entry.title}. {entry.changed} {entry.effect} {entry.restatement}"
+    about = f", for {entry.about}" if entry.about else ""
+    return f"{entry.title}{about}. {entry.changed} {entry.effect} {entry.restatement}"
 
 
 def _since(scope: Scope, era: Era | None) -> str:

@@ -21,14 +21,16 @@ from digline_lab.analyses.plan import Plan
 from digline_lab.analyses.rescore_set import RescoreSet
 from digline_lab.analyses.restate import Restatement
 from digline_lab.analyses.restated import ESTIMATED
+from digline_lab.analyses.scorecard import Scorecard
 from digline_lab.analyses.series import Series
 from digline_lab.analyses.stability import Stability
 from digline_lab.analyses.transitions import Transitions
-from digline_lab.charts import differences, trends
+from digline_lab.charts import cards, differences, trends
 from digline_lab.charts.descriptions import Bars, Panels, Trend, Waterfall
 from digline_lab.charts.pictures import (
     bars,
     canary_nights,
+    card_table,
     heatmaps,
     people_charts,
     plan_curve,
@@ -119,6 +121,11 @@ def _comparison(result: Comparison, ax: Axes | None) -> Axes:
         notes.insert(0, "Lower is better.")
     chart = differences.of_comparison(result)
     return _titled(chart, ax, result.headline, _whiskers(result), *notes)
+
+
+@_draw.register
+def _scorecard(result: Scorecard, ax: Axes | None) -> Axes:
+    return card_table.alone(cards.of_scorecard(result), ax, result.finding, cards.caption(result))
 
 
 def _whiskers(result: Series | Restatement | Offsets | Comparison) -> str:

@@ -9,16 +9,19 @@ from __future__ import annotations
 import argparse
 import io
 import sys
+import traceback
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
-from digline_lab.cli import canary, report, sources
+from digline_lab.cli import canary, check, comparing, init, report, sources
 from digline_lab.errors import Error
 
 _COMMANDS = [
+    init.register,
     report.register,
+    check.register,
     canary.register,
 ]
 FAILED = 2  # as for a usage error, which leaves 1 to mean a finding, such as an alert
@@ -61,7 +64,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return arguments.run(arguments) or 0
     except Error as error:
-        print(f"digline-lab: {sources.as_flags(str(error))}", file=sys.stderr)
+        message = sources.as_flags(comparing.as_own_flags(str(error)))
+        print(f"digline-lab: {message}", file=sys.stderr)
+        return FAILED
+    except Exception:  # Python would exit with 1, which a pipeline takes for a finding
+        traceback.print_exc()
         return FAILED
     except KeyboardInterrupt:
         return _INTERRUPTED

@@ -5,15 +5,21 @@ from __future__ import annotations
 import argparse
 import re
 import shlex
+from pathlib import Path
 from typing import Any
 
+from digline_lab.errors import ArgumentError
 from digline_lab.history import History, load
+from digline_lab.history.project import FILE_NAME, Project, is_project, nearest
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add SOURCE and the options of `load`, `with_strata` and `filter`."""
     parser.add_argument(
-        "sources", nargs="+", metavar="SOURCE", help="a file, folder, glob, URL or saved history"
+        "sources",
+        nargs="*",
+        metavar="SOURCE",
+        help=f"a file, folder, glob, URL, saved history or {FILE_NAME}",
     )
     add = parser.add_argument_group("loading").add_argument
     add("--scale", nargs=2, type=float, metavar=("LOW", "HIGH"), help="the range of the scores")
@@ -71,8 +77,34 @@ def label_value(text: str) -> tuple[str, float | None]:
     return label, float(number) if number else None
 
 
+def project_of(arguments: argparse.Namespace) -> Project | None:
+    """Return the project file among the sources, if there is one."""
+    files = list(filter(is_project, _sources(arguments)))
+    return Project.read(files[0]) if files else None
+
+
+def _sources(arguments: argparse.Namespace) -> list[str]:
+    """Return the sources given or, without any, the nearest project file."""
+    if arguments.sources:
+        return arguments.sources
+    if path := nearest(Path.cwd()):
+        return [str(path)]
+    raise ArgumentError(
+        f"There is no {FILE_NAME} in this folder or above it. Name a SOURCE, or write that file "
+        "with: digline-lab init SOURCE"
+    )
+
+
 def history(arguments: argparse.Namespace) -> History:
     """Load what `add_arguments` described."""
+    loaded = load(_sources(arguments), **load_keywords(arguments))
+    if arguments.strata:
+        loaded = loaded.with_strata(arguments.strata)
+    return loaded.filter(wanted(arguments)) if arguments.filter else loaded
+
+
+def load_keywords(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Return the keywords of `load` that the flags give."""
     options = given(
         arguments,
         "scale",
@@ -98,13 +130,15 @@ def history(arguments: argparse.Namespace) -> History:
     if criteria := arguments.lower_is_better:
         named = [name for name in criteria if name != "none"]
         options["lower_is_better"] = True if "all" in criteria else named
-    loaded = load(arguments.sources, columns=columns, **options)
-    if arguments.strata:
-        loaded = loaded.with_strata(arguments.strata)
-    wanted: dict[str, list[str]] = {}
+    return options | ({"columns": columns} if columns else {})
+
+
+def wanted(arguments: argparse.Namespace) -> dict[str, list[str]]:
+    """Return the values that ``--filter`` keeps, by column."""
+    values: dict[str, list[str]] = {}
     for column, value in arguments.filter or ():
-        wanted.setdefault(column, []).append(value)
-    return loaded.filter(wanted) if wanted else loaded
+        values.setdefault(column, []).append(value)
+    return values
 
 
 def given(arguments: argparse.Namespace, *names: str) -> dict[str, Any]:

@@ -251,6 +251,11 @@ class History(Contents):
         )
         return sorted(distinct.to_pylist(), key=json.dumps)
 
+    @cached_property
+    def per_suite(self) -> list[History]:
+        """The history of each of `suites`."""
+        return [self.filter(suite) for suite in self.suites] if self.suites[1:] else [self]
+
     def readings(
         self, criterion: str | None = None, measure: str = "mean", pass_at: float | None = None
     ) -> Readings:

@@ -19,8 +19,9 @@ from pptx.oxml.ns import nsdecls
 from pptx.util import Pt
 
 from digline_lab.charts import typography
+from digline_lab.charts.cards import Card
 from digline_lab.charts.descriptions import Trend, Waterfall
-from digline_lab.charts.slides import bars, trend
+from digline_lab.charts.slides import bars, card_bars, trend
 from digline_lab.charts.slides import drawingml as ml
 from digline_lab.charts.slides.box import POINT, Box
 from digline_lab.reports.page import Exhibit, Page, Table
@@ -158,6 +159,8 @@ class _Slide:
         box = self._heading(exhibit.heading, box)
         if isinstance(exhibit, Table):
             shape = self._table(exhibit, box)
+        elif isinstance(exhibit, Card):
+            shape = self._card(exhibit, box)
         elif isinstance(exhibit, Trend):
             shape = trend.draw(self.shapes, exhibit, box, self.unit)
         elif isinstance(exhibit, Waterfall):
@@ -166,6 +169,20 @@ class _Slide:
             shape = bars.draw_rows(self.shapes, exhibit, box, self.unit)
         shape.name = exhibit.name
         shape.element.xpath(".//p:cNvPr")[0].set("descr", exhibit.heading)
+
+    def _card(self, card: Card, box: Box) -> Any:
+        """A table with bars beside it. A row without figures has its reason across their cells."""
+        words, drawing = box.columns([4, 1], 14 * self.unit)
+        shape = self._table(Table.of_card(card), words)
+        size = shape.table.cell(0, 0).text_frame.paragraphs[0].runs[0].font.size.pt
+        for number, reason in enumerate(card.reasons, 1):
+            if reason:
+                cell = shape.table.cell(number, card.names + 1)
+                cell.merge(shape.table.cell(number, len(card.header) - 1))
+                cell.text_frame.text = ""
+                _write(cell.text_frame, reason, size, ml.MUTED, bold=False)
+        card_bars.draw(self.shapes, card, drawing, shape.table, self.unit)
+        return shape
 
     def _table(self, table: Table, box: Box) -> Any:
         rows = [table.header, *table.rows]

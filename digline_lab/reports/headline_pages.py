@@ -19,7 +19,7 @@ from digline_lab.reports.page import Page, Table
 from digline_lab.results import count, joined
 from digline_lab.stats.intervals import Estimate
 
-_SPLIT = (
+SPLIT = (
     "The judge's part is the difference between two judges on the same outputs. The product's "
     "part is the difference that is left under one judge. They add up to the reported change."
 )
@@ -63,7 +63,7 @@ def headline(evidence: Evidence) -> Page:
         answer=comparison.finding.removesuffix("."),
         exhibits=(levels, differences.of_comparison(comparison, with_mix=False)),
         footnote=" ".join([*footnote, *_shared_periods(evidence), *rounding_note(comparison)]),
-        method=_once(_SPLIT, *comparison.notes, *method),
+        method=_once(SPLIT, *comparison.notes, *method),
         data=data,
     )
 
@@ -185,7 +185,7 @@ def is_it_real(evidence: Evidence, comparison: Comparison) -> Page:
         exhibits=(Bars("Changes", heading, tuple(bars)), _levels_table(evidence, comparison)),
         points=_real_points(evidence, comparison),
         footnote=" ".join([evidence.source, *rounding_note(comparison)]),
-        method=_once(_SPLIT, _INTERVALS, *evidence.sampling, *comparison.notes),
+        method=_once(SPLIT, _INTERVALS, *evidence.sampling, *comparison.notes),
     )
 
 

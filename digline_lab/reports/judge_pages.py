@@ -128,9 +128,9 @@ def _part(shown: pd.DataFrame, total: int) -> str:
     return f": the last {len(shown)} of {total:,}" if len(shown) < total else ""
 
 
-def publications(evidence: Evidence, path: Path) -> Page:
+def publications(evidence: Evidence, path: Path, *, to: str | None) -> Page:
     """Which published figures moved?"""
-    figures = moved_figures(evidence.history, path, to=evidence.under)
+    figures = moved_figures(evidence.history, path, to=to)
     moved = figures.table["moved"]
     listed = figures.written[moved] if moved.any() else figures.written
     shown = listed[-_MOST_ROWS:]

@@ -5,8 +5,10 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from digline_lab.analyses.changelog import changelog
+from digline_lab.analyses.changelog import changelog, changelog_across
+from digline_lab.analyses.scorecard import Scorecard
 from digline_lab.charts.typography import plain
+from digline_lab.history.strata import By
 from digline_lab.reports.evidence import Evidence
 from digline_lab.reports.headline_pages import skipped_note
 from digline_lab.reports.page import Page
@@ -28,6 +30,25 @@ def render(headline: Page, evidence: Evidence) -> bytes:
         markdown_text(" ".join([evidence.source, *skipped_note(evidence)])),
         _changelog_entries(evidence),
     ]
+    return _encoded(blocks)
+
+
+def of_scorecard(headline: Page, card: Scorecard, by: By) -> bytes:
+    """The scorecard, and the changelog of the cells whose judge changed."""
+    blocks = [
+        f"# {markdown_text(headline.title)}",
+        markdown_table(card.shown()),
+        "\n".join(f"- {markdown_text(note)}" for note in card.notes),
+        markdown_text(headline.footnote),
+    ]
+    changed = [(row.cell, row.scope) for row in card.rows if row.scope and row.judge_changed]
+    if changed and not card.of_variants:
+        log = changelog_across(changed, by, card.confidence)
+        blocks.append(re.sub("^#", "##", log.to_markdown(), flags=re.MULTILINE))
+    return _encoded(blocks)
+
+
+def _encoded(blocks: list[str]) -> bytes:
     text = "\n\n".join(filter(None, blocks)).rstrip()
     return "".join(f"{plain(line)}\n" for line in text.split("\n")).encode()
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from digline_lab.charts.cards import Card
 from digline_lab.charts.descriptions import Chart, Waterfall
 from digline_lab.charts.typography import plain
 
@@ -38,6 +39,19 @@ class Table:
     text_columns: int = 1
     strong: tuple[int, ...] = ()
     prose: bool = False
+
+    @classmethod
+    def of_card(cls, card: Card) -> Table:
+        """Return the words and figures of a scorecard's chart."""
+        return cls(
+            name=card.name,
+            heading=card.heading,
+            header=card.header,
+            rows=card.rows,
+            values=card.values,
+            text_columns=card.names + 1,
+            strong=card.moved,
+        )
 
 
 Exhibit = Chart | Table

@@ -8,9 +8,10 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from digline_lab.charts.cards import Card
 from digline_lab.charts.descriptions import Chart, Trend, Waterfall
 from digline_lab.charts.palette import MUTED, PAPER
-from digline_lab.charts.pictures import bars, style, trend
+from digline_lab.charts.pictures import bars, card_table, style, trend
 from digline_lab.charts.typography import letters, wrap
 from digline_lab.reports.page import Page, Table
 
@@ -80,6 +81,8 @@ def _draw(chart: Chart, ax: Axes, width: float) -> None:
         legend = trend.draw(chart, ax, width)
         if legend:
             style.draw_legend(ax, legend, width - 0.3, bbox_to_anchor=(0, 1.01))
+    elif isinstance(chart, Card):
+        card_table.draw(chart, ax, width)
     elif isinstance(chart, Waterfall):
         bars.draw_waterfall(chart, ax, width)
     else:

@@ -4,20 +4,32 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from digline_lab.analyses.arguments import checked_history
+from digline_lab.analyses.card_cells import (
+    Criteria,
+    PassAt,
+    names_one_cell,
+    one_criterion,
+    pass_at_of,
+)
+from digline_lab.analyses.scorecard import scorecard
+from digline_lab.analyses.targets import Targets, standings
 from digline_lab.charts.typography import plain
 from digline_lab.errors import ArgumentError, listing
 from digline_lab.history import History
 from digline_lab.history.strata import VARIANT, By
 from digline_lab.records import as_path, replace_file
 from digline_lab.reports import (
+    card_pages,
     cost_page,
     headline_pages,
     judge_pages,
+    markdown,
     segment_page,
     target_page,
     traffic_page,
@@ -33,7 +45,7 @@ FORMATS = (".pptx", ".html", ".xlsx", ".md", ".svg", ".png", ".pdf")
 @dataclass(frozen=True, repr=False, eq=False)
 class Report(Result):
     """A report's description. `finding` is the first slide's title, and the table holds the
-    series that it shows. A notebook displays that slide's charts.
+    series or the scorecard that it shows. A notebook displays that slide's charts.
 
     Attributes
     ----------
@@ -41,28 +53,30 @@ class Report(Result):
         The file that `report` wrote, if it was given one.
     """
 
-    path: Path | None
     _headline: Page
     _backups: Callable[[], list[Page | None]]
-    _evidence: Evidence
-    _template: Path | None
+    _markdown: Callable[[], bytes]
+    _history: History
+    _judges: Sequence[str]
+    path: Path | None = None
+    _template: Path | None = None
 
     @cached_property
     def pages(self) -> tuple[Page, ...]:
         """The finding, and then each backup that has data behind it."""
-        names = self._evidence.judges
+        names = self._judges
         return (self._headline, *(showable(page, names) for page in self._backups() if page))
 
     def save(self, path: File) -> Path:
         """Write the report in the format that the extension names, whole or not at all."""
-        path = _destination(path, self._evidence.history, self._template)
+        path = _destination(path, self._history, self._template)
         replace_file(path, self.render(path.suffix.lower()))
         return path
 
     def render(self, extension: str) -> bytes:
         """Return the content of a file with this extension, such as ``".pptx"``."""
         # Each format's libraries are slow to import, and a picture needs no backups.
-        from digline_lab.reports import markdown, picture, webpage, workbook
+        from digline_lab.reports import picture, webpage, workbook
 
         match _format(extension):
             case ".pptx":
@@ -74,7 +88,7 @@ class Report(Result):
             case ".xlsx":
                 return workbook.render(self.pages)
             case ".md":
-                return markdown.render(self._headline, self._evidence)
+                return self._markdown()
         return picture.render(self._headline, extension[1:])
 
     def __repr__(self) -> str:
@@ -98,21 +112,22 @@ def report(
     to: str | None = None,
     variants: Sequence[Any] | None = None,
     confidence: float = 0.95,
-    target: target_page.Target | None = None,
+    target: Targets | None = None,
     cost_per_call: float | None = None,
     published: File | None = None,
     template: File | None = None,
     text: bool = False,
-    criterion: str | None = None,
+    criterion: Criteria = None,
     measure: str = "mean",
-    pass_at: float | None = None,
+    pass_at: PassAt = None,
     period: str | None = None,
     tz: str | None = None,
 ) -> Report:
     """Make the slide on the change between two periods, with backups for the questions after it.
 
     If nothing bridges the periods' judges, the report states no change. It says so, and what to
-    re-score.
+    re-score. With several suites, or several criteria and no default among them, it opens with
+    the `scorecard`, and has backups for the cells that moved or whose judge changed.
 
     Parameters
     ----------
@@ -129,7 +144,7 @@ def report(
         periods.
     target
         A level to reach, as ``4.0`` or for a rate ``0.9``; or by judge, as ``{"v4": 4.0}``.
-        Where lower is better, it is a ceiling.
+        Where lower is better, it is a ceiling. A scorecard takes targets as `check` does.
     cost_per_call
         The price of a judge call in dollars, for the cost of further re-scoring.
     published
@@ -139,7 +154,7 @@ def report(
     text
         Add examples with outputs' text and judges' reasons. Otherwise no format holds any.
     criterion, measure, pass_at, period, tz
-        As for `compare`.
+        As for `compare`. Several criteria make a scorecard.
 
     Examples
     --------
@@ -147,31 +162,52 @@ def report(
     >>> dl.report(dl.example(), by="topic").finding.split(";")[0]
     'Quality rose 0.07 (95%: 0.03 to 0.10) from 2026Q3 to 2026Q4'
     """
-    keywords = {
-        "criterion": criterion,
-        "measure": measure,
-        "pass_at": pass_at,
-        "period": period,
-        "tz": tz,
-    }
-    evidence = Evidence.of(
-        history,
-        before,
-        after,
-        variants=variants,
-        by=by,
-        to=to,
-        confidence=confidence,
-        keywords=keywords,
-    )
     template = None if template is None else as_path(template)
-    path = None if path is None else _destination(path, evidence.history, template)
-    targets = {} if target is None else target_page.by_judge(evidence, target)
+    path = None if path is None else _destination(path, checked_history(history), template)
     price = None if cost_per_call is None else cost_page.checked_price(cost_per_call)
     if not isinstance(text, bool):
         raise ArgumentError(f"text is True, to quote outputs and reasons, or False; got {text!r}.")
-    moved = None if published is None else judge_pages.publications(evidence, as_path(published))
+    extras = _Extras(target, price, None if published is None else as_path(published), text)
+    comparing: dict[str, Any] = {"variants": variants, "by": by, "to": to, "confidence": confidence}
+    keywords: dict[str, Any] = {"measure": measure, "pass_at": pass_at, "period": period, "tz": tz}
+    if names_one_cell(history, criterion):
+        keywords["criterion"] = one_criterion(history, criterion)
+        keywords["pass_at"] = pass_at_of(history, keywords["criterion"], pass_at)
+        evidence = Evidence.of(history, before, after, **comparing, keywords=keywords)
+        described = _of_one_cell(evidence, by, extras)
+    else:
+        card = scorecard(history, before, after, criterion=criterion, **comparing, **keywords)
+        cell_backups = card_pages.CellBackups(
+            card=card,
+            by=by,
+            measure=measure,
+            pass_at=pass_at,
+            variants_period=after if before is None else before,
+            price=price,
+            text=text,
+        )
+        described = _of_scorecard(history, cell_backups, extras)
+    described = replace(described, path=path, _template=template)
+    if path is not None:
+        described.save(path)
+    return described
 
+
+@dataclass(frozen=True)
+class _Extras:
+    """What the analyst gave for further backups."""
+
+    target: Targets | None
+    price: float | None
+    published: Path | None
+    text: bool
+
+
+def _of_one_cell(evidence: Evidence, by: By, extras: _Extras) -> Report:
+    targets = {} if extras.target is None else target_page.by_judge(evidence, extras.target)
+    moved = None
+    if extras.published is not None:
+        moved = judge_pages.publications(evidence, extras.published, to=evidence.under)
     comparison = evidence.comparison
     segmented = evidence.segmented() if comparison and by is None else evidence
 
@@ -184,24 +220,46 @@ def report(
             traffic_page.traffic(segmented, evidence),
             segment_page.segments(segmented, comparison) if comparison else None,
             judge_pages.kinder(evidence),
-            judge_pages.examples(evidence) if text else None,
-            cost_page.cost(evidence, price),
+            judge_pages.examples(evidence) if extras.text else None,
+            cost_page.cost(evidence, extras.price),
         ]
 
     headline = showable(headline_pages.headline(evidence), evidence.judges)
-    described = Report(
+    return Report(
         finding=headline.title,
         table=headline.exhibits[0].values,
         notes=_notes(evidence, segmented),
-        path=path,
         _headline=headline,
         _backups=backups,
-        _evidence=evidence,
-        _template=template,
+        _markdown=lambda: markdown.render(headline, evidence),
+        _history=evidence.history,
+        _judges=evidence.judges,
     )
-    if path is not None:
-        described.save(path)
-    return described
+
+
+def _of_scorecard(
+    history: History, cell_backups: card_pages.CellBackups, extras: _Extras
+) -> Report:
+    card, judges = cell_backups.card, [judge.label for judge in history.versions()]
+    for row in card.rows:
+        if row.scope and row.scope.ordered and row.periods and row.periods[0] > row.periods[1]:
+            raise ArgumentError(
+                f"Name the earlier period first: {card.after!r}, then {card.before!r}."
+            )
+    first, *continued = card_pages.scorecard_pages(card)
+    targets = card_pages.target_pages(card, standings(card, extras.target, cell_backups.by))
+    moved = [] if extras.published is None else cell_backups.publications(extras.published)
+    headline, summaries = showable(first, judges), [*continued, *targets, *moved]
+    return Report(
+        finding=headline.title,
+        table=card.table,
+        notes=tuple(map(plain, card.notes)),
+        _headline=headline,
+        _backups=lambda: [*summaries, *cell_backups.pages()],
+        _markdown=lambda: markdown.of_scorecard(headline, card, cell_backups.by),
+        _history=history,
+        _judges=judges,
+    )
 
 
 def _notes(evidence: Evidence, segmented: Evidence) -> tuple[str, ...]:

@@ -8,41 +8,40 @@ from __future__ import annotations
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from numbers import Real
 from typing import Any
 
 import pandas as pd
 
 from digline_lab.analyses.restated import MEASURED
 from digline_lab.analyses.sentences import sentence
+from digline_lab.analyses.targets import (
+    CLOSE,
+    MET,
+    MISSED,
+    NOT_KNOWN,
+    Targets,
+    checked_level,
+    outcome,
+)
 from digline_lab.charts.descriptions import TargetLine, Trend
-from digline_lab.errors import ArgumentError, NotComparableError
+from digline_lab.errors import NotComparableError
 from digline_lab.reports.evidence import Evidence
 from digline_lab.reports.history_chart import history_chart
 from digline_lab.reports.page import Exhibit, Page, Table
 
-Target = float | Mapping[str, float]
-_MET, _MISSED, _CLOSE, _UNKNOWN = "met", "missed", "too close to call", "not known"
 
-
-def by_judge(evidence: Evidence, target: Target) -> dict[str, float]:
+def by_judge(evidence: Evidence, target: Targets) -> dict[str, float]:
     """Check a target. A bare number is tried under each of the report's judges on one scale."""
     evidence.direction("Whether a target is met")
+    if isinstance(target, Mapping) and list(target) == [evidence.name]:
+        target = target[evidence.name]
     if not isinstance(target, Mapping):
         judges = [evidence.to or evidence.new, evidence.new, evidence.old]
         target = {judge: target for judge in judges if evidence.comparable(judge, judges[0])}
     targets = {}
     for name, level in target.items():
         judge = evidence.judge_named(name)
-        units = evidence.units_of(judge)
-        low, high = units.scale
-        is_number = isinstance(level, Real) and not isinstance(level, bool)
-        if not (is_number and low <= level <= high):
-            hint = " Write a rate of 90% as 0.9." if units.rate else ""
-            raise ArgumentError(
-                f"A target under {judge} is a number from {low:g} to {high:g}; got {level!r}.{hint}"
-            )
-        targets[judge] = float(level)
+        targets[judge] = checked_level(level, evidence.units_of(judge), f"under {judge}")
     return targets
 
 
@@ -92,7 +91,7 @@ def _answer(evidence: Evidence, standings: pd.DataFrame) -> str:
         units = evidence.units_of(row.judge)
         when = f" {evidence.at(row.period)}" if evidence.of_variants or not answers else ""
         answer = f"{row.verdict}{when} under {row.judge}"
-        if row.verdict != _UNKNOWN:
+        if row.verdict != NOT_KNOWN:
             ceiling = "a ceiling of " if evidence.lower_is_better else ""
             answer += f" ({units.level(row.estimate)} against {ceiling}{units.level(row.target)})"
         if row.in_part:
@@ -105,14 +104,7 @@ def _standing(evidence: Evidence, judge: str, period: str, target: float) -> dic
     """Where one period stands against the target, under one judge."""
     row = _level(evidence, judge, period)
     known = pd.notna(row["estimate"])
-    verdict = _UNKNOWN
-    if known:
-        low, high = min(row["low"], row["worst_low"]), max(row["high"], row["worst_high"])
-        if evidence.lower_is_better:
-            met, missed = high <= target, low > target
-        else:
-            met, missed = low >= target, high < target
-        verdict = _MET if met else _MISSED if missed else _CLOSE
+    verdict = outcome(row, target, lower_is_better=bool(evidence.lower_is_better))
     return {
         "judge": judge,
         **{name: row[name] for name in ("period", "estimate", "low", "high", "basis")},
@@ -185,7 +177,7 @@ def _points(evidence: Evidence, standings: pd.DataFrame) -> tuple[str, ...]:
     old, new, before, after = evidence.old, evidence.new, evidence.before, evidence.after
     verdicts = {(row.judge, row.period): row.verdict for row in standings.itertuples()}
     points = ["A target belongs to the judge that it was set under."]
-    if verdicts.get((old, before)) == _MISSED and verdicts.get((new, before)) == _MET:
+    if verdicts.get((old, before)) == MISSED and verdicts.get((new, before)) == MET:
         points.append(
             f"{before} missed it under {old} and meets it under {new}, on the same outputs: "
             "the change of judge alone is enough to clear it."
@@ -193,9 +185,9 @@ def _points(evidence: Evidence, standings: pd.DataFrame) -> tuple[str, ...]:
     points += [
         f"To know where {after} stands under {judge}, re-score outputs of {after} with it."
         for (judge, period), verdict in verdicts.items()
-        if period == after and verdict == _UNKNOWN
+        if period == after and verdict == NOT_KNOWN
     ]
-    if _CLOSE in verdicts.values():
+    if CLOSE in verdicts.values():
         points.append(
             "Too close to call: chance, or the outputs without a score, could put the result on "
             "either side of the target."

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from html import escape
 
 from digline_lab.charts import palette
+from digline_lab.charts.cards import Card
 from digline_lab.charts.descriptions import Chart, Trend
 from digline_lab.reports import picture
 from digline_lab.reports.page import Exhibit, Page, Table
@@ -101,6 +102,9 @@ def _figure(exhibit: Exhibit, share: float) -> str:
             narrow = _svg(exhibit, _PHONE_CHART)
             source = f'<source media="(max-width: {_PHONE}px)" srcset="{narrow}">'
             content = f"<picture>{source}{content}</picture>"
+    if isinstance(exhibit, Card):
+        table = _table(Table.of_card(exhibit))
+        content += f"<details><summary>As a table</summary>{table}</details>"
     return (
         f'<figure style="flex: {share * 10:g} 1 {share * 800:g}px">'
         f"<figcaption>{escape(exhibit.heading)}</figcaption>{content}</figure>"

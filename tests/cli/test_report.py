@@ -76,15 +76,20 @@ def test_an_error_suggests_flags_that_work(tmp_path, capsys):
     rows = worlds.scored(worlds.world(n=40), "v4")
     rows = [rows.assign(suite=s, criterion=c) for s in ("help desk", "sales") for c in "ab"]
     pd.concat(rows).to_csv(tmp_path / "rows.csv", index=False)
-    command = ["report", str(tmp_path / "rows.csv"), "-o", str(tmp_path / "q.md")]
+    command = ["canary", "freeze", str(tmp_path / "rows.csv"), "--into", str(tmp_path / "canary")]
     for flags in ("--filter 'suite=help desk'", "--criterion a"):
         assert main(command) == 2
         assert flags in capsys.readouterr().err
         command += shlex.split(flags)
-    assert main(command) == 0
 
 
-@pytest.mark.parametrize("flag", ["--criterion", "--before", "--period"])
+def test_a_repeated_criterion_makes_a_scorecard_of_those_named(tmp_path, capsys):
+    flags = ["--criterion", "score", "--criterion", "names_setting"]
+    assert main(["report", *HISTORY, "-o", str(tmp_path / "q.md"), *flags]) == 0
+    assert "Of 2 results" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("flag", ["--before", "--period"])
 def test_a_flag_that_takes_one_value_refuses_two(flag, tmp_path, capsys):
     with pytest.raises(SystemExit, match="2"):
         main(["report", *HISTORY, "-o", str(tmp_path / "q.md"), flag, "a", flag, "b"])

@@ -19,7 +19,7 @@ _COLOURS: dict[Tone, str] = {
     "judge": ml.SECOND,
     "neutral": ml.GREY,
 }
-_UPRIGHT = '<c:invertIfNegative val="0"/>'
+UPRIGHT = '<c:invertIfNegative val="0"/>'
 _NAMES_SHARE = 0.38  # of the width, at most
 
 
@@ -42,9 +42,9 @@ def draw_waterfall(shapes: Any, waterfall: Waterfall, box: Box, unit: float) -> 
     plot_area.fix(chart, whole=box, plot=plot, limits=limits, size=size)
 
     offset, above_zero, below_zero, ends, *links = plot_area.series_of(chart)
-    ml.dress(offset, ml.shape(None), _UPRIGHT)
-    ml.dress(above_zero, *_coloured(waterfall))
-    ml.dress(below_zero, *_coloured(waterfall))
+    ml.dress(offset, ml.shape(None), UPRIGHT)
+    ml.dress(above_zero, *coloured(waterfall))
+    ml.dress(below_zero, *coloured(waterfall))
     labels = []
     for at, (bar, place) in enumerate(zip(waterfall.bars, places, strict=True)):
         drop = (bar.end.estimate - place.clear) / value_per_point / box.height
@@ -116,12 +116,12 @@ def draw_rows(shapes: Any, rows: Bars, box: Box, unit: float) -> Any:
     chart.plots[0].overlap = 100
 
     changes, label_places = plot_area.series_of(chart)
-    ml.dress(changes, *_coloured(rows), data.whiskers(0, ml.TEXT, unit, on_bars=True))
+    ml.dress(changes, *coloured(rows), data.whiskers(0, ml.TEXT, unit, on_bars=True))
     labels = []
     for at, (bar, interval) in enumerate(zip(bars, intervals, strict=True)):
         runs = ml.run(bar.figure, size, bold=True) + ml.run(interval, 0.92 * size, ml.MUTED)
         labels.append(ml.label(at, ml.written(runs), "inEnd"))
-    ml.dress(label_places, ml.shape(None), _UPRIGHT, ml.labels(labels))
+    ml.dress(label_places, ml.shape(None), UPRIGHT, ml.labels(labels))
     return frame
 
 
@@ -139,6 +139,6 @@ def _row_names(rows: Bars, room: float, row_height: float, unit: float) -> tuple
     return wrapped, size
 
 
-def _coloured(chart: Bars) -> list[str]:
-    looks = [_UPRIGHT + ml.shape(_COLOURS[bar.tone]) for bar in chart.bars]
-    return [ml.shape(ml.GREY), _UPRIGHT, *(ml.point(at, look) for at, look in enumerate(looks))]
+def coloured(chart: Bars) -> list[str]:
+    looks = [UPRIGHT + ml.shape(_COLOURS[bar.tone]) for bar in chart.bars]
+    return [ml.shape(ml.GREY), UPRIGHT, *(ml.point(at, look) for at, look in enumerate(looks))]
