@@ -94,10 +94,19 @@ def scope_of_cell(cell: CardCell, measure: str, pass_at: PassAt) -> Scope:
     return scope_of(cell.history, criterion=cell.criterion, measure=measure, pass_at=level)
 
 
-def scoped_cells(
-    history: History, criterion: Criteria, measure: str, pass_at: PassAt
+def default_cells(
+    history: History,
+    criterion: Criteria,
+    measure: str,
+    pass_at: PassAt,
+    *,
+    period: str | None,
+    tz: str | None,
 ) -> list[tuple[CardCell, Scope]]:
-    """Return the cells that have routine scores under this measure, each with its scope."""
+    """Return the one default cell or else every cell that has routine scores, with its scope."""
+    history = checked_history(history).with_period(period, tz=tz)
+    if names_one_cell(history, criterion):
+        criterion = one_criterion(history, criterion)
     scoped, refusals = [], []
     for cell in cells_of(history, criterion):
         try:

@@ -9,16 +9,12 @@ from itertools import pairwise
 
 import pandas as pd
 
-from digline_lab.analyses.arguments import checked_history
 from digline_lab.analyses.card_cells import (
     CardCell,
     Criteria,
     PassAt,
-    cells_of,
+    default_cells,
     names_one_cell,
-    one_criterion,
-    scope_of_cell,
-    scoped_cells,
     strata_for,
 )
 from digline_lab.analyses.compare import comparison_of
@@ -179,11 +175,10 @@ def changelog(
     'v4 to v5 (2026-10-01)'
     """
     z_value(confidence)
-    history = checked_history(history).with_period(period, tz=tz)
-    if not names_one_cell(history, criterion):
-        return changelog_across(scoped_cells(history, criterion, measure, pass_at), by, confidence)
-    (cell,) = cells_of(history, one_criterion(history, criterion))
-    return _changelog_of(scope_of_cell(cell, measure, pass_at), by, confidence)
+    cells = default_cells(history, criterion, measure, pass_at, period=period, tz=tz)
+    if names_one_cell(history, criterion):
+        return _changelog_of(cells[0][1], by, confidence)
+    return changelog_across(cells, by, confidence)
 
 
 def changelog_across(

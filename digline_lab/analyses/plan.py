@@ -5,15 +5,19 @@ from __future__ import annotations
 import math
 from bisect import bisect_left
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from digline_lab.analyses import card_pools
 from digline_lab.analyses.arguments import whole_number
+from digline_lab.analyses.card_cells import Criteria, PassAt, default_cells, names_one_cell
+from digline_lab.analyses.card_pools import SharedPool
 from digline_lab.analyses.pool import Pool
-from digline_lab.analyses.scope import Scope, scope_of
+from digline_lab.analyses.scope import Scope
 from digline_lab.columns import Floats, Ints
 from digline_lab.errors import ArgumentError
 from digline_lab.history import History
@@ -21,7 +25,7 @@ from digline_lab.history.strata import By
 from digline_lab.queries.moments import means
 from digline_lab.results import Pictured, Units, count, joined
 from digline_lab.stats.allocation import expected_half_width
-from digline_lab.stats.intervals import mean_interval
+from digline_lab.stats.intervals import mean_interval, z_value
 
 _AFFORDABLE = 25  # a full re-score is worth advising up to this many times the set's calls
 _WORTHWHILE = 0.8  # and if it leaves the product's interval at most this share of its width
@@ -33,7 +37,8 @@ class Plan(Pictured):
 
     `width` is the expected width of ``rescore_low`` to ``rescore_high`` after `calls` further
     calls. `slide_width` adds the sampling of traffic, and `full_width` is what remains of that
-    after all `full_calls`.
+    after all `full_calls`. A plan for several suites or criteria has the rows of each, and counts
+    a call for each output and criterion.
 
     Attributes
     ----------
@@ -45,6 +50,8 @@ class Plan(Pictured):
         The periods that are a better buy re-scored in full.
     curve
         `n`, `width` and `cost` over a range of sizes.
+    units
+        Those of `width`. In a plan for several cells, `row_units` has each row's own.
     """
 
     n: int
@@ -54,16 +61,19 @@ class Plan(Pictured):
     in_full: tuple[str, ...]
     curve: pd.DataFrame
     units: Units
+    row_units: tuple[Units, ...] = ()
 
     def shown(self) -> pd.DataFrame:
         rows = self.table
-        shown = rows[["period", "outputs", "calls"]].copy()
+        shown = rows[rows.columns[: rows.columns.get_loc("calls") + 1]].fillna({"suite": ""})
+        own_units = self.row_units or (self.units,) * len(rows)
         for column, name in (
             ("width", "re-score error"),
             ("slide_width", "on the slide"),
             ("full_width", "if in full"),
         ):
-            shown[name] = ["±" + self.units.change(width / 2, "") for width in rows[column]]
+            widths = zip(own_units, rows[column], strict=True)
+            shown[name] = ["±" + units.change(width / 2, "") for units, width in widths]
         if self.cost is not None:
             shown[["cost", "cost in full"]] = rows[["cost", "full_cost"]].map(_dollars).to_numpy()
         return shown
@@ -78,9 +88,9 @@ def plan(
     by: By = None,
     to: Any = None,
     focus: Any = None,
-    criterion: str | None = None,
+    criterion: Criteria = None,
     measure: str = "mean",
-    pass_at: float | None = None,
+    pass_at: PassAt = None,
     period: str | None = None,
     tz: str | None = None,
     confidence: float = 0.95,
@@ -110,29 +120,24 @@ def plan(
     >>> dl.plan(dl.example("before"), n=400, by="topic", cost_per_call=0.0022).in_full
     ('2026Q3',)
     """
-    scope = scope_of(
-        history,
-        criterion=criterion,
-        measure=measure,
-        pass_at=pass_at,
-        period=period,
-        tz=tz,
-        confidence=confidence,
-    )
+    cells = default_cells(history, criterion, measure, pass_at, period=period, tz=tz)
+    z_value(confidence)
     if n is not None and width is not None:
         raise ArgumentError("Give n or width, not both.")
     for name, value in (("width", width), ("cost_per_call", cost_per_call)):
         if value is not None and not (isinstance(value, Real) and 0 <= value < math.inf):
             raise ArgumentError(f"{name} must be a number, 0 or more; got {value!r}.")
-    return plan_of(Pool.of(scope, to, by, focus), n, width, cost_per_call, confidence)
+    if names_one_cell(history, criterion):
+        return plan_of(Pool.of(cells[0][1], to, by, focus), n, width, cost_per_call, confidence)
+    shared = card_pools.shared_pools(cells, to, by, focus)
+    return _SharedForecast(shared, confidence).plan(n, width, cost_per_call)
 
 
 def plan_of(
     pool: Pool, n: int | None, width: float | None, cost_per_call: float | None, confidence: float
 ) -> Plan:
     """Plan a draw from a pool, of the size `n` or of the smallest that gives `width`."""
-    scope = pool.scope
-    units = scope.units(scope.in_use if pool.to is None else pool.to)
+    scope, units = pool.scope, _units(pool)
     forecast, most = _Forecast(pool, units, confidence), pool.spent + int(pool.free.sum())
     if width is not None:
         n = bisect_left(range(most), True, lo=pool.spent, key=lambda k: forecast.widest(k) <= width)
@@ -162,8 +167,7 @@ def plan_of(
             "Nothing is re-scored yet, so this assumes a typical judge change. "
             "Plan again after a first wave."
         )
-    sizes = np.geomspace(max(n / 4, pool.spent, 1), max(min(n * 8, most), 1), 8)
-    sizes = np.unique(sizes.round().astype(int))
+    sizes = _sizes_around(n, pool.spent, most)
     curve = pd.DataFrame({"n": sizes, "width": [forecast.widest(k) for k in sizes]})
     curve["cost"] = (sizes - pool.spent) * price
 
@@ -237,6 +241,101 @@ class _Forecast:
             share = np.bincount(cells.period, cells.weight) / whole[: len(half)]
             variance[: len(half)] += np.nan_to_num(half * share) ** 2
         return counts, 2 * np.sqrt(variance)
+
+
+class _SharedForecast:
+    """The same for the cells that one set serves."""
+
+    def __init__(self, shared: list[SharedPool], confidence: float) -> None:
+        self.shared, self.confidence = shared, confidence
+        self.cells = [cell for each in shared for cell in each.cells]
+        pools = [replace(p, steered=each.lead.steered) for each in shared for p in each.pools]
+        self.forecasts = [_Forecast(pool, _units(pool), confidence) for pool in pools]
+        self.spent = sum(each.lead.spent for each in shared)
+        self.most = self.spent + sum(int(each.lead.free.sum()) for each in shared)
+
+    def sizes(self, n: int) -> list[int]:
+        """Return how many of each cell's outputs are re-scored once the set has `n`."""
+        sizes = []
+        for each, size in zip(self.shared, card_pools.sizes(self.shared, n), strict=True):
+            share = (size - each.lead.spent) / max(each.lead.free.sum(), 1)
+            sizes += [pool.spent + round(share * pool.free.sum()) for pool in each.pools]
+        return sizes
+
+    def plan(self, n: int | None, width: float | None, price: float | None) -> Plan:
+        if width is not None:
+            n = bisect_left(range(self.most), True, self.spent, key=partial(self._within, width))
+        else:
+            n = max(min(whole_number("n", 400 if n is None else n, 1), self.most), self.spent)
+        plans = [
+            plan_of(forecast.pool, max(size, 1), None, price, self.confidence)
+            for forecast, size in zip(self.forecasts, self.sizes(n), strict=True)
+        ]
+        widest = max(
+            range(len(plans)), key=lambda at: plans[at].width / np.ptp(plans[at].units.scale)
+        )
+        calls, units = sum(own.calls for own in plans), plans[widest].units
+        cost = None if price is None else calls * price
+        finding = plans[0].finding
+        if self.most > self.spent:
+            outputs = count(n - self.spent, "further output" if self.spent else "output")
+            finding = (
+                f"{count(calls, 'call')}{_bracketed(math.nan if cost is None else cost)} on "
+                f"{outputs} should put {self.cells[widest].name} within "
+                f"±{units.change(plans[widest].width / 2, '')} of a full re-score"
+                f"{', and the rest at least as close for their scale' if plans[1:] else ''}."
+            )
+        rows = [
+            cell.keys | row
+            for cell, own in zip(self.cells, plans, strict=True)
+            for row in own.table.to_dict("records")
+        ]
+        return Plan(
+            finding=finding,
+            table=pd.DataFrame(rows, columns=[*self.cells[0].keys, *plans[0].table.columns]),
+            notes=self._notes(plans),
+            n=n,
+            calls=calls,
+            cost=cost,
+            width=plans[widest].width,
+            in_full=tuple(dict.fromkeys(period for own in plans for period in own.in_full)),
+            curve=self._curve(n, widest, math.nan if price is None else price),
+            units=units,
+            row_units=tuple(own.units for own in plans for _ in range(len(own.table))),
+        )
+
+    def _within(self, width: float, n: int) -> bool:
+        sizes = zip(self.forecasts, self.sizes(n), strict=True)
+        return all(forecast.widest(size) <= width for forecast, size in sizes)
+
+    def _curve(self, n: int, widest: int, price: float) -> pd.DataFrame:
+        spent = sum(forecast.pool.spent for forecast in self.forecasts)
+        rows = []
+        for size in _sizes_around(n, self.spent, self.most):
+            own = self.sizes(size)
+            width = self.forecasts[widest].widest(own[widest])
+            rows.append({"n": size, "width": width, "cost": (sum(own) - spent) * price})
+        return pd.DataFrame(rows)
+
+    def _notes(self, plans: list[Plan]) -> tuple[str, ...]:
+        about: dict[str, list[str]] = {}
+        for cell, own in zip(self.cells, plans, strict=True):
+            for note in own.notes:
+                about.setdefault(note, []).append(cell.name)
+        return tuple(
+            note if len(names) == len(plans) else f"For {joined(names)}: {note}"
+            for note, names in about.items()
+        )
+
+
+def _units(pool: Pool) -> Units:
+    return pool.scope.units(pool.scope.in_use if pool.to is None else pool.to)
+
+
+def _sizes_around(n: int, spent: int, most: int) -> Ints:
+    """Choose the sizes of set at which a plan's curve is drawn."""
+    sizes = np.geomspace(max(n / 4, spent, 1), max(min(n * 8, most), 1), 8)
+    return np.unique(sizes.round().astype(int))
 
 
 def _advice(table: pd.DataFrame, units: Units) -> tuple[tuple[str, ...], list[str]]:

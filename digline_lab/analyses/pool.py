@@ -39,6 +39,8 @@ class Pool:
         How many of those count toward `n`: all, unless their period was re-scored as a whole.
     focus
         The periods that a later wave mainly goes to.
+    steered
+        Whether a later wave goes where this criterion's scores moved.
     """
 
     scope: Scope
@@ -49,6 +51,7 @@ class Pool:
     taken: Ints
     spent: int
     focus: tuple[int, ...] = ()
+    steered: bool = True
 
     @classmethod
     def of(cls, scope: Scope, to: Any, by: By, focus: Any = None) -> Pool:
@@ -108,7 +111,7 @@ class Pool:
     def allocate(self, n: int, rng: np.random.Generator) -> Ints:
         """Share the outputs that bring the set to `n` among the cells."""
         n = int(min(max(n - self.spent, 0), self.free.sum()))
-        if not self.spent:
+        if not (self.spent and self.steered):
             return self._spread(self._equal(self.free, n, rng), self.free, rng)
         counts, routes = np.zeros_like(self.free), self.routes()
         # Old judges share the calls by their periods, so that one not yet sampled catches up.
@@ -141,7 +144,8 @@ class Pool:
         turn = np.arange(len(order)) - np.searchsorted(period[order], period[order])
         order = order[np.argsort(turn, kind="stable")]
         quota = np.zeros_like(capacity)
-        quota[order] = quotas(capacity[order], n, self._need[order])
+        need = self._need * (self.importance[period] if self.spent and not self.steered else 1)
+        quota[order] = quotas(capacity[order], n, need[order])
         return quota
 
     def _spread(self, quota: Ints, room: Ints, rng: np.random.Generator) -> Ints:

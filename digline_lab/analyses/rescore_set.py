@@ -13,9 +13,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from digline_lab import columns
+from digline_lab.analyses import card_pools
 from digline_lab.analyses.arguments import whole_number
+from digline_lab.analyses.card_cells import Criteria, PassAt, default_cells, names_one_cell
+from digline_lab.analyses.card_pools import SharedPool
 from digline_lab.analyses.pool import Pool
-from digline_lab.analyses.scope import Scope, scope_of
+from digline_lab.analyses.scope import Scope
+from digline_lab.analyses.sentences import sentence
 from digline_lab.columns import Floats, Ints
 from digline_lab.errors import ArgumentError
 from digline_lab.history import History
@@ -27,6 +31,7 @@ from digline_lab.records import as_path, replace_file
 from digline_lab.results import Pictured, count, joined
 from digline_lab.spreadsheets import csv_bytes
 from digline_lab.stats.groups import number
+from digline_lab.stats.intervals import z_value
 from digline_lab.stats.representation import sampling_weights
 
 _MOST_DRAWS = 12  # the latest periods, whose sizes the design records on every row
@@ -43,13 +48,14 @@ class RescoreSet(Pictured):
         Per period and stratum: how many outputs there are, were re-scored before, and are drawn.
     keys_table
         The columns that identify the outputs, for `History.add`.
+    design
+        In a set for several suites each has its own, and this is the first.
     """
 
     design: Design
     cells: pd.DataFrame
     keys_table: pa.Table
-    _history: History
-    _outputs: Ints
+    _outputs: tuple[tuple[History, Ints], ...]
 
     def __len__(self) -> int:
         return len(self.table)
@@ -82,7 +88,8 @@ class RescoreSet(Pictured):
     def _exported(self, text: bool) -> pa.Table:
         table = self.table.drop(columns="has_text").assign(purpose="rescore")
         if text:
-            table[["input", "output"]] = self._history.texts(self._outputs)[["input", "output"]]
+            texts = [history.texts(outputs) for history, outputs in self._outputs]
+            table[["input", "output"]] = pd.concat(texts, ignore_index=True)[["input", "output"]]
         mixed = {name: "str" for name in table.columns if table[name].dtype == object}
         return pa.Table.from_pandas(table.astype(mixed), preserve_index=False)
 
@@ -95,9 +102,9 @@ def rescore_set(
     to: Any = None,
     seed: int = 0,
     focus: Any = None,
-    criterion: str | None = None,
+    criterion: Criteria = None,
     measure: str = "mean",
-    pass_at: float | None = None,
+    pass_at: PassAt = None,
     period: str | None = None,
     tz: str | None = None,
     confidence: float = 0.95,
@@ -106,6 +113,9 @@ def rescore_set(
 
     A first set gives equal quotas to each period and stratum, spread over the old scores; a small
     cell hands its quota on. The draw depends on the seed and never on the order of the rows.
+
+    With several suites, or several criteria and no default among them, one set serves them all:
+    the suites share it equally, and each output is to be scored on every criterion.
 
     Parameters
     ----------
@@ -131,17 +141,19 @@ def rescore_set(
     >>> len(drawn), round(drawn.to_pandas().weight.sum())
     (400, 12300)
     """
-    scope = scope_of(
-        history,
-        criterion=criterion,
-        measure=measure,
-        pass_at=pass_at,
-        period=period,
-        tz=tz,
-        confidence=confidence,
-    )
+    cells = default_cells(history, criterion, measure, pass_at, period=period, tz=tz)
+    z_value(confidence)
     n, seed = whole_number("n", n, 1), whole_number("seed", seed, 0)
-    pool = Pool.of(scope, to, by, focus)
+    if names_one_cell(history, criterion):
+        return _drawn(Pool.of(cells[0][1], to, by, focus), n, seed)
+    shared = card_pools.shared_pools(cells, to, by, focus)
+    sizes = card_pools.sizes(shared, n)
+    parts = [_drawn(each.lead, size, seed) for each, size in zip(shared, sizes, strict=True)]
+    return _joined(shared, parts)
+
+
+def _drawn(pool: Pool, n: int, seed: int) -> RescoreSet:
+    scope = pool.scope
     traffic, strata = pool.traffic, pool.cube.strata
     counts = pool.allocate(n, np.random.default_rng([seed, pool.spent]))
     drawn = pool.draw(counts, seed)
@@ -178,8 +190,41 @@ def rescore_set(
         design=design,
         cells=cells,
         keys_table=keys,
-        _history=scope.history,
-        _outputs=outputs,
+        _outputs=((scope.history, outputs),),
+    )
+
+
+def _joined(shared: list[SharedPool], parts: list[RescoreSet]) -> RescoreSet:
+    """Make one set of the draws from several pools."""
+    keys = pa.concat_tables([part.keys_table for part in parts], promote_options="default")
+    table = pd.concat([part.table for part in parts], ignore_index=True)
+    cells = pd.concat([part.cells for part in parts], ignore_index=True)
+    places = [each.cells[0].place for each in shared]
+    if any(places):
+        suite = np.repeat(places, [len(part.cells) for part in parts])
+        cells.insert(1, "suite", suite, allow_duplicates=True)
+    criteria = list(dict.fromkeys(cell.label for each in shared for cell in each.cells))
+    judges = joined(list(dict.fromkeys(each.lead.name for each in shared)))
+    further = "further output" if any(each.lead.spent for each in shared) else "output"
+    origin = joined(list(dict.fromkeys(filter(None, places)))) or joined(
+        list(cells["period"].unique()), 4
+    )
+    finding = (
+        f"{count(len(table), further)} from {origin}, for {judges} to score on {joined(criteria)}."
+    )
+    notes = [
+        f"{sentence(place)}: {note}" if place and not all(note in p.notes for p in parts) else note
+        for place, part in zip(places, parts, strict=True)
+        for note in part.notes
+    ]
+    return RescoreSet(
+        finding=finding if len(table) else parts[0].finding,
+        table=table,
+        notes=tuple(dict.fromkeys(notes)),
+        design=parts[0].design,
+        cells=cells,
+        keys_table=keys,
+        _outputs=tuple(outputs for part in parts for outputs in part._outputs),
     )
 
 

@@ -100,6 +100,7 @@ def extend(
     held_outputs, added_outputs = np.split(merged.output, [len(held.outputs)])
     if chosen is not None:
         _refuse_strays(merged.tables, np.setdiff1d(added_outputs, held_outputs[chosen]))
+        merged = replace(merged, tables=_own_designs(merged.tables, keys, held_outputs[chosen]))
 
     scales = dict(scales)
     if whole := scales.pop(EVERY, None):
@@ -114,6 +115,19 @@ def extend(
     )
     tables = weights.moved_to_outputs(Contents(merged.tables, settings), settled=held_outputs)
     return Contents(tables, settings)
+
+
+def _own_designs(tables: Tables, keys: pa.Table, outputs: Ints) -> Tables:
+    """Where a set has a design for each suite, replace the first by each output's own."""
+    designs = columns.distinct(keys, "design")
+    scores = dict(tables.scores)
+    for design in designs[1:]:
+        theirs = outputs[columns.among(keys, "design", design)]
+        for name, block in scores.items():
+            rows = np.flatnonzero(columns.among(block, "design", designs[0]))
+            rows = rows[np.isin(block["output_id"].to_numpy()[rows], theirs)]
+            scores[name] = columns.relabel(block, "design", rows, design)
+    return replace(tables, scores=scores)
 
 
 def _refuse_strays(tables: Tables, strays: Ints) -> None:

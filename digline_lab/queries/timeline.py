@@ -59,3 +59,11 @@ def shared_items(readings: Readings, first: int, last: int) -> tuple[int, int, i
         last=last,
     )
     return int(rows["shared"][0]), int(rows["only_first"][0]), int(rows["only_last"][0])
+
+
+def share_also_in(readings: Readings, other: Readings) -> float:
+    """Return the share of one criterion's outputs that another criterion of the suite has too."""
+    sql = "select avg(case when other_period >= 0 then 1e0 else 0e0 end) as share from routine"
+    return float(
+        run(readings, sql, per_output={"other_period": other.routine["period"]})["share"][0]
+    )
