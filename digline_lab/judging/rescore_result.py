@@ -16,11 +16,9 @@ from digline_lab.judging.endpoint import Endpoint
 from digline_lab.judging.job import Job
 from digline_lab.judging.judge import Judge
 from digline_lab.judging.prices import Prices, dollars
-from digline_lab.judging.workload import BATCH, CACHED, ORDINARY, Workload
+from digline_lab.judging.workload import BATCH, CACHED, CACHED_BATCH, ORDINARY, Workload
 from digline_lab.models import ALIAS
 from digline_lab.results import Result, count, joined
-
-_WAYS = {ORDINARY: "as ordinary calls", CACHED: "with the prompt cached", BATCH: "with batch=True"}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -38,7 +36,8 @@ class Rescored(Result):
     pending
         The outputs that wait for a batch. While there are any, make the same call again later.
     estimates
-        Dollars for the planned calls by way: ``ordinary``, ``cached`` where that pays, ``batch``.
+        Dollars for the planned calls by way: ``ordinary`` and ``batch``, and where caching pays
+        ``cached`` and ``cached batch``.
     """
 
     history: History
@@ -82,13 +81,18 @@ def _prices(job: Job, workload: Workload) -> str:
     estimates = workload.estimates(job.judge)
     if not estimates:
         return "give prices=(input, output) for an estimated cost"
-    way = _way(job, estimates)
-    others = [
-        f"{dollars(cost)} {_WAYS[other]}" for other, cost in estimates.items() if other != way
-    ]
+    ways = {
+        ORDINARY: f"{dollars(estimates[ORDINARY])} as ordinary calls",
+        BATCH: f"{dollars(estimates[BATCH])} with batch=True",
+    }
+    if CACHED in estimates:
+        ways[CACHED] = f"{dollars(estimates[CACHED])} with the prompt cached"
+        # A provider does not promise the cache within a batch.
+        ways[BATCH] = f"{dollars(estimates[CACHED_BATCH])} to {ways[BATCH]}"
+    chosen = ways.pop(_way(job, estimates))
     return (
-        f"estimated cost {dollars(estimates[way])} {_WAYS[way]} (or {', or '.join(others)}), and "
-        "more if the model reasons at length"
+        f"estimated cost {chosen} (or {', or '.join(ways.values())}), and more if the model "
+        "reasons at length"
     )
 
 

@@ -10,7 +10,7 @@ from digline_lab.judging.judge import Judge
 from digline_lab.judging.prices import BATCH_SHARE, Prices
 from digline_lab.judging.prompt_cache import CHARACTERS_PER_TOKEN, SHORTEST_CACHED
 
-ORDINARY, CACHED, BATCH = "ordinary", "cached", "batch"
+ORDINARY, CACHED, BATCH, CACHED_BATCH = "ordinary", "cached", "batch", "cached batch"
 _REPLY_TOKENS = 150
 
 
@@ -42,19 +42,16 @@ class Workload:
         return round(self.characters / CHARACTERS_PER_TOKEN)
 
     def estimates(self, judge: Judge) -> dict[str, float]:
-        """Return dollars by way: ``ordinary``, ``cached`` where that pays, and ``batch``.
-
-        A batch is estimated without the cache, since a provider does not promise it there.
-        """
+        """Return dollars by way: ``ordinary`` and ``batch``, and both with the cache if it pays."""
         prices = None if judge.function else Prices.of(judge.prices)
         if prices is None:
             return {}
         replies = self.calls * min(_REPLY_TOKENS, judge.reply_limit)
         usage = Usage(input=self.input_tokens, output=replies)
-        estimates = {ORDINARY: prices.cost(usage)}
+        estimates = {ORDINARY: prices.cost(usage), BATCH: prices.cost(usage) * BATCH_SHARE}
         fixed = prompt_cache.fixed_tokens(judge)
         if fixed >= SHORTEST_CACHED and prompt_cache.pays(judge, self.calls):
             cached = usage._replace(cached=fixed * (self.calls - 1), written=fixed)
             estimates[CACHED] = prices.likely_cost(cached)
-        estimates[BATCH] = estimates[ORDINARY] * BATCH_SHARE
+            estimates[CACHED_BATCH] = estimates[CACHED] * BATCH_SHARE
         return estimates

@@ -69,3 +69,7 @@ def test_the_estimate_prices_each_way_before_any_call(provider, api, tmp_path):
     dl.rescore(history(40), judge, into=tmp_path)
     assert planned.estimates["cached"] == pytest.approx(provider.bill, rel=0.03)
     assert planned.estimates["batch"] == planned.estimates["ordinary"] / 2
+    provider.bill, provider.cache = 0.0, set()
+    while dl.rescore(history(40), judge, batch=True).pending:
+        provider.finish()
+    assert planned.estimates["cached batch"] * 0.97 < provider.bill < planned.estimates["batch"]
