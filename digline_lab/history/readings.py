@@ -129,11 +129,14 @@ class Readings:
             rescorers=rescorers,
         )
 
-    def lots(self, seed: int) -> Floats:
+    def lots(self, seed: int, *, by_item: bool = False) -> Floats:
         """Give each output a number between 0 and 1 that depends only on the seed and on which
-        output it is, never on the order of the rows."""
+        output it is, never on the order of the rows. With `by_item`, an item's outputs share it."""
         salt = np.random.SeedSequence(seed).generate_state(1, np.uint64)
-        scrambled = scramble(self.kept("digests", self._digests) + salt)
+        digests = (
+            hashes(self.outputs["item_id"]) if by_item else self.kept("digests", self._digests)
+        )
+        scrambled = scramble(digests + salt)
         return (scrambled >> np.uint64(11)) * 2.0**-53
 
     def _digests(self) -> np.ndarray:

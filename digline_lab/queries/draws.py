@@ -13,6 +13,7 @@ from digline_lab import columns
 from digline_lab.columns import NEVER, Ints
 from digline_lab.history import History
 from digline_lab.history.readings import Readings
+from digline_lab.history.strata import VARIANT
 from digline_lab.queries.cube import Cube, Strata
 from digline_lab.queries.relations import Rows, run
 
@@ -39,6 +40,8 @@ def draw_from_cells(cube: Cube, counts: Ints, free: Ints, skipped: Ints, seed: i
         "routine_band": traffic.band[homes],
         "quota": counts,
     }
+    if VARIANT in cube.strata.names and cube.readings.items_recur:
+        return _draw_alike(cube, quotas, skipped, seed)
     sql = """,
         ranked as (
             select output, home, quota, row_number() over (partition by home order by lot) as place
@@ -60,6 +63,38 @@ def draw_from_cells(cube: Cube, counts: Ints, free: Ints, skipped: Ints, seed: i
         if len(rows["output"]) == counts.sum():
             break
     return rows
+
+
+def _draw_alike(cube: Cube, quotas: dict[str, Ints], skipped: Ints, seed: int) -> Rows:
+    """Draw as `draw_from_cells` does, but the same items from each variant where its cells allow.
+
+    Variants often answer an item alike, so their sampling errors then cancel in the gap between
+    them. A variant's further answers to an item are moved round by the golden ratio, which keeps
+    its own sample spread over the items.
+    """
+    sql = """,
+        turns as (
+            select *, item_lot + 0.6180339887 * (
+                row_number() over (partition by period, stratum, item order by lot) - 1
+            ) as turned
+            from routine
+        ), ranked as (
+            select output, home, quota,
+                row_number() over (partition by home order by turned - floor(turned), lot) as place
+            from turns join quotas using (period, routine_judge, stratum, routine_band)
+            where rescorers not in (select code from skipped)
+        )
+        select output, home from ranked where place <= quota order by output
+    """
+    readings = cube.readings
+    return run(
+        readings,
+        sql,
+        strata=cube.strata.columns,
+        per_output={"lot": readings.lots(seed), "item_lot": readings.lots(seed, by_item=True)},
+        tables={"quotas": quotas, "skipped": {"code": skipped}},
+        numbered=True,
+    )
 
 
 @dataclass(frozen=True)
