@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from digline_lab.analyses.figures import Figures, freeze_figures, moved_figures
     from digline_lab.analyses.gate import Check, check
     from digline_lab.analyses.judge_range import judge_range
+    from digline_lab.analyses.leaderboard import Leaderboard, leaderboard
     from digline_lab.analyses.offsets import Offsets, offsets
     from digline_lab.analyses.people.agreement import Agreement, agreement
     from digline_lab.analyses.people.control import Control, control
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from digline_lab.analyses.scorecard import Scorecard, scorecard
     from digline_lab.analyses.stability import Stability, stability
     from digline_lab.analyses.transitions import Transitions, transitions
+    from digline_lab.analyses.trial.trial import Trial, trial
     from digline_lab.analyses.version_log import VersionLog, log_versions
     from digline_lab.examples import example
     from digline_lab.judging import Judge, StoppedError
@@ -63,6 +65,7 @@ __all__ = [
     "Judge",
     "JudgeChanges",
     "Labels",
+    "Leaderboard",
     "NotComparableError",
     "Offsets",
     "Plan",
@@ -80,6 +83,7 @@ __all__ = [
     "StoppedError",
     "Transitions",
     "Triage",
+    "Trial",
     "VersionLog",
     "agreement",
     "canary",
@@ -94,6 +98,7 @@ __all__ = [
     "freeze_figures",
     "judge_changes",
     "judge_range",
+    "leaderboard",
     "load",
     "log_versions",
     "moved_figures",
@@ -111,6 +116,7 @@ __all__ = [
     "stability",
     "transitions",
     "triage",
+    "trial",
 ]
 
 # These are imported on first use, which keeps the package quick to import.
@@ -130,6 +136,8 @@ _ON_USE = {
     "judge_range": "analyses.judge_range",
     "rescore_set": "analyses.rescore_set",
     "transitions": "analyses.transitions",
+    "leaderboard": "analyses.leaderboard",
+    "trial": "analyses.trial.trial",
     "log_versions": "analyses.version_log",
     "example": "examples",
     "Judge": "judging",
@@ -149,6 +157,8 @@ _ON_USE = {
     "Control": "analyses.people.control",
     "Figures": "analyses.figures",
     "Labels": "reviewing.filled_sheets",
+    "Leaderboard": "analyses.leaderboard",
+    "Trial": "analyses.trial.trial",
     "Offsets": "analyses.offsets",
     "Plan": "analyses.plan",
     "Report": "reports.report",

@@ -8,7 +8,7 @@ from pathlib import Path
 from digline_lab.errors import ArgumentError, listing
 from digline_lab.history.core import History
 from digline_lab.history.loader import load
-from digline_lab.synthetic import suites
+from digline_lab.synthetic import suites, variants
 from digline_lab.synthetic.triage import EXAMPLE_SEED, world
 
 _PACKAGE = Path(__file__).parent
@@ -30,6 +30,7 @@ _EXAMPLES: dict[str, Callable[[], History]] = {
     "digline": _larkspur,
     "suites": lambda: load(suites.scores(), scale=(1, 5), lower_is_better=["toxicity"]),
     "triage": lambda: load(world("product", seed=EXAMPLE_SEED), scale=(0, 1), period="M"),
+    "variants": lambda: load(variants.rows(), scale=(1, 5)),
 }
 
 
@@ -48,6 +49,8 @@ def example(name: str = "history") -> History:
         October, and has re-scored the quarter before.
         ``"triage"``: a judge that says 91% throughout, while people pass 53 of 60 outputs in
         September and 44 of 60 in November. It has a nightly canary and a blinded re-label.
+        ``"variants"``: four products' answers to 300 questions, scored by v5 and again by v6, an
+        edit on trial that no longer asks for a next step.
 
     Examples
     --------

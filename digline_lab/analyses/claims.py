@@ -18,6 +18,7 @@ MARGIN = 0.01  # of the scale: a change that is known to be smaller is none
 class Cause(Enum):
     """What a doubt is about."""
 
+    OTHER_ITEMS = "two variants answered different items"
     UNSCORED = "unscored outputs"
     NOT_RETURNED = "part of a set has not been re-scored"
     SOME_RUNS = "only some runs of a suite were judged again"

@@ -59,7 +59,7 @@ class _Figure(msgspec.Struct):
         return units.change(self.estimate) if self.is_change else units.level(self.estimate)
 
 
-class _Publication(msgspec.Struct):
+class Publication(msgspec.Struct):
     name: str
     frozen: date
     restated: bool
@@ -73,7 +73,7 @@ class _Publication(msgspec.Struct):
 
 class _Published(records.Record):
     what = "file of published figures"
-    publications: list[_Publication] = []  # noqa: RUF012 (msgspec copies it)
+    publications: list[Publication] = []  # noqa: RUF012 (msgspec copies it)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -143,7 +143,7 @@ def freeze_figures(
             raise ArgumentError("between is two periods, as ('2026Q3', '2026Q4').")
         first, last = (scope.periods[scope.find_period(label)].label for label in between)
         between = first, last
-    new = _Publication(
+    new = Publication(
         name=name,
         frozen=datetime.now(UTC).date(),
         restated=to is not None,
@@ -186,9 +186,21 @@ def freeze_figures(
     return Figures(finding, table, (note, *scope.interval_notes), written)
 
 
-def _gist(publication: _Publication) -> object:
+def _gist(publication: Publication) -> object:
     figures = [(f.name, f.fingerprint, round(f.estimate, 9)) for f in publication.figures]
     return publication.options["criterion"], publication.suites, figures
+
+
+def publications(history: History, path: str | Path, name: str | None) -> list[Publication]:
+    """Read the publications of a history's suite from a file: one by name, or all."""
+    held = _Published.read(records.as_path(path)).publications
+    chosen = [p for p in held if name in (None, p.name) and p.suites == history.suites]
+    if not chosen:
+        raise ArgumentError(
+            f"{path} holds {listing(p.name for p in held)}, and none is of this history's tenant "
+            f"and suite{'' if name is None else f' with the name {name!r}'}."
+        )
+    return chosen
 
 
 def moved_figures(
@@ -205,16 +217,8 @@ def moved_figures(
     to
         The judge of today's figures. By default the one in use.
     """
-    checked_history(history)
-    held = _Published.read(records.as_path(path)).publications
-    chosen = [p for p in held if name in (None, p.name) and p.suites == history.suites]
-    if not chosen:
-        raise ArgumentError(
-            f"{path} holds {listing(p.name for p in held)}, and none is of this history's tenant "
-            f"and suite{'' if name is None else f' with the name {name!r}'}."
-        )
     rows, notes = [], list[str]()
-    for publication in chosen:
+    for publication in publications(checked_history(history), path, name):
         scope = scope_of(history, confidence=publication.confidence, **publication.options)
         rows += _Reader(scope, publication).account(scope.target(to))
         notes += scope.notes
@@ -241,7 +245,7 @@ class _Reader:
     """Computes a publication's figures from a history."""
 
     scope: Scope
-    publication: _Publication
+    publication: Publication
 
     def _evidence(self, label: str, judge: int) -> _Evidence:
         cube = self.scope.cube()

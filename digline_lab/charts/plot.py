@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 
 from digline_lab.analyses.canary import Canary
 from digline_lab.analyses.compare import Comparison
+from digline_lab.analyses.leaderboard import Leaderboard
 from digline_lab.analyses.offsets import Offsets
 from digline_lab.analyses.people.agreement import Agreement
 from digline_lab.analyses.people.control import Control
@@ -25,7 +26,8 @@ from digline_lab.analyses.scorecard import Scorecard
 from digline_lab.analyses.series import Series
 from digline_lab.analyses.stability import Stability
 from digline_lab.analyses.transitions import Transitions
-from digline_lab.charts import cards, differences, trends
+from digline_lab.analyses.trial.trial import Trial
+from digline_lab.charts import cards, differences, edits, trends
 from digline_lab.charts.descriptions import Bars, Panels, Trend, Waterfall
 from digline_lab.charts.pictures import (
     bars,
@@ -34,6 +36,7 @@ from digline_lab.charts.pictures import (
     heatmaps,
     people_charts,
     plan_curve,
+    ranks,
     style,
     trend,
     windows,
@@ -81,6 +84,7 @@ def _draw(result: Result, ax: Axes | None) -> Axes:
 _draw.register(Agreement, people_charts.agreement)
 _draw.register(Canary, canary_nights.canary)
 _draw.register(Control, people_charts.control)
+_draw.register(Leaderboard, ranks.leaderboard)
 _draw.register(Plan, plan_curve.plan)
 _draw.register(RescoreSet, heatmaps.rescore_set)
 _draw.register(Transitions, heatmaps.transitions)
@@ -109,6 +113,11 @@ def _offsets(result: Offsets, ax: Axes | None) -> Axes:
 
 
 @_draw.register
+def _trial(result: Trial, ax: Axes | None) -> Axes:
+    return _titled(edits.of_trial(result), ax, result.finding, _whiskers(result))
+
+
+@_draw.register
 def _comparison(result: Comparison, ax: Axes | None) -> Axes:
     notes = [
         f"{row.period} under {row.judge} is estimated from {row.rescored:,} re-scored outputs."
@@ -128,7 +137,7 @@ def _scorecard(result: Scorecard, ax: Axes | None) -> Axes:
     return card_table.alone(cards.of_scorecard(result), ax, result.finding, cards.caption(result))
 
 
-def _whiskers(result: Series | Restatement | Offsets | Comparison) -> str:
+def _whiskers(result: Series | Restatement | Offsets | Comparison | Trial) -> str:
     clusters = f", with each {result.cluster} as a cluster" if result.cluster else ""
     return f"Whiskers are {percent(result.confidence)} intervals{clusters}."
 

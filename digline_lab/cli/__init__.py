@@ -15,13 +15,14 @@ from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
-from digline_lab.cli import canary, check, comparing, init, report, sources
+from digline_lab.cli import canary, check, comparing, init, report, sources, trial
 from digline_lab.errors import Error
 
 _COMMANDS = [
     init.register,
     report.register,
     check.register,
+    trial.register,
     canary.register,
 ]
 FAILED = 2  # as for a usage error, which leaves 1 to mean a finding, such as an alert

@@ -8,7 +8,8 @@ import sys
 from digline_lab.cli import comparing, sources
 from digline_lab.errors import ArgumentError
 from digline_lab.history.project import FILE_NAME, overridden
-from digline_lab.reports.report import FORMATS, report
+from digline_lab.reports.files import FORMATS
+from digline_lab.reports.report import report
 
 DEFAULT_DECK = "report.pptx"
 

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from digline_lab.columns import Bools, Floats, Ints
 from digline_lab.history.readings import Readings
 from digline_lab.queries.cube import Cube
 from digline_lab.queries.relations import Rows, run
 
+_FETCH_SEED = 7_919  # not a seed that a set is likely to have been drawn with
 # One row per output that both scored. At most one of the two judges is its routine judge.
 _BOTH = """,
 new_rescores as (
@@ -117,6 +120,39 @@ def largest_moves(
         old=old,
         new=new,
         n=n,
+    )
+
+
+def fetch_pairs(cube: Cube, old: int, new: int, *, rates: Floats, cluster: str | None) -> Rows:
+    """Fetch outputs that both judges scored, by lot, at a rate for each cell of the traffic.
+
+    The query returns one row per `output`, in order, with its `home` in the traffic, its `item`,
+    `cluster` and `weight`, and its `old_value` and `new_value`.
+    """
+    traffic = cube.traffic
+    wanted = {
+        "home": np.arange(len(traffic)),
+        "period": traffic.period,
+        "routine_judge": traffic.judge,
+        "stratum": cube.strata.keys[traffic.stratum],
+        "routine_band": traffic.band,
+        "rate": rates,
+    }
+    by_lot = bool((rates < 1).any())
+    return run(
+        cube.readings,
+        f"""{_BOTH}
+        select output, home, item, cluster, weight, old_value, new_value
+        from both_scored join wanted using (period, routine_judge, stratum, routine_band)
+        {"where lot < rate" if by_lot else ""}
+        order by output
+        """,
+        strata=cube.strata.columns,
+        cluster=cluster,
+        per_output={"lot": cube.readings.lots(_FETCH_SEED)} if by_lot else None,
+        tables={"wanted": wanted},
+        old=old,
+        new=new,
     )
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -35,11 +34,9 @@ from digline_lab.reports import (
     traffic_page,
 )
 from digline_lab.reports.evidence import Evidence
+from digline_lab.reports.files import PICTURES, File, destination, render_pages
 from digline_lab.reports.page import Page, showable
 from digline_lab.results import Result
-
-File = str | os.PathLike[str]
-FORMATS = (".pptx", ".html", ".xlsx", ".md", ".svg", ".png", ".pdf")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -69,27 +66,16 @@ class Report(Result):
 
     def save(self, path: File) -> Path:
         """Write the report in the format that the extension names, whole or not at all."""
-        path = _destination(path, self._history, self._template)
+        path = destination(path, self._history, self._template)
         replace_file(path, self.render(path.suffix.lower()))
         return path
 
     def render(self, extension: str) -> bytes:
         """Return the content of a file with this extension, such as ``".pptx"``."""
-        # Each format's libraries are slow to import, and a picture needs no backups.
-        from digline_lab.reports import picture, webpage, workbook
-
-        match _format(extension):
-            case ".pptx":
-                from digline_lab.reports import deck
-
-                return deck.render(self.pages, self._template)
-            case ".html":
-                return webpage.render(self.pages)
-            case ".xlsx":
-                return workbook.render(self.pages)
-            case ".md":
-                return self._markdown()
-        return picture.render(self._headline, extension[1:])
+        if extension == ".md":
+            return self._markdown()
+        pages = (self._headline,) if extension in PICTURES else self.pages  # backups take time
+        return render_pages(pages, extension, self._template)
 
     def __repr__(self) -> str:
         written = f"Written to {self.path.name}." if self.path else ""
@@ -163,7 +149,7 @@ def report(
     'Quality rose 0.07 (95%: 0.03 to 0.10) from 2026Q3 to 2026Q4'
     """
     template = None if template is None else as_path(template)
-    path = None if path is None else _destination(path, checked_history(history), template)
+    path = None if path is None else destination(path, checked_history(history), template)
     price = None if cost_per_call is None else cost_page.checked_price(cost_per_call)
     if not isinstance(text, bool):
         raise ArgumentError(f"text is True, to quote outputs and reasons, or False; got {text!r}.")
@@ -281,28 +267,3 @@ def _notes(evidence: Evidence, segmented: Evidence) -> tuple[str, ...]:
     if comparison and columns and not segmented.by:
         notes.append(f"For the backups on segments, choose strata with by=: {listing(columns)}.")
     return tuple(map(plain, notes))
-
-
-def _format(extension: str) -> str:
-    if extension not in FORMATS:
-        raise ArgumentError(
-            f"A report's extension names its format, one of {', '.join(FORMATS)}; "
-            f"got {extension or 'none'!r}."
-        )
-    return extension
-
-
-def _destination(path: File, history: History, template: Path | None) -> Path:
-    path = as_path(path)
-    _format(path.suffix.lower())
-    refuse_inputs(path, history, template)
-    return path
-
-
-def refuse_inputs(path: Path, history: History, template: Path | None = None) -> None:
-    """Refuse to write over one of a history's sources, or over the template."""
-    inputs = [template, *(source.location for source in history.tables.sources.values())]
-    if path.exists() and any(
-        file and os.path.exists(file) and path.samefile(file) for file in inputs
-    ):
-        raise ArgumentError(f"These results are made from {path}. Write to another file.")

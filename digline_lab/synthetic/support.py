@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 PLAN_LIMITS = "plan limits"  # the plan allows only part of what is asked, so the answer is partial
 
-# topic -> what the customer wants, where the setting is, the limitation that applies
+Task = tuple[str, str, str]  # what the customer wants, where the setting is, its limitation
 TASKS = {
     PLAN_LIMITS: (
         ("keep a year of audit logs", "Security > Audit log", "keeps 30 days of them"),
@@ -81,8 +81,18 @@ class Flaws(NamedTuple):
 
 def exchange(topic: str, carelessness: float, rng: Random) -> tuple[str, str]:
     """Write a question and its answer; `carelessness` scales the chance of each flaw."""
-    want, place, limitation = rng.choice(TASKS[topic])
+    task = rng.choice(TASKS[topic])
     flaws = Flaws(*(rng.random() < carelessness * p for p in (0.17, 0.035, 0.17, 0.53)))
+    answer = answer_to(topic, task, flaws, rng)
+    return question_on(task, rng), rng.choice(_OPENINGS) + answer
+
+
+def question_on(task: Task, rng: Random) -> str:
+    return rng.choice(_CONTEXTS) + rng.choice(_QUESTIONS).format(task[0])
+
+
+def answer_to(topic: str, task: Task, flaws: Flaws, rng: Random) -> str:
+    _, place, limitation = task
     place = rng.choice(_INVENTED) if flaws.invented else f"Settings > {place}"
     vague = flaws.vague and not flaws.invented
     sentences = [rng.choice(_VAGUE if vague else _DIRECTIONS).format(place)]
@@ -91,8 +101,7 @@ def exchange(topic: str, carelessness: float, rng: Random) -> tuple[str, str]:
         sentences.append(rng.choice(forms).format(limitation))
     if not flaws.curt:
         sentences.append(rng.choice(_NEXT_STEPS))
-    question = rng.choice(_CONTEXTS) + rng.choice(_QUESTIONS).format(want)
-    return question, rng.choice(_OPENINGS) + " ".join(sentences)
+    return " ".join(sentences)
 
 
 def is_partial(question: str) -> bool:

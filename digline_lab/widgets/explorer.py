@@ -11,7 +11,7 @@ import ipywidgets as w
 
 from digline_lab.errors import Error
 from digline_lab.history import History
-from digline_lab.widgets import markup, views
+from digline_lab.widgets import judge_views, markup, views
 from digline_lab.widgets.calls import Call
 from digline_lab.widgets.controls import Choice
 from digline_lab.widgets.export_view import SET, ExportView
@@ -57,6 +57,8 @@ class Explorer(w.VBox):
             views.OffsetsView(choice),
             table,
             views.OutputsView(table),
+            judge_views.TrialView(choice),
+            judge_views.LeaderboardView(choice),
             planner,
             self._export,
         ]

@@ -8,7 +8,8 @@ import ipywidgets as w
 
 from digline_lab.errors import ArgumentError
 from digline_lab.records import as_path
-from digline_lab.reports.report import refuse_inputs, report
+from digline_lab.reports.files import refuse_inputs
+from digline_lab.reports.report import report
 from digline_lab.results import count
 from digline_lab.widgets import markup
 from digline_lab.widgets.calls import Call

@@ -18,7 +18,7 @@ from pptx.opc.constants import RELATIONSHIP_TYPE
 
 import digline_lab as dl
 from digline_lab.charts.descriptions import Boundary
-from digline_lab.reports.report import FORMATS
+from digline_lab.reports.files import FORMATS
 from tests import worlds
 from tests.charts.histories import history
 from tests.reports import cases, untidy

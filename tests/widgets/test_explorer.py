@@ -432,3 +432,17 @@ def test_every_view_of_an_untidy_history_answers_or_explains(shape):
         assert "unexpectedly" not in explorer.message
         if not explorer.message:
             assert_reproduced(explorer, h)
+
+
+def test_the_trial_opens_on_the_candidate_and_the_leaderboard_on_the_judge_in_use():
+    variants = dl.example("variants")
+    explorer = dl.explore(variants)
+    explorer.go_to("Trial")
+    assert explorer.code == "dl.trial(variants, 'v6', against='v5')"
+    assert explorer.result.status == "changes"
+    explorer.go_to("Leaderboard")
+    explorer.views[explorer.tabs.selected_index].against.value = "v6"
+    assert explorer.code == "dl.leaderboard(variants, to='v5', against='v6')"
+    assert explorer.result.flips.ahead.tolist() == ["thorough"]
+    explorer.choice.variant.value = "small"
+    assert "side by side" in explorer.message

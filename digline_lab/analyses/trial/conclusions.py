@@ -1,0 +1,270 @@
+"""What is said today, set beside what would be said under the candidate."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import combinations, pairwise
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from digline_lab.analyses.claims import FELL, ROSE, Cause, Claim, Doubt
+from digline_lab.analyses.compare import Comparison, comparison_of
+from digline_lab.analyses.figures import Publication, publications
+from digline_lab.analyses.restate import restatement_of
+from digline_lab.analyses.scope import Scope, scope_of
+from digline_lab.analyses.sentences import during
+from digline_lab.analyses.standings import Entrants, Standings
+from digline_lab.analyses.targets import checked_level, outcome
+from digline_lab.analyses.trial.outlook import CHANGE, FIGURE, RANKING, TARGET, Conclusion, Outlook
+from digline_lab.errors import ArgumentError, NotComparableError
+from digline_lab.history.strata import By
+from digline_lab.results import Units
+from digline_lab.stats.intervals import Estimate
+
+Target = float | Mapping[str, float]
+_Row = Mapping[str, Any]  # a period's row of a restatement or a comparison
+
+
+@dataclass(frozen=True)
+class Conclusions:
+    """Works out the conclusions of one scope under the judges `old` and `new`.
+
+    Attributes
+    ----------
+    prefix
+        Opens what each conclusion is about: the variant, where there are several.
+    """
+
+    scope: Scope
+    old: int
+    new: int
+    by: By
+    confidence: float
+    prefix: str = ""
+
+    def changes(self) -> Iterator[Conclusion]:
+        """Give the verdict on each period against the one before it."""
+        for periods in pairwise(range(len(self.scope.periods))):
+            if (today := self._as_said(periods)) is None:
+                continue
+            about = f"{self.prefix}{today.before} to {today.after}"
+            tried = self._compared(periods, self.new)
+            change = _Change.of(tried) if tried else self._unsampled
+            yield _of_change(CHANGE, about, _Change.of(today), change)
+
+    def targets(self, target: Target) -> Iterator[Conclusion]:
+        """Say whether each period meets a target: one level, or a level for each judge."""
+        levels = self._levels(target)
+        name = f"{self.prefix}target of {self.scope.units(self.old).level(levels[self.old])}"
+        for today, tried in zip(self._restated(self.old), self._restated(self.new), strict=True):
+            if pd.isna(today["estimate"]):
+                continue
+            was = self._against_target(today, self.old, levels[self.old])
+            one_level = levels.get(self.new) == levels[self.old]
+            row = Conclusion(TARGET, name + during(today["period"]), was, one_scale=one_level)
+            if self.new not in levels:
+                yield replace(row, why="the candidate has another scale, and needs its own target")
+            elif pd.isna(tried["estimate"]):
+                yield replace(row, why=tried["reason"])
+            else:
+                yield replace(
+                    row, candidate=self._against_target(tried, self.new, levels[self.new])
+                )
+
+    def figures(self, path: str | Path) -> Iterator[Conclusion]:
+        """Say whether each published figure of this criterion would be written differently."""
+        history, scope = self.scope.history, self.scope
+        held = publications(history, path, None)
+        ours = [one for one in held if one.options["criterion"] == scope.criterion]
+        if not ours:
+            raise ArgumentError(f"{path} holds no figure of {scope.criterion!r}.")
+        for publication in ours:
+            theirs = scope_of(history, confidence=publication.confidence, **publication.options)
+            old, new = (theirs.find_judge(scope.label(judge)) for judge in (self.old, self.new))
+            own = Conclusions(theirs, old, new, publication.by, publication.confidence)
+            yield from own._published_levels(publication)
+            yield from own._published_change(publication)
+
+    def ranking(self) -> Iterator[Conclusion]:
+        """Give the order of each two variants."""
+        entrants = Entrants.of(self.scope, None)
+        today, tried = (
+            Standings(entrants, judge, self.by, self.confidence) for judge in (self.old, self.new)
+        )
+
+        def change(standings: Standings, a: int, b: int) -> _Change:
+            gap = standings.gap(a, b)
+            return _Change(gap.claim, gap.rescore_error, self.scope.units(standings.judge))
+
+        for a, b in combinations(today.ranked, 2):
+            if today.gap(a, b).claim.change.estimate < 0:
+                a, b = b, a
+            about = f"{entrants.names[a]} against {entrants.names[b]}"
+            reason = tried.rows[a].reason or tried.rows[b].reason
+            yield _of_change(RANKING, about, change(today, a, b), reason or change(tried, a, b))
+
+    @property
+    def _unsampled(self) -> str:
+        return f"{self.scope.label(self.new)}'s re-scores cannot speak for both periods"
+
+    def _compared(self, periods: tuple[int, int], judge: int | None) -> Comparison | None:
+        try:
+            return comparison_of(self.scope, periods, judge, self.by, self.confidence)
+        except NotComparableError:
+            return None
+
+    def _as_said(self, periods: tuple[int, int]) -> Comparison | None:
+        """Compare under the judge in use or, where that cannot, as `compare` does by default.
+
+        What is said under the candidate already is nothing that it could change.
+        """
+        said = self._compared(periods, self.old) or self._compared(periods, None)
+        return said if said and said.under != self.scope.label(self.new) else None
+
+    def _restated(self, judge: int) -> list[_Row]:
+        return restatement_of(self.scope, judge, self.by, self.confidence).table.to_dict("records")
+
+    def _levels(self, target: Target) -> dict[int, float]:
+        """Check a target, and return its level under each judge that it means something under."""
+        scope = self.scope
+        given = target if isinstance(target, Mapping) else {scope.label(self.old): target}
+        levels = {scope.find_judge(name): level for name, level in given.items()}
+        for judge, level in levels.items():
+            check_target(scope, judge, level)
+        if self.old not in levels:
+            raise ArgumentError(f"Give the target under {scope.label(self.old)} as well.")
+        if scope.comparable(self.old, self.new):
+            levels.setdefault(self.new, levels[self.old])
+        return levels
+
+    def _against_target(self, row: _Row, judge: int, target: float) -> Outlook:
+        """A target is met or missed by the whole interval, whatever unscored outputs deserve."""
+        lower_is_better = self.scope.direction("Whether a target is met") < 0
+
+        def standing(mean: Estimate) -> str:
+            shift = mean.estimate - row["estimate"]
+            worst = {end: row[end] + shift for end in ("worst_low", "worst_high")}
+            return outcome(vars(mean) | worst, target, lower_is_better=lower_is_better)
+
+        written = self.scope.units(judge).level(row["estimate"])
+        return Outlook.of_verdict(_level(row), _level_error(row), standing, written)
+
+    def _published_levels(self, publication: Publication) -> Iterator[Conclusion]:
+        """Start from today's figure, so that what has moved already is not laid to the edit."""
+
+        def figure(row: _Row, judge: int) -> Outlook:
+            units = self.scope.units(judge)
+            return Outlook.of_figure(_level(row), _level_error(row), units, is_change=False)
+
+        published = {one.name: one for one in publication.figures}
+        for today, tried in zip(self._restated(self.old), self._restated(self.new), strict=True):
+            if (frozen := published.get(today["period"])) is None:
+                continue
+            text = frozen.written()
+            was = Outlook(Estimate.exact(frozen.estimate), text, text, frozenset([text]))
+            was = was if pd.isna(today["estimate"]) else figure(today, self.old)
+            why = "" if was.said == text else f"it was published as {text}, and has moved since"
+            row = Conclusion(FIGURE, f"{today['period']} in {publication.name}", was, why=why)
+            if pd.isna(tried["estimate"]):
+                yield replace(row, why=tried["reason"])
+            else:
+                yield replace(row, candidate=figure(tried, self.new))
+
+    def _published_change(self, publication: Publication) -> Iterator[Conclusion]:
+        """Take the product's part. What was reported stays, and the judge's part is the rest."""
+
+        def figure(split: Comparison) -> Outlook:
+            error = _rescore_error(split)
+            return Outlook.of_figure(split.product, error, split.units, is_change=True)
+
+        labels = [period.label for period in self.scope.periods]
+        if publication.between is None or not set(publication.between) <= set(labels):
+            return
+        before, after = publication.between
+        periods = labels.index(before), labels.index(after)
+        if today := self._as_said(periods):
+            row = Conclusion(FIGURE, f"{before} to {after} in {publication.name}", figure(today))
+            tried = self._compared(periods, self.new)
+            yield (
+                replace(row, candidate=figure(tried))
+                if tried
+                else replace(row, why=self._unsampled)
+            )
+
+
+@dataclass(frozen=True)
+class _Change:
+    """A difference between two periods or variants, under one judge."""
+
+    claim: Claim
+    rescore_error: Estimate
+    units: Units
+
+    @classmethod
+    def of(cls, comparison: Comparison) -> _Change:
+        return cls(comparison.claim, _rescore_error(comparison), comparison.units)
+
+    @property
+    def doubts(self) -> tuple[Doubt, ...]:
+        """The doubts about the scores. That the mix explains a change is a finding."""
+        return tuple(doubt for doubt in self.claim.doubts if doubt.cause != Cause.MIX)
+
+    @property
+    def mix(self) -> str | None:
+        """The movement that the mix of strata accounts for, if it does."""
+        if self.doubts == self.claim.doubts:
+            return None
+        return ROSE if self.claim.change.estimate > 0 else FELL
+
+    def outlook(self, mix: str | None) -> Outlook:
+        """Where nobody has said which way is better, a score only rose or fell."""
+        claim = replace(self.claim, doubts=self.doubts)
+        undirected = claim.meaning is not None and claim.meaning.lower_is_better is None
+
+        def verdict(change: Estimate) -> str:
+            landed = replace(claim, change=change)
+            if landed.movement == mix:
+                return f"{mix} with the mix"
+            return landed.movement if undirected else landed.verdict
+
+        written = self.units.change(claim.change.estimate)
+        return Outlook.of_verdict(claim.change, self.rescore_error, verdict, written)
+
+
+def _of_change(kind: str, about: str, today: _Change, tried: _Change | str) -> Conclusion:
+    """Set the two judges side by side. In place of the candidate's change, a reason may stand."""
+    was = today.outlook(today.mix)
+    if isinstance(tried, str):
+        return Conclusion(kind, about, was, why=tried)
+    # A sample may be too small to show a mix that today's scores do.
+    now = tried.outlook(tried.mix or (today.mix if tried.rescore_error.high > 0 else None))
+    if was.said == now.said or not (today.doubts or tried.doubts):
+        return Conclusion(kind, about, was, now)
+    # A doubt may be all that sets the two apart.
+    doubt = (today.doubts or tried.doubts)[0]
+    unknown = replace(now, likeliest=now.said, possible=frozenset())
+    return Conclusion(kind, about, was, unknown, why=f"{doubt.why}; {doubt.remedy}")
+
+
+def check_target(scope: Scope, judge: int, level: object) -> None:
+    """Refuse a target that is no level on a judge's scale, or that has no direction."""
+    scope.direction("Whether a target is met")
+    checked_level(level, scope.units(judge), f"under {scope.label(judge)}")
+
+
+def _rescore_error(comparison: Comparison) -> Estimate:
+    """Return how far a full re-score could move the product's part."""
+    rows = comparison.table[comparison.table["judge"] == comparison.under].to_dict("records")
+    errors = {row["period"]: _level_error(row) for row in rows}
+    return errors[comparison.after] - errors[comparison.before]
+
+
+def _level(row: _Row) -> Estimate:
+    return Estimate(row["estimate"], row["low"], row["high"])
+
+
+def _level_error(row: _Row) -> Estimate:
+    return Estimate(row["estimate"], row["rescore_low"], row["rescore_high"]).error
