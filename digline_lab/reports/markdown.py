@@ -65,6 +65,8 @@ def _changelog_entries(evidence: Evidence) -> str:
         )
     log = evidence.result(changelog)
     entries = tuple(entry for entry in log.entries if {entry.old, entry.new} <= judges)
+    if evidence.of_variants or evidence.blended:  # the log's means would blend the variants
+        entries = tuple(replace(entry, restated=entry.restated[:0]) for entry in entries)
     notes = log.notes[len(log.entries) :]  # the first ones retell the entries
     log = replace(log, entries=entries, notes=notes)
     return re.sub("^#", "##", log.to_markdown(), flags=re.MULTILINE)

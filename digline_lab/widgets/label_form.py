@@ -64,6 +64,7 @@ class Labelling(w.VBox):
         self._unsaved_notes: dict[str, str] = {}
         self._keys = _keys_for([*self._key.choices, _SKIP])
         self._controls: list[w.Widget] = []
+        self._choices: dict[float | None, w.Button] = {}
         # The holder keeps its height while one output's controls give way to the next one's.
         self._holder = w.VBox(layout={"min_height": "32em"})
         self._message = w.HTML()
@@ -72,7 +73,7 @@ class Labelling(w.VBox):
         children = [header, self._holder, self._message, hint, _Keys()]
         super().__init__(children, layout={"max_width": "60em"})
         self.add_class("dl-label-form")
-        self._show(self._next_unlabelled(0))
+        self._go(self._next_unlabelled(0))
         self._say(notice)
 
     def _hint(self) -> str:
@@ -87,7 +88,7 @@ class Labelling(w.VBox):
                 return at
         return len(self._outputs)
 
-    def _show(self, at: int) -> None:
+    def _go(self, at: int) -> None:
         """Put an output on screen, or with `at` past the last, the closing message."""
         earlier, self._controls = self._controls, []
         self._at = at
@@ -102,9 +103,9 @@ class Labelling(w.VBox):
             closing = f"The labels are in {self.path.name}. Give its folder to read_review()."
             body, inputs = [w.HTML(_card({"Finished": closing}))], []
         last = total if done == total else total - 1
-        back = self._button("Back", "arrowleft", partial(self._show, at - 1))
+        back = self._button("Back", "arrowleft", partial(self._go, at - 1))
         back.disabled = at == 0
-        forward = self._button("Next", "arrowright", partial(self._show, at + 1))
+        forward = self._button("Next", "arrowright", partial(self._go, at + 1))
         forward.disabled = at >= last
         progress = [w.HTML(text_block(status)), w.IntProgress(done, max=total)]
         buttons = [_row(inputs), _row([back, forward])]
@@ -136,12 +137,13 @@ class Labelling(w.VBox):
                 number,
                 self._button("Save", "enter", lambda: self._give_typed(number.value)),
             ]
+        self._choices = {}
         for name, score in (self._key.choices | {_SKIP: None}).items():
-            button = self._button(name, self._keys[name], partial(self._give, score, name))
-            if label and given == score:
-                button.button_style = "primary"
-            inputs.append(button)
-        return note, inputs
+            give = partial(self._give, score, name)
+            self._choices[score] = self._button(name, self._keys[name], give)
+        if label and given in self._choices:
+            self._choices[given].button_style = "primary"
+        return note, [*inputs, *self._choices.values()]
 
     def _button(self, label: str, key: str, action: Callable[[], None]) -> w.Button:
         """Make a button that acts only while its own output is on screen."""
@@ -167,7 +169,7 @@ class Labelling(w.VBox):
         saved_note = self._labels.get(review_id, {}).get("reason") or ""
         note = self._unsaved_notes.get(review_id, saved_note)
         if self._save(partial(self._saved.save, review_id, score, note), review_id):
-            self._show(self._next_unlabelled(number))
+            self._go(self._next_unlabelled(number))
             self._say(f"Saved for output {number}: {written}.")
 
     def _keep_note(self, review_id: str, note: str) -> None:

@@ -191,3 +191,18 @@ def test_a_long_title_is_whole_in_a_picture():
     report = dl.report(dl.example("digline"), criterion="answer_quality")
     drawn = " ".join(ElementTree.fromstring(report.render(".svg")).itertext())
     assert report.finding in " ".join(drawn.split())
+
+
+def test_variants_that_different_judges_scored_are_put_under_one():
+    rows = untidy.outputs(["2026Q4"])
+    a = rows.assign(variant="A", score=untidy.graded(rows))
+    b = rows.assign(variant="B", judge="v5", score=untidy.graded(rows, 0.5))
+    unbridged = dl.report(untidy.load(pd.concat([a, b]), scale=(1, 5)), variants=("A", "B"))
+    assert unbridged.finding == "A and B cannot be compared yet: different judges scored them"
+    again = a.assign(judge="v5", score=b.score, purpose="rescore")
+    history = untidy.load(pd.concat([a, b, again]), scale=(1, 5))
+    report = dl.report(history, variants=("A", "B"), target=3.5)
+    judge, product, _ = report.pages[0].exhibits[1].bars
+    assert (judge.value.estimate, product.value.estimate) == pytest.approx((0.5, 0), abs=0.05)
+    assert "| reported |" not in report.render(".md").decode()
+    assert all(each.render(kind) for each in (unbridged, report) for kind in (".pptx", ".html"))
