@@ -96,6 +96,15 @@ def a_shadow_run_of_two_weeks(rng):
 
 
 @world(0.0)
+def a_shadow_run_topped_up_as_advised(rng):
+    quarters = two_quarters(rng, lambda rows: -0.5 * (rows["day"] > 70))
+    shadow = quarters[0][quarters[0]["day"] > 76]
+    history = rescored(reported(quarters), shadow)
+    more = dl.rescore_set(history, len(shadow) + 400, to="v5", focus="2026Q3")
+    return rescored(history, quarters[0], more)
+
+
+@world(0.0)
 def short_outputs_only(rng):
     quarters = two_quarters(rng, lambda rows: 2.75 - 0.5 * np.log(rows["tokens"]))
     short = quarters[0][quarters[0]["tokens"] < 450]

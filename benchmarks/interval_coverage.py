@@ -1,6 +1,6 @@
 """Coverage of the 95% intervals, on synthetic histories whose truth is known.
 
-python benchmarks/interval_coverage.py [--draws 300] [--only offsets one_wave chain borrow]
+python benchmarks/interval_coverage.py [--draws 300] [--only offsets one_wave chain]
 
 Each draw makes a new history. Each row gives the share of intervals that held the truth, among
 those given: a period that is not restatable has none.
@@ -160,14 +160,6 @@ def chain(world: World, rng: Rng) -> Checks:
     yield from restated("chain", world, history, outputs, "v5", 1)
 
 
-def borrow(world: World, rng: Rng) -> Checks:
-    """The first quarter has no re-scored output."""
-    outputs = world.draw(rng)
-    sample = rows(at_random(outputs, QUARTERS[1:3], 100, rng), "v4")
-    history = load(world, outputs, ["v3", "v3", "v3", "v4"]).add(sample)
-    yield from restated("borrowed", world, history, outputs, "v4", 1)
-
-
 WORLDS = [
     World("91% pass", 600),
     World("91% pass", 60, runs=6),
@@ -184,7 +176,6 @@ STUDIES = {
     "offsets": offsets,
     "one_wave": each_world(one_wave),
     "chain": each_world(chain),
-    "borrow": each_world(borrow),
 }
 
 

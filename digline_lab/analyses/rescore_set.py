@@ -288,7 +288,10 @@ def _finding(pool: Pool, drawn: int, n: int, cells: pd.DataFrame) -> str:
     if not pool.free.any():
         return f"Nothing to draw: {pool.name} has scored every output."
     if not drawn:
-        return f"Nothing to draw: {pool.name} has re-scored {pool.spent:,} outputs, and n is {n:,}."
+        return (
+            f"Nothing to draw: {pool.name} has re-scored {pool.spent:,} outputs, and n is {n:,}. "
+            "A larger n adds to them."
+        )
     periods = cells["period"].unique().tolist()
     where = f"from {joined(periods, 4)}, for {pool.name} to score"
     if drawn == pool.free.sum():

@@ -22,6 +22,7 @@ from digline_lab.queries.cube import Strata
 from digline_lab.queries.moments import moments
 from digline_lab.stats.intervals import Estimate, difference_interval
 
+_FURTHER = 400  # outputs to advise, where those re-scored so far do not suffice
 _PILOT = 200  # a smaller first wave is expected to be topped up
 _OTHER_LOOK = 0.1  # the part of the error rate that a pilot, or a wave after the second, is given
 
@@ -267,8 +268,11 @@ def _unbridged(
     gap = next(row for row in attempts if not row.restatable)
     period, name = scope.periods[gap.period].label, scope.label(judge)
     scored = f"{before} was scored by {scope.label(start.to)} and {after} by {scope.label(end.to)}"
+    cube, call = scope.cube(), "rescore_set()"
+    if spent := int(cube.n[cube.rescored_by(judge)].sum()):
+        call = f"rescore_set(h, n={spent + _FURTHER}, to={name!r}, focus={period!r})"
     return NotComparableError(
         f"{scored}, and {period} cannot be restated because {gap.reason}. Re-score outputs of "
-        f"{period} with {name}: all {gap.outputs:,}, or a set drawn with rescore_set(). "
+        f"{period} with {name}: all {gap.outputs:,}, or a set drawn with {call}. "
         f"Then add() the scores.{_set_aside(scope)}"
     )

@@ -1,5 +1,7 @@
 """Samples that cannot speak for their period, and the claims that must not rest on them."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -161,3 +163,14 @@ def test_a_period_that_is_unlike_the_rest_stays_near_its_own_pairs():
     own = row.reported + moves.mean()
     assert abs(row.estimate - own) <= 1.4 * moves.sem()
     assert row.rescore_low < own - moves.sem() < own + moves.sem() < row.rescore_high
+
+
+def test_the_call_that_a_refusal_advises_ends_it(rows):
+    history = again(reported(rows), rows.query("day >= 76"))
+    with pytest.raises(dl.NotComparableError) as refusal:
+        dl.compare(history)
+    call = re.search(r"rescore_set\(.*?\)", str(refusal.value)).group()
+    history = again(history, rows, eval(f"dl.{call}", {"dl": dl, "h": history}))
+    means = rows.groupby("later").v5.mean()
+    product = dl.compare(history).product
+    assert product.low < means[True] - means[False] < product.high
