@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import ast
 import re
 import shlex
 from pathlib import Path
@@ -125,7 +126,11 @@ def load_keywords(arguments: argparse.Namespace) -> dict[str, Any]:
     ):
         if pairs:
             options[option] = dict(pairs)
-    columns: dict[str, Any] = {field: header or None for field, header in arguments.column or ()}
+    pairs = arguments.column or ()
+    columns: dict[str, Any] = {field: header or None for field, header in pairs}
+    for wide in columns.keys() & {"criteria", "judges"}:  # each may be repeated
+        headers = [header for field, header in pairs if field == wide]
+        columns[wide] = headers if len(headers) > 1 else columns[wide]
     columns |= given(arguments, "weight", "cluster", "variant")
     if criteria := arguments.lower_is_better:
         named = [name for name in criteria if name != "none"]
@@ -154,8 +159,16 @@ def as_flags(message: str) -> str:
         return " ".join(f"--filter {shlex.quote('='.join(each))}" for each in pairs)
 
     def columns(call: re.Match[str]) -> str:
-        pairs = re.findall(r'"([^"]+)": (?:"([^"]*)"|None)', call[0])
-        return " ".join(f"--column {shlex.quote('='.join(each))}" for each in pairs)
+        flags = [
+            f"{field}={header or ''}"
+            for field, headers in ast.literal_eval(call[1]).items()
+            for header in (headers if isinstance(headers, list) else [headers])
+        ]
+        return " ".join(f"--column {shlex.quote(flag)}" for flag in flags)
+
+    def sheets(call: re.Match[str]) -> str:
+        names = re.findall(r"'([^']*)'", call[0])
+        return " ".join(f"--sheet {shlex.quote(name)}" for name in names)
 
     def values(call: re.Match[str]) -> str:
         pairs = re.findall(r'"([^"]+)": ([^,{}]+)', call[0])
@@ -170,7 +183,13 @@ def as_flags(message: str) -> str:
     def order(call: re.Match[str]) -> str:
         return "--order " + shlex.quote(",".join(re.findall(r"""['"]([^'"]*)['"]""", call[0])))
 
-    message = re.sub(r'\bcolumns=\{(?:"[^"]+": (?:"[^"]*"|None)(?:, )?)+\}', columns, message)
+    text = r'"[^"\\\n]*"'
+    entry = rf"{text}: (?:{text}|None|\[{text}(?:, {text})*\])"
+    message = re.sub(rf"\bcolumns=(\{{{entry}(?:, {entry})*\}})", columns, message)
+    message = re.sub(r"\bsheet=(?:'[^']*'|\[[^\]]+\])", sheets, message)
+    message = message.replace("dayfirst=True", "--dayfirst")
+    message = message.replace("dayfirst=False", "--no-dayfirst")
+    message = re.sub(r'\bboundaries=\{"([^"]+)": "([^"]+)"\}', r"--boundary \1=\2", message)
     message = re.sub(r"\bvalues=\{[^}]*\}+", values, message)
     message = re.sub(r',? (judge|date|encoding)="([^"]*)"', r" --\1 \2", message)
     message = re.sub(r"\blower_is_better=\[[^\]]*\]", directions, message)
