@@ -118,6 +118,7 @@ class Source:
     location: str | None = None  # an absolute path or a URL; None for a table in memory
     options: Mapping[str, Any] = field(default_factory=dict)  # JSON values, to read it again
     text: pa.Table | None = None  # the text columns of a table in memory
+    checksum: int | None = None  # of a tool's file, whose texts get no digests
 
 
 @dataclass(frozen=True)
@@ -153,6 +154,15 @@ class Tables:
     # The range of the labels that `values` mapped. A load moves these into its settings.
     label_scales: Mapping[str, Scale] = field(default_factory=dict)
     period_orders: tuple[tuple[str, ...], ...] = ()  # the categories of ordered period columns
+    unfiltered: tuple[Unfiltered, ...] = ()  # what these were filtered from
+
+
+@dataclass(frozen=True)
+class Unfiltered:
+    """The tables that a history was filtered from, or the outline that a saved one keeps."""
+
+    tables: Tables
+    is_outline: bool = False
 
 
 @dataclass(frozen=True)
@@ -165,6 +175,10 @@ class ReadOptions:
     encoding: str = "utf-8"
     dayfirst: bool | None = None
     sheet: str | Sequence[str] | None = None
+    # The `columns` of a history's earlier tables, and those of its entries that hold even where a
+    # table has a column of our own name.
+    remembered: Mapping[str, Any] = field(default_factory=dict)
+    overriding: Sequence[str] = ()
     date: Any = None  # of the outputs, for rows that state none
     # The number that a label stands for, or None for no score; or such a mapping by criterion.
     values: Mapping[Any, Any] = field(default_factory=dict)

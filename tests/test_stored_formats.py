@@ -90,3 +90,9 @@ def test_a_review_key_and_its_sheet_find_their_outputs(stored, history):
     pairs = beside_routine(labelled, "rater-1")
     assert len(pairs) == 6
     assert (pairs.value == pairs.routine).all()
+
+
+def test_stored_verdicts_are_not_paid_for_again_now_that_outputs_have_variants(stored, history):
+    judge = dl.Judge(name="v6", function=grade, scale=(1, 5))
+    dl.rescore(history, judge, on=stored / "set.csv", into=stored / "verdicts", progress=False)
+    assert len(dl.load(stored / "verdicts").scores) == 10

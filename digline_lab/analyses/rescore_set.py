@@ -26,7 +26,7 @@ from digline_lab.history import History
 from digline_lab.history.design import Design, Draw
 from digline_lab.history.identity import KEYS
 from digline_lab.history.strata import VARIANT, WEIGHT_CLASS, By
-from digline_lab.queries.draws import fetch_outputs
+from digline_lab.queries.draws import fetch_outputs, needs_time_or_text
 from digline_lab.records import as_path, replace_file
 from digline_lab.results import Pictured, count, joined
 from digline_lab.spreadsheets import csv_bytes
@@ -247,7 +247,10 @@ def _design(pool: Pool, counts: Ints, seed: int) -> Design:
 def _keys(scope: Scope, outputs: Ints, period: Ints, design: Design) -> tuple[pa.Table, Ints]:
     """Return the columns that identify the drawn outputs, sorted, and the order that sorts them."""
     # Times and digests suffer in a spreadsheet, so they leave only where nothing else would do.
-    needed = scope.readings.items_recur and "run" not in scope.readings.outputs.column_names
+    needed = scope.readings.items_recur and (
+        "run" not in scope.readings.outputs.column_names
+        or needs_time_or_text(scope.readings, outputs)
+    )
     spare = ("period",) if needed else ("period", "produced_at", "output_digest")
     keys = fetch_outputs(scope.readings, outputs, ["item_id", *(k for k in KEYS if k not in spare)])
     labels = pa.array([scope.periods[i].label for i in period], pa.string())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,15 +13,15 @@ import pyarrow as pa
 
 from digline_lab import columns, readers
 from digline_lab.columns import Ints
-from digline_lab.errors import AmbiguousError, ArgumentError, listing
+from digline_lab.errors import ArgumentError, listing
 from digline_lab.history import merge, storage, weights
 from digline_lab.history.contents import Contents
 from digline_lab.history.declarations import ColumnRoles
+from digline_lab.history.hidden_outputs import with_rescores_labelled
 from digline_lab.history.lookup import NAMES, keys_table, locate
-from digline_lab.history.mentions import secondary_scores
 from digline_lab.history.settings import EVERY
+from digline_lab.history.text_columns import without_text
 from digline_lab.history.variants import with_variants
-from digline_lab.periods import Calendar
 from digline_lab.results import count
 from digline_lab.schema import (
     DEFAULT_CRITERION,
@@ -31,6 +32,8 @@ from digline_lab.schema import (
     Tables,
 )
 from digline_lab.spreadsheets import unguard
+
+_TURN = re.compile(r"(conversation|chat|dialogue)?turn(id|index|idx|number|num|no)?")
 
 
 def gather(source: Any) -> tuple[list[Contents], list[Any]]:
@@ -48,18 +51,42 @@ def gather(source: Any) -> tuple[list[Contents], list[Any]]:
 
 def read(sources: Sequence[Any], options: ReadOptions) -> list[Tables]:
     """Read sources that are no histories."""
-    return [
-        _unguarded(part)
-        if any("design" in block.column_names for block in part.scores.values())
-        else part
-        for part in readers.read(sources, options)
-    ]
+    parts = []
+    for part in readers.read(sources, options):
+        if any("design" in block.column_names for block in part.scores.values()):
+            part = _unguarded(part)
+        parts.append(without_text(_with_turn(part, options), options))
+    return parts
+
+
+def remembering(options: ReadOptions, histories: Sequence[Contents]) -> ReadOptions:
+    """Return the options, with the ``columns=`` that some histories were read with."""
+    remembered = {k: v for history in histories for k, v in history.settings.columns.items()}
+    # Where a column of our name became a stratum before, the analyst chose theirs over it.
+    strata = {readers.header_key(name) for each in histories for name in each.stratum_columns}
+    overriding = [ours for ours in remembered if readers.header_key(ours) in strata]
+    return replace(options, remembered=remembered, overriding=overriding)
+
+
+def _with_turn(part: Tables, options: ReadOptions) -> Tables:
+    """Hold a conversation's turn under the name ``turn``, by which it is a key."""
+    outputs = part.outputs
+    turns = [name for name in outputs.column_names if _TURN.fullmatch(readers.header_key(name))]
+    if not turns or readers.is_from_tool(part):
+        return part
+    if {**options.remembered, **options.columns}.get("turn", "") is None:
+        outputs = outputs.rename_columns({"turn": "turn_"} if "turn" in turns else {})
+    elif "turn" not in turns and turns[0].lower() == "turn":
+        outputs = outputs.rename_columns({turns[0]: "turn"})
+    elif "turn" not in turns:
+        outputs = outputs.append_column("turn", outputs[turns[0]])
+    return replace(part, outputs=outputs)
 
 
 def _unguarded(part: Tables) -> Tables:
     """Take off the guards against spreadsheet formulas that an exported set put on its keys."""
     outputs = columns.without(part.outputs, ITEM_HASH)
-    for name in {*NAMES, "period", "output_ref"}.intersection(outputs.column_names):
+    for name in {*NAMES, "period", "output_ref"}.intersection(outputs.column_names) - {"turn"}:
         outputs = columns.put(outputs, name, unguard(outputs[name]).cast(OUTPUT_COLUMNS[name]))
     return replace(part, outputs=outputs)
 
@@ -70,7 +97,6 @@ def extend(
     options: ReadOptions,
     roles: ColumnRoles,
     *,
-    unfiltered: Tables | None,
     drawn: Any,
     scales: Mapping[str, Scale],
     names: Mapping[str, str],
@@ -81,7 +107,7 @@ def extend(
     saved, others = gather(source)
     parts = [contents.tables for contents in saved]
     if others:
-        parts += read(others, options)
+        parts += read(others, remembering(options, [history]))
     parts = [_with_free_names(_by_fingerprint(part, history), history) for part in parts]
     of_labels = label_scales(parts, {**settings.scales, **scales})
     chosen = None
@@ -94,8 +120,7 @@ def extend(
     (held, *parts), variant_columns = with_variants(
         [history.tables, *parts], variant_columns, calendar
     )
-    if unfiltered is not None:
-        parts = [_with_hidden_rescores(part, unfiltered, calendar) for part in parts]
+    parts = with_rescores_labelled(parts, held.unfiltered, calendar)
     merged = merge.merge([held, *parts], calendar, adding=True, preferred=chosen)
     held_outputs, added_outputs = np.split(merged.output, [len(held.outputs)])
     if chosen is not None:
@@ -176,28 +201,6 @@ def label_scales(parts: Sequence[Tables], declared: Mapping[str, Scale]) -> dict
         return scales
     low, high = declared[EVERY]
     return {name: scale for name, scale in scales.items() if scale[0] < low or scale[1] > high}
-
-
-def _with_hidden_rescores(part: Tables, unfiltered: Tables, calendar: Calendar) -> Tables:
-    """Label the re-scores of outputs that a filter took away, lest they pass for new outputs."""
-    try:
-        became = merge.merge([unfiltered, part], calendar, adding=True).output
-    except AmbiguousError:  # the filter may be what tells the outputs apart
-        return part
-    held_became, added_became = np.split(became, [len(unfiltered.outputs)])
-    scores = dict(part.scores)
-    for name in scores.keys() & unfiltered.scores.keys():
-        held = unfiltered.scores[name]
-        added = scores[name]
-        held_output = held_became[held["output_id"].to_numpy()]
-        added_output = added_became[added["output_id"].to_numpy()]
-        rescores = np.isin(added_output, held_output) & ~columns.present(added, "purpose")
-        rescores &= ~secondary_scores(added, part.judges)
-        for judge in columns.distinct(added, "judge"):
-            scored_before = np.isin(added_output, held_output[columns.among(held, "judge", judge)])
-            rescores &= ~(columns.among(added, "judge", judge) & scored_before)
-        scores[name] = columns.relabel(added, "purpose", np.flatnonzero(rescores), "rescore")
-    return replace(part, scores=scores)
 
 
 def _as_rescore(part: Tables, design: str | None) -> Tables:

@@ -39,11 +39,8 @@ _MEASURES = ("mean", "pass_rate", "win_rate")
 class History(Contents):
     """Outputs, their scores and the judges that gave them. Made by `load`; it never changes."""
 
-    def __init__(
-        self, tables: Tables, settings: Settings, unfiltered: Tables | None = None
-    ) -> None:
+    def __init__(self, tables: Tables, settings: Settings) -> None:
         super().__init__(tables, settings)
-        self.unfiltered = unfiltered
         self._readings: dict[tuple[str, str, float | None], Readings] = {}
         self._calendars: dict[Calendar, History] = {}
 
@@ -101,7 +98,7 @@ class History(Contents):
             else [value]
             for name, value in {**(where or {}), **values}.items()
         }
-        return History(filters.narrow(self, wanted), self.settings, self.unfiltered or self.tables)
+        return History(filters.narrow(self, wanted), self.settings)
 
     def with_strata(
         self, table: Any, *, encoding: str = "utf-8", sheet: str | None = None
@@ -113,7 +110,7 @@ class History(Contents):
         values that they have. `encoding` and `sheet` are as in `load`.
         """
         options = ReadOptions(encoding=encoding, sheet=sheet)
-        return History(join_strata(self, table, options), self.settings, self.unfiltered)
+        return History(join_strata(self, table, options), self.settings)
 
     def add(
         self,
@@ -163,7 +160,6 @@ class History(Contents):
             source,
             options,
             roles,
-            unfiltered=self.unfiltered,
             drawn=drawn,
             scales=read_scales(scale),
             names=read_names(names),
@@ -175,15 +171,15 @@ class History(Contents):
             labels=labels,
             order=order,
         )
-        return History(contents.tables, settings, self.unfiltered)
+        return History(contents.tables, settings)
 
     def with_order(self, order: Sequence[str]) -> History:
         """Put named periods in order: ``["before", "after"]``. Some may be left out."""
-        return History(self.tables, declared(self, order=order), self.unfiltered)
+        return History(self.tables, declared(self, order=order))
 
     def with_cluster(self, column: str) -> History:
         """Say which outputs vary together: by a column, or by ``day`` or ``week``."""
-        return History(self.tables, declared(self, cluster=column), self.unfiltered)
+        return History(self.tables, declared(self, cluster=column))
 
     def with_period(self, period: str | None = None, *, tz: str | None = None) -> History:
         """Change the length of the periods (``Q``, ``M``, ``W``, ``D``, ``Y``, ``Q-JAN``) or
@@ -221,7 +217,7 @@ class History(Contents):
         return self._with(same=same | {other: first for other in rest if other != first})
 
     def _with(self, **changes: Any) -> History:
-        return History(self.tables, replace(self.settings, **changes), self.unfiltered).checked()
+        return History(self.tables, replace(self.settings, **changes)).checked()
 
     def checked(self) -> History:
         """Refuse a name that two versions of one criterion's judge share."""

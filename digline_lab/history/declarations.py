@@ -13,6 +13,7 @@ from digline_lab.errors import ArgumentError, listing
 from digline_lab.history.contents import Contents
 from digline_lab.history.names import spelled
 from digline_lab.history.settings import EVERY, Settings
+from digline_lab.history.text_columns import DIGEST_SUFFIX
 from digline_lab.schema import OUTPUT_COLUMNS
 
 _CALENDAR_CLUSTERS = ("day", "week")
@@ -86,6 +87,8 @@ def _cluster(contents: Contents, name: Any) -> str:
     offered = [c for c in held if c in _KEY_CLUSTERS or c not in OUTPUT_COLUMNS]
     offered = [*(c for c in offered if not c.startswith("_")), *_CALENDAR_CLUSTERS]
     cluster = spelled(offered, name) if isinstance(name, str) else None
+    if cluster is not None and cluster not in offered:
+        cluster = spelled(offered, cluster + DIGEST_SUFFIX)  # a column of text
     if cluster not in offered:
         raise ArgumentError(
             f"No column {name!r} can be the cluster. Choose among {listing(offered, 24)}."

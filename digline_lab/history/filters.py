@@ -16,7 +16,7 @@ from digline_lab.history.contents import Contents
 from digline_lab.history.criteria import find_judge
 from digline_lab.history.names import spelled
 from digline_lab.history.versions import pinned
-from digline_lab.schema import Tables
+from digline_lab.schema import Tables, Unfiltered
 
 
 def narrow(history: Contents, wanted: Mapping[str, list[Any]]) -> Tables:
@@ -51,6 +51,8 @@ def narrow(history: Contents, wanted: Mapping[str, list[Any]]) -> Tables:
     narrowed = table_sets.select(tables, kept)
     if not narrowed.scores:
         raise ArgumentError(f"No score has all of {dict(wanted)}.")
+    if len(narrowed.outputs) < len(tables.outputs) or "judge" in wanted:
+        return replace(narrowed, unfiltered=tables.unfiltered or (Unfiltered(history.tables),))
     return narrowed
 
 

@@ -13,16 +13,18 @@ import numpy as np
 from digline_lab import columns
 from digline_lab.columns import NEVER, Bools, Ints
 from digline_lab.errors import AmbiguousError, listing
+from digline_lab.history import twins
 from digline_lab.history.mentions import Mentions
 from digline_lab.periods import DAY, Calendar
 from digline_lab.stats.groups import number
 
 STRONG_KEYS = ("run", "period", "produced_at", "output_ref")
 OCCASION_KEYS = (*STRONG_KEYS, "output_digest")  # tell one answer of a product from its next
-KEYS = ("tenant", "suite", "variant", *OCCASION_KEYS)
+KEYS = ("tenant", "suite", "variant", "turn", *OCCASION_KEYS)
 
 # Columns of a matrix of keys. One more, after KEYS, holds the period of a run that states no key.
 _VARIANT = KEYS.index("variant")
+_TURN = KEYS.index("turn")
 _PERIOD = KEYS.index("period")
 _DIGEST = KEYS.index("output_digest")
 _STRONG = [KEYS.index(key) for key in STRONG_KEYS]
@@ -38,6 +40,8 @@ class _Keys:
     ----------
     codes
         For each key, a code for each mention's value; -1 where it states none.
+    text
+        A code for the digest of its text, whether or not that is a key.
     scored_in
         The period of the mention's first score, coded as the key ``period`` is.
     earliest
@@ -45,6 +49,7 @@ class _Keys:
     """
 
     codes: list[Ints]
+    text: Ints
     scored_in: Ints
     earliest: Ints
 
@@ -53,7 +58,8 @@ def identify(mentions: Mentions, calendar: Calendar) -> Ints:
     """Return a code for each mention; equal codes are one output."""
     keys = _read_keys(mentions, calendar)
     in_use = [codes for codes in keys.codes if codes.max(initial=-1) >= 0]
-    claim, example = number(mentions.item, mentions.secondary, *in_use)
+    hinted = np.where(mentions.secondary, keys.text, -1)  # a secondary row's text breaks ties
+    claim, example = number(mentions.item, mentions.secondary, *in_use, hinted)
     all_state_the_same_keys = all(codes.min() >= 0 for codes in in_use)
     if all_state_the_same_keys and not mentions.secondary.any():
         return claim
@@ -115,19 +121,30 @@ def _read_keys(mentions: Mentions, calendar: Calendar) -> _Keys:
     period_start = np.array([*starts, _EVER])[stated_period]
     earliest = np.where(produced_at != NEVER, produced_at, period_start)
 
-    # The text, and the period of scoring, are keys only for a routine row that has no better one.
+    # The text, and the period of scoring, are keys for a routine row that has no better one.
     keyless = np.logical_and.reduce([codes[key] < 0 for key in _STRONG]) & ~mentions.secondary
     fresh = keyless & mentions.routine
     by_text = keyless & (codes[_DIGEST] >= 0) & (scored_in >= 0)
     if by_text.any():
         fresh[by_text] |= _in_fresh_run(
-            item=number(mentions.item[by_text], codes[_VARIANT][by_text])[0],
+            item=number(mentions.item[by_text], codes[_VARIANT][by_text], codes[_TURN][by_text])[0],
             text=codes[_DIGEST][by_text],
             judge=mentions.judge[by_text],
             period=scored_in[by_text],
         )
-    codes[_DIGEST] = np.where(keyless, codes[_DIGEST], -1)
-    return _Keys([*codes, np.where(fresh, scored_in, -1)], scored_in, earliest)
+    text = codes[_DIGEST]
+    others = [key for key in codes[:_DIGEST] if key.max(initial=-1) >= 0]
+    text_is_key = keyless | twins.told_apart_by_text(mentions, others, text, keyed=~keyless)
+    if mentions.ours.any() and "output_digest" in table.column_names:
+        rounded_by_a_spreadsheet = columns.floats(table, "output_digest") % 1_000_000 == 0
+        text_is_key |= mentions.ours & mentions.secondary & ~rounded_by_a_spreadsheet
+    codes[_DIGEST] = np.where(text_is_key, text, -1)
+    return _Keys(
+        codes=[*codes, np.where(fresh, scored_in, -1)],
+        text=text,
+        scored_in=scored_in,
+        earliest=earliest,
+    )
 
 
 def _in_fresh_run(*, item: Ints, text: Ints, judge: Ints, period: Ints) -> Bools:
@@ -190,8 +207,7 @@ class _Matcher:
 
         self.keys = np.column_stack([codes[example] for codes in keys.codes]).astype(np.int32)
         self.hints = self.keys.copy()
-        if "output_digest" in table.column_names:
-            self.hints[:, _DIGEST] = columns.encode(table["output_digest"])[0][example]
+        self.hints[:, _DIGEST] = keys.text[example]
         self.dated_hints = self.hints.copy()
         undated = self.keys[:, _PERIOD] < 0
         self.dated_hints[undated, _PERIOD] = keys.scored_in[example][undated]
@@ -226,11 +242,11 @@ class _Matcher:
         # Where variants gave the very same answer, a score of that text suits the first.
         tied = (fits > 1) & self.secondary[claims] & (self.hints[claims, _DIGEST] >= 0)
         if tied.any():
-            twins = self._first_twins(known)
-            left, owner[tied] = self._match(claims[tied], self.hints, twins, self.dated_hints)
+            firsts = self._first_variants(known)
+            left, owner[tied] = self._match(claims[tied], self.hints, firsts, self.dated_hints)
             fits[tied] = np.where(left == 1, 1, fits[tied])
 
-    def _first_twins(self, known: Ints) -> Ints:
+    def _first_variants(self, known: Ints) -> Ints:
         """Keep one of the outputs that have the same text, and differ only in their variant."""
         known = known[self.hints[known, _DIGEST] >= 0]
         known = known[np.argsort(self.variant_rank[known], kind="stable")]
@@ -272,6 +288,6 @@ class _Matcher:
         ids = set(columns.values_at(self.table, "item_id", self.example[claims]))
         raise AmbiguousError(
             f"Several outputs have the item_id {listing(sorted(ids), 3)}, and some rows do not say "
-            "which they score. Give those rows the variant, run, period, produced_at or "
-            "output_ref of their output; an exported re-score set has the columns to keep."
+            "which they score. Give those rows the variant, turn, run, period, produced_at, "
+            "output_ref or text of their output; an exported re-score set has the columns to keep."
         )

@@ -14,6 +14,7 @@ from digline_lab.history import additions, merge, weights
 from digline_lab.history.contents import Contents
 from digline_lab.history.core import History
 from digline_lab.history.declarations import ColumnRoles, declared
+from digline_lab.history.hidden_outputs import with_rescores_labelled
 from digline_lab.history.project import reading_projects
 from digline_lab.history.recurrence import refuse_unclear_recurrence
 from digline_lab.history.settings import (
@@ -114,6 +115,7 @@ def load(
         names={**earlier.names, **read_names(names)},
         boundaries=(*earlier.boundaries, *new_boundaries),
         variant_columns=earlier.variant_columns if roles.variant is None else roles.variant,
+        columns={**earlier.columns, **roles.for_readers},
         score_column=earlier.score_column or roles.score,
         lower_is_better=earlier.lower_is_better if lower_is_better is None else None,
     )
@@ -146,8 +148,10 @@ def _merged(
 ) -> Contents:
     parts = [contents.tables for contents in saved]
     if others or not saved:
-        parts += additions.read(others, options)
+        parts += additions.read(others, additions.remembering(options, saved))
     parts, variant_columns = with_variants(parts, settings.variant_columns, settings.calendar)
+    unfiltered = [whole for contents in saved for whole in contents.tables.unfiltered]
+    parts[len(saved) :] = with_rescores_labelled(parts[len(saved) :], unfiltered, settings.calendar)
     scales = {**additions.label_scales(parts, settings.scales), **settings.scales}
     settings = replace(settings, variant_columns=variant_columns, scales=scales)
     tables = merge.merge(parts, settings.calendar).tables

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,21 +12,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from digline_lab import columns, readers
-from digline_lab.columns import Ints
+from digline_lab.columns import Bools, Ints
 from digline_lab.errors import ArgumentError, listing
 from digline_lab.history import merge
 from digline_lab.history.identity import KEYS
+from digline_lab.history.restored_keys import without_zeros
 from digline_lab.periods import Calendar
-from digline_lab.schema import LABEL, OUTPUT_COLUMNS, JudgeVersion, ReadOptions, Tables
+from digline_lab.schema import ITEM, LABEL, OUTPUT_COLUMNS, JudgeVersion, ReadOptions, Tables
 from digline_lab.spreadsheets import unguard
+from digline_lab.stats.groups import number
 
-NAMES = ("item_id", "tenant", "suite", "variant", "run")
+NAMES = ("item_id", "tenant", "suite", "variant", "turn", "run")
 
 
 def keys_table(source: Any, tz: str = "UTC") -> pa.Table:
     """Read a table that lists outputs: a drawn set, its export, a DataFrame or an Arrow table."""
     table = id_table(getattr(source, "keys_table", source), ReadOptions(tz=tz))
-    types = OUTPUT_COLUMNS | {"design": LABEL}
+    types = OUTPUT_COLUMNS | {"design": LABEL, "turn": LABEL}
     keys = {}
     for name in columns.only(table, "item_id", *KEYS, "design").column_names:
         column = table[name]
@@ -43,7 +45,10 @@ def keys_table(source: Any, tz: str = "UTC") -> pa.Table:
 def locate(tables: Tables, keys: pa.Table, calendar: Calendar) -> Ints:
     """Return the output that each row of a `keys_table` names, as merging a re-score would."""
     asked = columns.without(keys, "design")
-    has_id = pc.is_in(tables.outputs["item_id"], asked["item_id"].unique())
+    held_ids, asked_ids = tables.outputs["item_id"], asked["item_id"]
+    if pc.any(pc.ascii_is_decimal(asked_ids)).as_py():
+        held_ids, asked_ids = without_zeros(held_ids), without_zeros(asked_ids)
+    has_id = pc.is_in(held_ids, asked_ids.unique())
     candidates = np.flatnonzero(has_id.to_numpy())
     held = columns.take(columns.only(tables.outputs, "item_id", *KEYS, "scored_at"), candidates)
     parts = [_scored_once(held, purpose=None), _scored_once(asked, purpose="rescore")]
@@ -58,10 +63,20 @@ def locate(tables: Tables, keys: pa.Table, calendar: Calendar) -> Ints:
     return outputs
 
 
+def sharing_keys(outputs: pa.Table, *, apart_from: Sequence[str]) -> Bools:
+    """Mark the outputs that another one agrees with in its item and in all but some keys."""
+    if ITEM not in outputs.column_names:
+        return np.zeros(len(outputs), bool)
+    keys = columns.only(outputs, *(key for key in KEYS if key not in apart_from))
+    group, _ = number(outputs[ITEM].to_numpy(), *(columns.encode(key)[0] for key in keys.columns))
+    return np.bincount(group)[group] > 1
+
+
 def _scored_once(outputs: pa.Table, purpose: str | None) -> Tables:
     """Give each output a score without a value, so that it can be merged."""
     size = len(outputs)
     block = {"output_id": np.arange(size, dtype=np.int32), "judge": columns.constant("any", size)}
+    outputs = columns.put(outputs, "source", columns.constant(purpose or "held", size))
     if purpose:
         block["purpose"] = columns.constant(purpose, size)
     return Tables(outputs, {purpose or "": pa.table(block)}, {"any": JudgeVersion("any")})

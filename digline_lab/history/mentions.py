@@ -14,6 +14,7 @@ from digline_lab.columns import Bools, Ints
 from digline_lab.hashing import hashes
 from digline_lab.schema import ITEM_HASH, SECONDARY_PURPOSES, JudgeVersion, Tables
 
+_READS = ("output_id", "judge", "purpose", "design", "repeat", "format_version")
 _GLIMPSE = 5_000  # rows that show whether most ids are distinct
 
 
@@ -27,8 +28,12 @@ class Mentions:
         Their positions in the outputs table, in ascending order.
     item
         A code for the item_id.
-    judge
-        A code for the judge of the row's scores.
+    judge, criterion
+        Codes for the judge and the criterion of the row's last score.
+    repeat
+        Is marked as one of several deliberate repeats.
+    ours
+        Is a verdict or a label that this library wrote, so that its keys are exact.
     secondary
         Has no score but re-scores, reviews and the like.
     routine
@@ -45,11 +50,19 @@ class Mentions:
     rows: Ints
     item: Ints
     judge: Ints
+    criterion: Ints
+    repeat: Bools
+    ours: Bools
     secondary: Bools
     routine: Bools
     drawn: Bools
     added: Bools
     preferred: Bools
+
+    @property
+    def preferred_item(self) -> Bools:
+        """Marks the rows whose item has an output in the set that was drawn."""
+        return np.isin(self.item, self.item[self.preferred])
 
 
 def recurring(outputs: pa.Table) -> tuple[Ints, Ints]:
@@ -90,14 +103,20 @@ def gather(
     routine = np.zeros(len(rows), bool)
     drawn = np.ones(len(rows), bool)
     judge = np.full(len(rows), -1)
+    criterion = np.zeros(len(rows), int)
+    repeat = np.zeros(len(rows), bool)
+    ours = np.zeros(len(rows), bool)
     judge_codes = {fingerprint: code for code, fingerprint in enumerate(tables.judges)}
-    for name, block in tables.scores.items():
-        block = columns.only(block, "output_id", "judge", "purpose", "design")
+    for code, (name, block) in enumerate(tables.scores.items()):
+        block = columns.only(block, *_READS)
         block = columns.take(block, scores_at[name])
         mention = np.searchsorted(rows, block["output_id"].to_numpy())
         secondary[mention[~secondary_scores(block, tables.judges)]] = False
         routine[mention[columns.among(block, "purpose", "routine")]] = True
         drawn[mention[~columns.present(block, "design")]] = False
+        repeat[mention[columns.present(block, "repeat")]] = True
+        ours[mention[columns.present(block, "format_version")]] = True
+        criterion[mention] = code
         codes, fingerprints = columns.codes(block, "judge")
         judge[mention] = np.array([judge_codes.get(f, -1) for f in fingerprints], int)[codes]
     return Mentions(
@@ -105,6 +124,9 @@ def gather(
         rows=rows,
         item=item,
         judge=judge,
+        criterion=criterion,
+        repeat=repeat,
+        ours=ours,
         secondary=secondary,
         routine=routine,
         drawn=drawn,

@@ -10,7 +10,16 @@ import pyarrow as pa
 
 from digline_lab import columns
 from digline_lab.columns import Bools, Ints
-from digline_lab.history import duplicates, identity, mentions, output_facts, runs, table_sets
+from digline_lab.history import (
+    duplicates,
+    identity,
+    mentions,
+    output_facts,
+    restored_keys,
+    runs,
+    table_sets,
+)
+from digline_lab.history.judging_runs import without_judging_runs
 from digline_lab.history.table_sets import select
 from digline_lab.periods import Calendar
 from digline_lab.schema import ITEM, ITEM_HASH, SECONDARY_PURPOSES, Tables
@@ -50,6 +59,7 @@ def merge(
         tables = runs.rejoined(tables)
     first_added = len(parts[0].outputs) if adding else len(tables.outputs)
     parts.clear()
+    tables = restored_keys.with_leading_zeros(tables, adding=adding)
     rows, item = mentions.recurring(tables.outputs)
     tables = replace(tables, outputs=columns.without(tables.outputs, ITEM_HASH))
     row_count = len(tables.outputs)
@@ -62,6 +72,7 @@ def merge(
     mentioned = mentions.gather(
         tables, rows, item, scores_at=scores_at, first_added=first_added, preferred=preferred
     )
+    mentioned = without_judging_runs(restored_keys.with_full_times(mentioned), tables)
     output, leader = number(identity.identify(mentioned, calendar))
     if len(leader) == len(rows):
         became: Ints = np.arange(row_count, dtype=np.int32)
@@ -107,11 +118,16 @@ def _with_scores_moved(
         rows = scores_at[name]
         recurring = columns.take(block, rows)
         reading, _ = number(recurring["output_id"].to_numpy(), columns.codes(recurring, "judge")[0])
+        added = np.zeros(len(rows), bool)
         if first_added < len(became):
             came_from = columns.take(tables.scores[name].select(["output_id"]), rows)[0].to_numpy()
-            rescores = _added_rescores(recurring, reading, came_from >= first_added, tables)
+            added = came_from >= first_added
+            rescores = _added_rescores(recurring, reading, added, tables)
             block = columns.relabel(block, "purpose", rows[rescores], "rescore")
         copies = duplicates.find(recurring, reading)
+        by_people = columns.among(recurring, "judge", *mentions.people(tables.judges))
+        by_people[copies] = False
+        copies = np.union1d(copies, duplicates.corrected(recurring, reading, by_people, added))
         if len(copies):
             criterion = columns.constant(name, len(copies))
             set_aside.append(columns.take(recurring, copies).append_column("criterion", criterion))

@@ -22,7 +22,7 @@ STATUSES = ("used", "duplicate", "unscored", OFF_SCALE, "unmatched", "left out")
 _USED, _DUPLICATE, _UNSCORED, _OFF_SCALE, _UNMATCHED, _LEFT_OUT = range(len(STATUSES))
 _PLACE = ["source", "criterion", "period", "judge"]
 _REASONS = {
-    "duplicate": "the same score was read before",
+    "duplicate": "the same score was read before, or its rater has corrected it",
     "unmatched": "a re-score or review of an output with no routine score",
 }
 

@@ -11,6 +11,8 @@ import re
 import shutil
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -19,10 +21,10 @@ import pyarrow.parquet as pq
 
 from digline_lab import columns
 from digline_lab.errors import ArgumentError, Error, ReadError
-from digline_lab.history import migrations
+from digline_lab.history import hidden_outputs, migrations
 from digline_lab.history.contents import Contents
 from digline_lab.history.settings import Settings
-from digline_lab.schema import Aside, JudgeVersion, Source, Tables
+from digline_lab.schema import Aside, JudgeVersion, Source, Tables, Unfiltered
 
 MANIFEST = "digline_lab.json"
 FORMAT_VERSION = 2
@@ -48,9 +50,20 @@ class _Block(msgspec.Struct):
 
 
 class _Source(msgspec.Struct):
+    """`relative` is a local file's path from the saved folder, for when both move together."""
+
     format: str
     location: str | None
     options: dict[str, object]
+    relative: str | None = None
+    checksum: int | None = None
+
+
+class _Outline(msgspec.Struct):
+    """What is kept of the tables that a history was filtered from."""
+
+    blocks: list[_Block]
+    judges: list[JudgeVersion]
 
 
 class _Manifest(_Version):
@@ -66,6 +79,7 @@ class _Manifest(_Version):
     lower_is_better: dict[str, bool] = {}
     period_orders: tuple[tuple[str, ...], ...] = ()
     strata_notes: dict[str, str] = {}
+    unfiltered: list[_Outline] = []
 
 
 def is_saved(source: object) -> bool:
@@ -100,24 +114,21 @@ def save(tables: Tables, settings: Settings, folder: Path) -> Path:
 
 
 def _write(tables: Tables, settings: Settings, data: Path) -> None:
-    files = {"outputs": tables.outputs}
-    blocks = []
-    first = next(iter(tables.scores.values()))
-    for number, (criterion, block) in enumerate(tables.scores.items()):
-        shared = _shared_columns(block, first) if number else []
-        blocks.append(_Block(criterion, shared))
-        files[f"scores-{number}"] = block.drop_columns(shared)
-    files |= {f"duplicates-{number}": block for number, block in enumerate(tables.duplicates)}
+    data.mkdir()
+    blocks = _write_scored(tables, data, prefix="")
+    for number, block in enumerate(tables.duplicates):
+        _write_table(block, data / f"duplicates-{number}.parquet")
+    outlines = []
+    for number, whole in enumerate(map(hidden_outputs.outline, tables.unfiltered)):
+        outline_blocks = _write_scored(whole.tables, data, prefix=f"unfiltered-{number}-")
+        outlines.append(_Outline(outline_blocks, list(whole.tables.judges.values())))
     manifest = _Manifest(
         format_version=FORMAT_VERSION,
         data=data.name,
         blocks=blocks,
         duplicates=len(tables.duplicates),
         judges=list(tables.judges.values()),
-        sources={
-            name: _Source(source.format, source.location, dict(source.options))
-            for name, source in tables.sources.items()
-        },
+        sources={name: _stored(source, data.parent) for name, source in tables.sources.items()},
         aside=tables.aside,
         notes=tables.notes,
         verdict_criteria=sorted(tables.verdict_criteria),
@@ -125,19 +136,46 @@ def _write(tables: Tables, settings: Settings, data: Path) -> None:
         lower_is_better=dict(tables.lower_is_better),
         period_orders=tables.period_orders,
         strata_notes=dict(tables.strata_notes),
+        unfiltered=outlines,
     )
-    data.mkdir()
-    for name, table in files.items():
-        _write_table(table, data / f"{name}.parquet")
     (data / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)))
     for path in data.iterdir():
         with path.open("rb+") as file:
             os.fsync(file.fileno())
 
 
+def _write_scored(tables: Tables, data: Path, prefix: str) -> list[_Block]:
+    """Write the outputs and each criterion's scores."""
+    _write_table(tables.outputs, data / f"{prefix}outputs.parquet")
+    first = next(iter(tables.scores.values()))
+    blocks = []
+    for number, (criterion, block) in enumerate(tables.scores.items()):
+        shared = _shared_columns(block, first) if number else []
+        _write_table(block.drop_columns(shared), data / f"{prefix}scores-{number}.parquet")
+        blocks.append(_Block(criterion, shared))
+    return blocks
+
+
+def _stored(source: Source, folder: Path) -> _Source:
+    stored = _Source(source.format, source.location, dict(source.options), checksum=source.checksum)
+    if source.location and os.path.isabs(source.location):
+        with suppress(ValueError):  # on another drive
+            stored.relative = Path(os.path.relpath(source.location, folder)).as_posix()
+    return stored
+
+
+def _reopened(stored: _Source, folder: Path) -> Source:
+    """Look for a file beside the saved folder first, and then where it was."""
+    location = stored.location
+    if stored.relative and os.path.isfile(beside := os.path.abspath(folder / stored.relative)):
+        location = beside
+    return Source(stored.format, location, stored.options, checksum=stored.checksum)
+
+
 def _shared_columns(block: pa.Table, first: pa.Table) -> list[str]:
-    common = [name for name in block.column_names if name in first.column_names]
-    return [name for name in common if name != "value" and block[name].equals(first[name])]
+    own = "value" if "value" in block.column_names else "judge"  # a file needs one column
+    common = [name for name in block.column_names if name in first.column_names and name != own]
+    return [name for name in common if block[name].equals(first[name])]
 
 
 def _write_table(table: pa.Table, path: Path) -> None:
@@ -182,38 +220,56 @@ def _check_version(folder: Path, text: bytes) -> None:
 
 
 def reopen(folder: Path) -> Contents:
-    """Read a saved history."""
-    try:
-        text = (folder / MANIFEST).read_bytes()
-        _check_version(folder, text)
-        manifest = msgspec.json.decode(text, type=_Manifest)
-        if not _DATA.fullmatch(manifest.data):
-            raise ValueError("the manifest names no data folder")
-        names = ["outputs", *(f"scores-{i}" for i in range(len(manifest.blocks)))]
-        names += [f"duplicates-{i}" for i in range(manifest.duplicates)]
-        paths = [folder / manifest.data / f"{name}.parquet" for name in names]
-        with ThreadPoolExecutor(2) as pool:
-            outputs, *blocks = pool.map(_read_table, paths)
-        scores = {}
-        for entry, block in zip(manifest.blocks, blocks, strict=False):
-            for name in entry.shared:
-                block = block.append_column(name, blocks[0][name])
-            scores[entry.criterion] = block
-    except (OSError, ValueError, KeyError, pa.ArrowException, msgspec.DecodeError) as error:
-        raise ReadError(f"The history saved in {folder} is damaged: {error}") from None
-    tables = Tables(
-        outputs,
-        scores,
-        {judge.fingerprint: judge for judge in manifest.judges},
-        {name: Source(s.format, s.location, s.options) for name, s in manifest.sources.items()},
-        manifest.aside,
-        manifest.notes,
-        frozenset(manifest.verdict_criteria),
-        duplicates=tuple(blocks[len(scores) :]),
+    """Read a saved history. If a save replaces it meanwhile, read that one."""
+    failed_with = None
+    while True:
+        text = b""
+        try:
+            text = (folder / MANIFEST).read_bytes()
+            _check_version(folder, text)
+            return _read(folder, msgspec.json.decode(text, type=_Manifest))
+        except (OSError, ValueError, KeyError, pa.ArrowException, msgspec.DecodeError) as error:
+            if text == failed_with:
+                raise ReadError(f"The history saved in {folder} is damaged: {error}") from None
+            failed_with = text
+
+
+def _read(folder: Path, manifest: _Manifest) -> Contents:
+    if not _DATA.fullmatch(manifest.data):
+        raise ValueError("the manifest names no data folder")
+    data = folder / manifest.data
+    outlines = [
+        _read_scored(data, f"unfiltered-{number}-", outline.blocks, outline.judges)
+        for number, outline in enumerate(manifest.unfiltered)
+    ]
+    duplicates = [data / f"duplicates-{number}.parquet" for number in range(manifest.duplicates)]
+    tables = replace(
+        _read_scored(data, "", manifest.blocks, manifest.judges),
+        sources={name: _reopened(source, folder) for name, source in manifest.sources.items()},
+        aside=manifest.aside,
+        notes=manifest.notes,
+        verdict_criteria=frozenset(manifest.verdict_criteria),
+        duplicates=tuple(map(_read_table, duplicates)),
         lower_is_better=manifest.lower_is_better,
         period_orders=manifest.period_orders,
         strata_notes=manifest.strata_notes,
+        unfiltered=tuple(Unfiltered(outline, is_outline=True) for outline in outlines),
     )
     if manifest.format_version == 1:
         tables = migrations.from_version_1(tables)
     return Contents(tables, manifest.settings)
+
+
+def _read_scored(
+    data: Path, prefix: str, blocks: list[_Block], judges: list[JudgeVersion]
+) -> Tables:
+    """Read the outputs and each criterion's scores."""
+    names = ["outputs", *(f"scores-{number}" for number in range(len(blocks)))]
+    with ThreadPoolExecutor(2) as pool:
+        outputs, *files = pool.map(_read_table, [data / f"{prefix}{n}.parquet" for n in names])
+    scores = {}
+    for block, table in zip(blocks, files, strict=True):
+        for name in block.shared:
+            table = table.append_column(name, files[0][name])
+        scores[block.criterion] = table
+    return Tables(outputs, scores, {judge.fingerprint: judge for judge in judges})

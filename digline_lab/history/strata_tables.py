@@ -27,8 +27,8 @@ def join_strata(history: Contents, source: Any, options: ReadOptions) -> Tables:
     outputs = tables.outputs
     table = id_table(source, options)
     keys = [name for name in (*NAMES, "period") if name in table.column_names]
-    if "variant" in keys and "variant" not in outputs.column_names:
-        keys.remove("variant")  # the table gives the outputs their variants
+    for name in {"variant", "turn"}.intersection(keys).difference(outputs.column_names):
+        keys.remove(name)  # the table gives it to the outputs
     dated = outputs
     if "period" in keys:
         stated, labels = columns.codes(table, "period")

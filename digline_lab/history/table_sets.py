@@ -20,6 +20,7 @@ T = TypeVar("T")
 
 def stack(parts: Sequence[Tables], calendar: Calendar) -> Tables:
     """Put tables end to end, with one spelling of each period."""
+    parts = _with_distinct_sources(parts)
     blocks: dict[str, list[pa.Table]] = {}
     judges: dict[str, JudgeVersion] = {}
     duplicates: list[pa.Table] = []
@@ -45,6 +46,7 @@ def stack(parts: Sequence[Tables], calendar: Calendar) -> Tables:
         duplicates=tuple(duplicates),
         lower_is_better=_directions(parts),
         period_orders=tuple(dict.fromkeys(orders)),
+        unfiltered=tuple(whole for part in parts for whole in part.unfiltered),
     )
 
 
@@ -106,6 +108,32 @@ def renumbered(scores: Mapping[str, pa.Table], new_id: Ints) -> dict[str, pa.Tab
 
 def renumbered_block(block: pa.Table, new_id: Ints) -> pa.Table:
     return columns.put(block, "output_id", new_id[block["output_id"].to_numpy()])
+
+
+def _with_distinct_sources(parts: Sequence[Tables]) -> list[Tables]:
+    """Rename a source that an earlier part read from the same file when it held something else."""
+    checksums: dict[str, int | None] = {}
+    distinct = []
+    for part in parts:
+        renamed = {
+            name: f"{name} ({source.checksum or 0:x})"
+            for name, source in part.sources.items()
+            if checksums.setdefault(name, source.checksum) != source.checksum
+        }
+        if renamed:
+            part = replace(
+                part,
+                outputs=_with_sources(part.outputs, renamed),
+                scores={name: _with_sources(block, renamed) for name, block in part.scores.items()},
+                sources={renamed.get(name, name): each for name, each in part.sources.items()},
+            )
+        distinct.append(part)
+    return distinct
+
+
+def _with_sources(table: pa.Table, renamed: Mapping[str, str]) -> pa.Table:
+    codes, names = columns.codes(table, "source")
+    return columns.put(table, "source", columns.labels(codes, [renamed.get(n, n) for n in names]))
 
 
 def _joined(blocks: Sequence[pa.Table]) -> pa.Table:

@@ -15,6 +15,7 @@ from digline_lab.columns import NEVER, Bools, Ints
 from digline_lab.errors import ArgumentError, listing
 from digline_lab.history import mentions, table_sets
 from digline_lab.history.names import spelled
+from digline_lab.history.text_columns import DIGEST_SUFFIX
 from digline_lab.periods import DAY, Calendar, dates
 from digline_lab.schema import Tables, stratum_columns
 from digline_lab.stats.groups import number
@@ -22,7 +23,7 @@ from digline_lab.stats.groups import number
 # In order of preference, where several columns tell the same answers apart.
 _USUAL_NAMES = [
     re.compile(
-        rf"(.*\.|target|generator|generation|answer|app|product)?{name}(name|id|version|label)?"
+        rf"(.*\.|target|generator|generation|answer|app|product)?{name}(name|id|version|label|digest)?"
     )
     for name in (
         "(model|llm)",
@@ -54,6 +55,8 @@ def with_variants(
         parts[-1] = replace(parts[-1], notes=(*parts[-1].notes, note))
     available = list(dict.fromkeys(name for part in parts for name in part.outputs.column_names))
     names = tuple(spelled(available, name) for name in source_columns)
+    digests = {name.removesuffix(DIGEST_SUFFIX): name for name in available}  # columns of text
+    names = tuple(name if name in available else digests.get(name, name) for name in names)
     if missing := [name for name in names if name not in available]:
         strata = dict.fromkeys(name for part in parts for name in stratum_columns(part.outputs))
         raise ArgumentError(
@@ -158,7 +161,7 @@ def _undeclared(parts: Sequence[Tables], calendar: Calendar) -> list[str]:
     if not len(rows):
         return []
     outputs = columns.take(stacked.outputs, rows)
-    suite = (columns.codes(outputs, key)[0] for key in ("tenant", "suite"))
+    suite = (columns.codes(outputs, key)[0] for key in ("tenant", "suite", "turn"))
     item, _ = number(item, *suite)
     instants = dates(outputs)
     period, _ = calendar.assign(outputs)

@@ -18,7 +18,7 @@ from digline_lab.columns import Bools, Ints
 from digline_lab.errors import ArgumentError, listing
 from digline_lab.history import History, lookup
 from digline_lab.history.criteria import Criterion
-from digline_lab.history.identity import KEYS, STRONG_KEYS
+from digline_lab.history.identity import KEYS
 from digline_lab.readers import digline
 from digline_lab.schema import DEFAULT_CRITERION
 
@@ -106,10 +106,7 @@ def _calibration_bands(outputs: pa.Table, criterion: Criterion) -> dict[int, tup
 
 def told_apart_by_text(history: History) -> Bools:
     """Mark the outputs whose item recurs with nothing but the text to tell its outputs apart."""
-    outputs = history.tables.outputs
-    item = columns.encode(outputs["item_id"])[0]
-    has_key = np.logical_or.reduce([columns.present(outputs, key) for key in STRONG_KEYS])
-    return ~has_key & (np.bincount(item)[item] > 1)
+    return lookup.sharing_keys(history.tables.outputs, apart_from=["output_digest"])
 
 
 def _marked(size: int, positions: Ints) -> Bools:

@@ -12,10 +12,13 @@ import pyarrow.compute as pc
 from digline_lab import columns
 from digline_lab.columns import NEVER, Ints
 from digline_lab.history import History
+from digline_lab.history.identity import KEYS
+from digline_lab.history.lookup import sharing_keys
 from digline_lab.history.readings import Readings
 from digline_lab.history.strata import VARIANT
 from digline_lab.queries.cube import Cube, Strata
 from digline_lab.queries.relations import Rows, run
+from digline_lab.schema import ITEM
 
 
 def draw_from_cells(cube: Cube, counts: Ints, free: Ints, skipped: Ints, seed: int) -> Rows:
@@ -223,6 +226,15 @@ def fetch_outputs(readings: Readings, outputs: Ints, names: Sequence[str]) -> pa
     """Fetch those of the named columns that the history has, for a few outputs in their order."""
     held = [name for name in dict.fromkeys(names) if name in readings.outputs.column_names]
     return columns.plain(columns.take(readings.outputs.select(held), outputs))
+
+
+def needs_time_or_text(readings: Readings, outputs: Ints) -> bool:
+    """Whether only its time or its text tells any of a few outputs from another of its item."""
+    item = readings.outputs[ITEM].to_numpy()
+    related = np.flatnonzero(np.isin(item, item[outputs]))
+    table = columns.take(columns.only(readings.outputs, ITEM, *KEYS), related)
+    sharing = sharing_keys(table, apart_from=["produced_at", "output_digest"])
+    return bool(sharing[np.searchsorted(related, outputs)].any())
 
 
 def fetch_periods(history: History, outputs: Ints) -> Ints:

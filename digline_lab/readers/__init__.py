@@ -19,11 +19,13 @@ from digline_lab.readers.local_copies import LocalCopies
 from digline_lab.readers.platforms import exports
 from digline_lab.readers.platforms.judge_versions import with_longer_name
 from digline_lab.readers.tables import column_roles, dates, frames, table_reader
+from digline_lab.readers.tables.cell_text import digests
 from digline_lab.readers.tables.column_roles import (
     PROVENANCE,
     WEIGHT_KEYS,
     check_mapping,
     header_key,
+    remedy,
 )
 from digline_lab.readers.tables.score_values import checked_values
 from digline_lab.readers.tables.table_reader import Part, TakeRow
@@ -33,11 +35,14 @@ __all__ = [
     "PROVENANCE",
     "WEIGHT_KEYS",
     "check_mapping",
+    "digests",
     "fetch_each",
     "header_key",
     "is_from_tool",
+    "is_tool",
     "read",
     "read_table",
+    "remedy",
     "untagged",
     "with_longer_name",
 ]
@@ -54,14 +59,19 @@ def read(sources: Sequence[Any], options: ReadOptions) -> list[Tables]:
 
 def is_from_tool(tables: Tables) -> bool:
     """Whether every source is a tool's own store or log, whose reader says what an output is."""
-    return bool(tables.sources) and all(s.format in TOOLS for s in tables.sources.values())
+    return bool(tables.sources) and all(map(is_tool, tables.sources.values()))
+
+
+def is_tool(source: Source) -> bool:
+    return source.format in TOOLS
 
 
 def fetch_each(source: Source, rows: Sequence[int], take: TakeRow) -> None:
     """Hand over the ``item_id``, ``input``, ``output`` and ``reason`` of some rows of a source.
 
     The source is read once. `take` may be called from any thread, in any order, and for a row
-    again if the source had to be parsed anew.
+    again if the source had to be parsed anew. A table's rows also have the ``output_digest`` that
+    loading them now would give. A tool's file is refused unless it is as it was loaded.
     """
 
     def take_all(fetched: list[dict[str, Any]]) -> None:
@@ -69,7 +79,7 @@ def fetch_each(source: Source, rows: Sequence[int], take: TakeRow) -> None:
             take(row, fields)
 
     if source.format in TOOLS:
-        return take_all(TOOLS[source.format].fetch(source, rows))
+        return take_all(_fetch_from_tool(source, rows))
     is_export = source.format in exports.PLATFORMS
     location = source.location or ""
     file = File(without_secrets(location), location)
@@ -86,8 +96,22 @@ def fetch_each(source: Source, rows: Sequence[int], take: TakeRow) -> None:
         if file_format == "parquet":
             file = copies.decompressed(file)
         if is_export:
-            return take_all(exports.fetch(source, replace(part, file=file), rows))
+            return take_all(_with_digests(exports.fetch(source, replace(part, file=file), rows)))
         return table_reader.fetch_each(source, file, rows, take)
+
+
+def _fetch_from_tool(source: Source, rows: Sequence[int]) -> list[dict[str, Any]]:
+    location = str(source.location)
+    with LocalCopies() as copies:
+        file = copies.downloaded(File(without_secrets(location), location))
+        if source.checksum is not None and source.checksum != file.checksum():
+            raise ReadError(f"{file.name} has changed since it was loaded. Load it again.")
+        return TOOLS[source.format].fetch(replace(source, location=file.copy or location), rows)
+
+
+def _with_digests(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    computed = digests(pa.array([row.get("output") for row in rows], pa.string())).to_pylist()
+    return [row | {"output_digest": digest} for row, digest in zip(rows, computed, strict=True)]
 
 
 def read_table(source: Any, options: ReadOptions) -> pa.Table:

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
+from digline_lab import columns as col
 from digline_lab.errors import ArgumentError, ReadError, listing
 from digline_lab.readers import limits
 from digline_lab.readers.discover import Candidate, Discovery
@@ -63,7 +64,8 @@ class Dispatcher:
         self._read_waiting()
         for tool, files in self._tool_files.items():
             with self._collecting_faults():
-                self._keep(TOOLS[tool].read(files, self.options), headers=[])
+                tables = TOOLS[tool].read(files, self.options)
+                self._keep(_with_checksums(tables, files), headers=[])
         for platform in self._exports:
             with self._collecting_faults():
                 self._read_exports(platform)
@@ -203,6 +205,18 @@ class Dispatcher:
                 f"columns= names {listing(unused)}, which no table has. "
                 f"They have {listing(self.headers, 20)}."
             )
+
+
+def _with_checksums(tables: Tables, files: Sequence[File]) -> Tables:
+    """Record the checksum of each of a tool's files that holds text."""
+    outputs = tables.outputs
+    with_text = col.keep(outputs, col.among(outputs, "has_text", True))
+    wanted = set(col.distinct(with_text, "source"))
+    sources = dict(tables.sources)
+    for file in files:
+        if file.name in wanted:
+            sources[file.name] = replace(sources[file.name], checksum=file.checksum())
+    return replace(tables, sources=sources)
 
 
 def parts_of(whole: Part, options: ReadOptions, copies: LocalCopies) -> list[Part]:

@@ -139,6 +139,13 @@ class File:
         with self.open() as stream:
             yield from self._blocks(stream, limits.DECOMPRESSED_BYTES)
 
+    def checksum(self) -> int:
+        """Return the CRC-32 of the content, which shows whether the file was overwritten."""
+        checksum = 0
+        for block in self.blocks():
+            checksum = zlib.crc32(block, checksum)
+        return checksum
+
     def head(self, size: int = 2**16) -> bytes:
         """Return the first bytes of the content, decompressed."""
         with self.open() as stream:

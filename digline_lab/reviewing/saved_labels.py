@@ -47,11 +47,16 @@ def _holds_labels(path: Path) -> bool:
     return True
 
 
+def _about(row: Row) -> tuple[str, int | None]:
+    """Identify a label's output. Two answers to an item may differ in nothing but their text."""
+    return subject(row), row.get("output_digest")
+
+
 def _latest(rows: Iterable[Row]) -> list[Row]:
     """Keep each rater's last label of an output in a round, however the name was capitalised."""
     latest = {}
     for row in sorted(rows, key=lambda row: row["scored_at"]):
-        latest[row["round"], row["judge"].casefold(), subject(row)] = row
+        latest[row["round"], row["judge"].casefold(), _about(row)] = row
     return list(latest.values())
 
 
@@ -120,7 +125,7 @@ class SavedLabels:
         )
         self.rater = next(spellings, self.rater)
         self.path = folder / f"{file_name(key.round, self.rater, key.criterion)}.jsonl"
-        self._review_ids = {subject(self._row(code, None, "")): code for code in key.entries}
+        self._review_ids = {_about(self._row(code, None, "")): code for code in key.entries}
 
     def read(self) -> dict[str, Row]:
         """Return the saved rows of this sample, by review id."""
@@ -148,9 +153,9 @@ class SavedLabels:
         now = datetime.now(UTC)
         return self.key.row(review_id, self.rater, score=score, note=note.strip(), when=now)
 
-    def _rows(self) -> dict[str, Row]:
-        return {subject(row): row for row in _read(self.path)}
+    def _rows(self) -> dict[tuple[str, int | None], Row]:
+        return {_about(row): row for row in _read(self.path)}
 
     def _write(self, row: Row) -> None:
-        rows = self._rows() | {subject(row): row}
+        rows = self._rows() | {_about(row): row}
         records.replace_file(self.path, msgspec.json.Encoder().encode_lines(rows.values()))

@@ -72,7 +72,7 @@ def test_what_is_no_variant():
     turns = answers(run="r").assign(run=["1", "2"] * 10, model="a", prompt=range(20))
     for source in (by_period, of_the_judge, upgrade, turns):
         assert variants(dl.load(source)) == []
-    assert len(dl.load(answers(), columns={"variant": None}).outputs) == 10
+    assert len(dl.load(answers().drop(columns="output"), columns={"variant": None}).outputs) == 10
     assert variants(dl.load(Path(__file__).parents[1] / "data/promptfoo/results.json")) == []
 
 

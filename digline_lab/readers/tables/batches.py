@@ -23,6 +23,7 @@ from digline_lab.readers.tables.raw_batches import (
     check_columns,
     check_sparseness,
 )
+from digline_lab.readers.tables.score_values import read_scores
 from digline_lab.schema import OUTPUT_COLUMNS, SCORE_COLUMNS, TIME, ReadOptions
 
 LONG_TEXT = 200  # a column whose cells average more bytes than this is text, and no stratum
@@ -58,6 +59,7 @@ class Batch:
 
 def shrink(raw: pa.Table, options: ReadOptions, *, scored: bool = True) -> Batch:
     """Return a raw batch with its columns by role, compact, and with text reduced to digests."""
+    options = column_roles.with_remembered(options, raw.column_names)
     rows = _array(raw[ROW])
     columns = list(_spread(raw, options))
     check_columns(len(columns))
@@ -114,6 +116,7 @@ def shrink(raw: pa.Table, options: ReadOptions, *, scored: bool = True) -> Batch
 
 def texts(raw: pa.Table, options: ReadOptions) -> pa.Table:
     """Return the id and the text columns of a raw batch, with ROW."""
+    options = column_roles.with_remembered(options, raw.column_names)
     rows = _array(raw[ROW])
     columns = list(_spread(raw, options))
     roles = column_roles.arrange([column.name for column in columns], options).roles
@@ -124,6 +127,11 @@ def texts(raw: pa.Table, options: ReadOptions) -> pa.Table:
             if role == "item_id":
                 array = _for_role(role, array, untyped, options)
             by_role[role] = array if cell_text.is_text(array.type) else cell_text.as_text(array)
+    if "output_digest" in roles:
+        stated = _as_scores(_joined(columns, roles["output_digest"], rows)[0])
+        scores = read_scores(pa.chunked_array([stated]), "output_digest", pa.chunked_array([rows]))
+        digests = pa.array(scores.each(scores.values), from_pandas=True)
+        by_role["output_digest"] = digests.cast(pa.int64(), safe=False)
     return pa.table(by_role)
 
 

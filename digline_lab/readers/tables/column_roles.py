@@ -6,7 +6,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
@@ -88,6 +88,28 @@ def mentioned(columns: Mapping[str, Any]) -> list[str]:
     return [name for ours, theirs in columns.items() for name in (ours, *_as_dict(theirs).values())]
 
 
+def with_remembered(options: ReadOptions, headers: Sequence[str]) -> ReadOptions:
+    """Add to `options.columns` what was said of earlier tables, as far as it suits this one."""
+    keys = set(map(header_key, headers))
+    if not options.remembered or "formatversion" in keys:  # rows that we wrote have our names
+        return options
+
+    def holds(ours: str, theirs: Any) -> bool:
+        if theirs is None:
+            return not ("design" in keys and ours == "purpose")
+        roles = [name for name in (ours, theirs) if isinstance(name, str) and name in ROLES]
+        own_name = "score" if ours == "judges" else next(iter(roles), None)
+        return ours in options.overriding or own_name is None or header_key(own_name) not in keys
+
+    given = set(map(header_key, mentioned(options.columns)))
+    remembered = {
+        ours: theirs
+        for ours, theirs in options.remembered.items()
+        if holds(ours, theirs) and given.isdisjoint(map(header_key, mentioned({ours: theirs})))
+    }
+    return replace(options, columns={**remembered, **options.columns}, remembered={})
+
+
 def names_scores(columns: Mapping[str, Any]) -> bool:
     """Tell whether a `columns=` argument says which columns hold the scores."""
     return any(
@@ -127,13 +149,17 @@ def arrange_plain(names: Sequence[str]) -> Layout:
 
 def known_keys(options: ReadOptions) -> set[str]:
     """Return the keys by which a row of headers can be recognised."""
-    return {"caseid", *_ROLE_BY_KEY, *map(header_key, mentioned(options.columns))}
+    return {
+        "caseid",
+        *_ROLE_BY_KEY,
+        *map(header_key, mentioned({**options.remembered, **options.columns})),
+    }
 
 
 def whole_keys(options: ReadOptions) -> set[str]:
     """Return the keys of the columns whose nested values are text, and are not spread out."""
     keys = set(map(header_key, (*TEXT, "judge_parts")))
-    for ours, theirs in options.columns.items():
+    for ours, theirs in {**options.remembered, **options.columns}.items():
         if isinstance(theirs, str) and keys & (pair := {header_key(ours), header_key(theirs)}):
             keys |= pair
     return keys

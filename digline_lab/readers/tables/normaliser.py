@@ -83,6 +83,7 @@ class _Table:
 
 def normalise(batches: Sequence[Batch], locate: Locate, options: ReadOptions) -> Tables:
     """Build the tables, emptying the batches. There is one output for each row that has an id."""
+    options = column_roles.with_remembered(options, batches[0].headers)
     table = _stack(batches, options)
     table, aside = _with_ids(table, locate)
     roles = table.roles

@@ -14,12 +14,21 @@ from typing import Any
 import duckdb
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from digline_lab import columns as col
 from digline_lab.errors import ReadError
 from digline_lab.hashing import hashes
 from digline_lab.readers.files import File, untagged
-from digline_lab.readers.tables import column_roles, delimited, excel, frames, json_rows, plaintext
+from digline_lab.readers.tables import (
+    cell_text,
+    column_roles,
+    delimited,
+    excel,
+    frames,
+    json_rows,
+    plaintext,
+)
 from digline_lab.readers.tables.batches import Batch, shrink, texts
 from digline_lab.readers.tables.normaliser import normalise, plain_table
 from digline_lab.readers.tables.raw_batches import (
@@ -50,7 +59,7 @@ _BULKY = {
 }
 _FETCHED_AT_ONCE = 5_000  # rows of a table in memory
 TakeRow = Callable[[int, dict[str, Any]], None]  # is given a row's number and its fields
-FETCHED = ("item_id", "input", "output", "reason")
+FETCHED = ("item_id", "input", "output", "output_digest", "reason")
 
 
 class Unfamiliar(ReadError):
@@ -175,7 +184,9 @@ def read(
     names = [part.file.name for part in parts]
     if not batches:
         return [*aside, *(Aside(name, "left out", "it has no rows") for name in names)], []
-    stored = {"columns": dict(options.columns), "encoding": options.encoding}
+    stored: dict[str, Any] = {"columns": dict(options.columns), "encoding": options.encoding}
+    if options.remembered:
+        stored |= {"remembered": dict(options.remembered), "overriding": list(options.overriding)}
     sources = {
         part.file.name: Source(part.format, part.file.location, stored | {"sheet": part.sheet})
         for part in parts
@@ -293,6 +304,16 @@ def read_plain(part: Part, options: ReadOptions) -> pa.Table:
         return plain_table(batches, options)
 
 
+def _with_digests(fetched: pa.Table) -> pa.Table:
+    """Give each row that has text its ``output_digest``: the one it states, or that of its text."""
+    if "output" not in fetched.column_names:
+        return col.without(fetched, "output_digest")
+    digests = cell_text.digests(cell_text.as_text(fetched["output"].combine_chunks()))
+    if "output_digest" in fetched.column_names:
+        digests = pc.coalesce(fetched["output_digest"], digests)
+    return col.put(fetched, "output_digest", digests)
+
+
 def fetch_each(source: Source, file: File, rows: Sequence[int], take: TakeRow) -> None:
     """Hand over the id and the text of some rows, reading the source again in one pass.
 
@@ -311,7 +332,8 @@ def fetch_each(source: Source, file: File, rows: Sequence[int], take: TakeRow) -
         nearest = np.searchsorted(wanted, numbers).clip(max=len(wanted) - 1)
         is_wanted = wanted[nearest] == numbers
         if is_wanted.any():
-            hand_over(numbers[is_wanted].tolist(), texts(raw, options).filter(is_wanted))
+            fetched = texts(raw, options).filter(is_wanted)
+            hand_over(numbers[is_wanted].tolist(), _with_digests(fetched))
 
     if source.format != MEMORY and len(wanted):
         options = ReadOptions(**source.options)
