@@ -175,7 +175,7 @@ class Job:
     def _plan_case(self, case: Case, stored: StoredVerdicts, *, has_twin: bool) -> bool:
         """Reuse a case's verdict or set the case aside. Returns whether it was ever judged."""
         calls = self._backlog.calls(case)
-        earlier = stored.about(case.fields)
+        earlier = stored.about(case.fields) or stored.from_before_variants(case)
         text_sha = case.text_sha if earlier else None
         same_text = [verdict for verdict in earlier if verdict.text_sha == text_sha]
         serving = next(filter(self._serves, reversed(same_text)), None)

@@ -7,7 +7,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from digline_lab.judging import judge_identity
-from digline_lab.judging.cases import Row, Usage, subject
+from digline_lab.judging.cases import Case, Row, Usage, subject
 from digline_lab.judging.judge_identity import Identity
 from digline_lab.judging.prices import Prices
 from digline_lab.judging.store import Place, Store
@@ -59,6 +59,13 @@ class StoredVerdicts:
             if verdicts := self._by_subject.get(subject(fields | dict.fromkeys(unknown))):
                 return verdicts
         return []
+
+    def from_before_variants(self, case: Case) -> list[StoredVerdict]:
+        """Return the verdicts on a case's text that name no variant or turn, as those of 0.1.0."""
+        if not self or case.fields.keys().isdisjoint(("variant", "turn")):
+            return []
+        nameless = self.about(case.fields | {"variant": None, "turn": None})
+        return [verdict for verdict in nameless if verdict.text_sha == case.text_sha]
 
     def on_request(self, shared_call: str) -> StoredVerdict | None:
         """Return a verdict that any output got for the same request."""
