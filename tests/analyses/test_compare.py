@@ -132,7 +132,7 @@ def test_a_refusal_mentions_rescores_that_matched_no_output():
     history = dl.load(
         rows(("a", 3, {"period": "2026Q3"}), ("b", 4, {"period": "2026Q4", "judge": "v5"}), run="r")
     )
-    astray = history.add(rows(("a", 4), judge="v5", run="again", purpose="rescore"))
+    astray = history.add(rows(("a", 4), judge="v5", period="2026Q2", purpose="rescore"))
     with pytest.raises(dl.Error, match="must agree with its output in item_id, run"):
         dl.compare(astray)
 
