@@ -1,5 +1,3 @@
-"""The flags that a refusal suggests read the file rightly when pasted."""
-
 import argparse
 import re
 import shlex
@@ -8,31 +6,41 @@ import pytest
 
 import digline_lab as dl
 from digline_lab.cli import sources
-from tests.readers.platforms.support import summary
-
-FLAG = r"--(?:no-)?dayfirst|--\w+ (?:'[^']*'|[\w=-]+)"
+from tests.worlds import rows
 
 
-def history(*words):
+def loaded(path, flags):
     parser = argparse.ArgumentParser()
     sources.add_arguments(parser)
-    return sources.history(parser.parse_args(words))
+    return sources.history(parser.parse_args([str(path), *shlex.split(flags)]))
 
 
-@pytest.mark.parametrize(
-    ("content", "expected"),
-    [
-        ("id,old tone,facts\na,2,4\n", {("old tone", "v4"): 2, ("facts", "v4"): 4}),
-        ("user_input,response,facts\nq,a,0.5\n", {("facts", "v4"): 0.5}),
-        ("item_id,score,judge,scored_at\na,4,v3,03/08/2026\n", {("score", "v3"): 4}),
-        ("item_id,score,judge\na,pass,v3\nb,great,v3\n", {("score", "v3"): 1}),
-    ],
-)
-def test_the_first_suggestion(tmp_path, content, expected):
-    path = tmp_path / "scores.csv"
-    path.write_text(content)
-    with pytest.raises(dl.Error) as refusal:
-        history(str(path))
-    flags = re.search(rf"(?:{FLAG})(?: (?:{FLAG}))*", sources.as_flags(str(refusal.value)))[0]
-    read = summary(history(str(path), *shlex.split(flags.replace("NUMBER", "1"))))
-    assert {key: mean for key, (_, _, mean) in read.items()} == expected
+@pytest.fixture
+def path(tmp_path):
+    table = rows(("a", 1, {"period": "prod"}), ("b", 0, {"period": "candidate"}))
+    table = table.assign(criterion="toxicity", sample_rate=[0.5, 0.1], user=[1, 2], team="x")
+    table.to_csv(tmp_path / "scores.csv", index=False)
+    return tmp_path / "scores.csv"
+
+
+def test_the_model_has_flags(path):
+    history = loaded(
+        path,
+        "--weight sample_rate --cluster user --variant team --order prod,candidate "
+        "--lower-is-better toxicity --label 'toxicity=Toxic answers'",
+    )
+    assert history.outputs.select(["weight", "variant"]).to_pylist()[1] == {
+        "weight": 0.1,
+        "variant": "x",
+    }
+    assert (history.settings.cluster, history.periods) == ("user", ["prod", "candidate"])
+    assert (history.meaning().lower_is_better, history.meaning().label) == (True, "Toxic answers")
+
+
+def test_a_remedy_is_given_as_flags_that_work(path):
+    with pytest.raises(dl.AmbiguousError) as asked:
+        loaded(path, "")
+    share, _, neither = re.findall(r"--column \w+=\w*", sources.as_flags(str(asked.value)))
+    assert loaded(path, share).outputs["weight"].to_pylist() == [2, 10]
+    history = loaded(path, f"{neither} {sources.as_flags('lower_is_better=[]')}")
+    assert history.meaning().lower_is_better is False
