@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 from digline_lab.analyses.judge_pairs import predecessor
+from digline_lab.analyses.period_choice import choose_periods
 from digline_lab.analyses.scope import Scope, scope_of
 from digline_lab.errors import ArgumentError, Error, listing
 from digline_lab.history import History
@@ -118,6 +119,14 @@ class Choice:
     @property
     def periods(self) -> list[str]:
         return [period.label for period in self.scope.periods]
+
+    @property
+    def latest_period(self) -> str:
+        """The last period or, if that has barely begun, the one before."""
+        scope = self.scope
+        if len(scope.periods) < 2:
+            return self.periods[-1]
+        return choose_periods(scope.history, [scope], None, None).after
 
     @property
     def ordered(self) -> bool:

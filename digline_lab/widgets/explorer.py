@@ -17,6 +17,7 @@ from digline_lab.widgets.controls import Choice
 from digline_lab.widgets.export_view import SET, ExportView
 from digline_lab.widgets.menus import row
 from digline_lab.widgets.namespace import Namespace
+from digline_lab.widgets.scorecard_view import ScorecardView
 
 
 class _TabClicks(anywidget.AnyWidget):
@@ -53,6 +54,7 @@ class Explorer(w.VBox):
         self.views = [
             views.SeriesView(choice),
             comparison,
+            ScorecardView(comparison),
             views.BoundaryView(choice),
             views.OffsetsView(choice),
             table,

@@ -93,8 +93,8 @@ class CompareView(View):
     def keywords(self) -> dict[str, Any]:
         """Return the arguments that `compare` and `report` share."""
         choice = self.choice
-        self.within.show(bool(choice.variants))
-        keywords = self._variants() if choice.variants else self._periods()
+        self.show_menus(True)
+        keywords = self.variants() if choice.variants else self._periods()
         keywords |= {"by": choice.strata, "to": choice.target.value}
         if not choice.target.picked:
             try:
@@ -103,7 +103,14 @@ class CompareView(View):
                 keywords["to"] = None
         return keywords
 
-    def _variants(self) -> dict[str, Any]:
+    def show_menus(self, shown: bool) -> None:
+        """Show or hide the menus, which the scorecard borrows for variants."""
+        self.before.show(shown)
+        self.after.show(shown)
+        self.within.show(shown and bool(self.choice.variants))
+
+    def variants(self) -> dict[str, Any]:
+        """Offer the variants, and return the arguments that name the chosen two."""
         variants = self.choice.variants
         self.before.offer(named(variants))
         self.after.offer(named(name for name in variants if name != self.before.value))
@@ -113,7 +120,8 @@ class CompareView(View):
     def _periods(self) -> dict[str, Any]:
         periods = self.choice.periods
         if self.choice.ordered:
-            self.after.offer(named(periods[1:] or periods), -1)
+            later = periods[1:] or periods
+            self.after.offer(named(later), later.index(self.choice.latest_period))
             self.before.offer(named(periods[: self.after.index + 1]), -1)
         else:
             self.before.offer(named(periods, "choose"))

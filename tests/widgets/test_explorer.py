@@ -12,7 +12,16 @@ from digline_lab.charts import plot
 from tests.reports import untidy
 
 example = cache(dl.example)
-TABS = ["Series", "Compare", "What changed", "Offsets", "Transitions", "Outputs", "Plan"]
+TABS = [
+    "Series",
+    "Compare",
+    "Scorecard",
+    "What changed",
+    "Offsets",
+    "Transitions",
+    "Outputs",
+    "Plan",
+]
 MARKUP = "<img src=x>"
 
 
@@ -170,7 +179,7 @@ def test_a_suite_brings_its_own_criteria_and_its_text_stays_text():
     control(explorer, "Stratum").label = "it's $5 to $9"
     for tab in TABS:
         explorer.go_to(tab)
-        assert "h.filter(suite='support')" in explorer.code
+        assert "h.filter(suite='support')" in explorer.code or tab == "Scorecard"
         assert_reproduced(explorer, h)
         assert "<img" not in page(explorer)
 
@@ -303,8 +312,8 @@ def test_compare_is_under_the_target_judge():
         == dl.compare(example(), "2026Q1", "2026Q2", to="v5", by="topic").product
     )
     control(explorer, "Target judge").value = "v4"
-    assert explorer.result.finding.startswith("Quality fell")
-    assert "Verdict: worse." in page(explorer)
+    assert (explorer.result.under, round(explorer.result.product.estimate, 2)) == ("v4", -0.19)
+    assert f"Verdict: {explorer.result.verdict}." in page(explorer)
 
 
 def test_the_store_opens_on_values_and_says_in_words_what_changed():
@@ -446,3 +455,22 @@ def test_the_trial_opens_on_the_candidate_and_the_leaderboard_on_the_judge_in_us
     assert explorer.result.flips.ahead.tolist() == ["thorough"]
     explorer.choice.variant.value = "small"
     assert "side by side" in explorer.message
+
+
+def test_the_scorecard_covers_every_suite_and_criterion():
+    h = example("suites")
+    explorer = dl.explore(h)
+    explorer.go_to("Scorecard")
+    assert (explorer.code, len(explorer.result.table)) == ("dl.scorecard(h)", 18)
+    control(explorer, "to period").value = "2026Q2"
+    assert (explorer.result.before, explorer.result.after) == ("2026Q1", "2026Q2")
+    explorer = dl.explore(untidy.variants())
+    explorer.go_to("Scorecard")
+    assert explorer.code == "dl.scorecard(h, variants=('A', 'B'))"
+
+
+def test_compare_does_not_open_on_a_period_that_has_barely_begun():
+    explorer = dl.explore(untidy.SHAPES["one week of January"]()[0])
+    explorer.go_to("Compare")
+    assert explorer.result.after == "2026Q4"
+    assert options(explorer, "to")[-1] == "2027Q1"
