@@ -11,6 +11,7 @@ from collections.abc import Callable
 import numpy as np
 
 from digline_lab.stats import drift
+from digline_lab.stats.refusals import refused
 
 ITEMS, REFERENCE, RATE = 100, 14, 0.05
 rng = np.random.default_rng(0)
@@ -55,6 +56,62 @@ def caught(noise: float, kind: str, moved: int, at: int, within: int) -> bool:
     return bool(alerts(nights(at + within, noise, kind, moved, at))[at:].any())
 
 
+def wobbling(count: int, kind: str, size: float, shift: float = 0.0, at: int = 0) -> np.ndarray:
+    """Nights whose items all share one nudge of about `size`; `shift` sets in on night `at`."""
+    if kind == "noisy nights":  # nothing leans, but some nights flip more verdicts than others
+        truth, chance = rng.random(ITEMS) < 0.8, 0.02 * rng.lognormal(0, 4 * size, (count, 1))
+        return 1.0 * (truth ^ (rng.random((count, ITEMS)) < chance))
+    seen = rng.normal(0, 1, ITEMS) + rng.normal(0, 0.1, (count, ITEMS))
+    seen += rng.normal(0, size, (count, 1)) + shift * (np.arange(count) >= at)[:, None]
+    return np.clip(np.round(seen + 2.4), 0, 4) / 4 if kind == "graded" else 1.0 * (seen > -0.6)
+
+
+def wobble_alarm(count: int, kind: str, size: float) -> bool:
+    return bool(alerts(wobbling(count, kind, size)).any())
+
+
+def wobble_alarm_on_the_night(kind: str, size: float) -> bool:
+    """Run night by night through the reference, before the wobble is fully known."""
+    verdicts = wobbling(REFERENCE, kind, size)
+    return any(alerts(verdicts[:night])[-1] for night in range(2, REFERENCE + 1))
+
+
+def caught_in_wobble(kind: str, size: float, shift: float) -> bool:
+    return bool(alerts(wobbling(38, kind, size, shift, 30))[30:].any())
+
+
+def refusal_alarm(count: int, lost: int, failures: str) -> bool:
+    """`lost` items get no verdict from night 20 on, beside `failures` that mean nothing."""
+    chance = {
+        "none": 0.0,
+        "bad nights": np.where(rng.random((count, 1)) < 0.2, 0.35, 0.01),
+        "slow items": np.where(np.arange(ITEMS) >= 90, 0.4, 0.01),
+    }[failures]
+    scored = rng.random((count, ITEMS)) >= chance
+    scored[20:, :lost] = False
+    return bool(refused(scored, REFERENCE, RATE).any())
+
+
+def shared_movement(years: int, trials: int) -> None:
+    kinds = ("pass/fail", "graded", "noisy nights")
+    print("\nA wobble that all items share", *kinds, sep=" | ")
+    for size in (0.03, 0.1, 0.2):
+        cells = (share(years, wobble_alarm, 365, kind, size) for kind in kinds)
+        print(f"{size}: years with a false alarm", *cells, sep=" | ", flush=True)
+        cells = (share(years, wobble_alarm_on_the_night, kind, size) for kind in kinds)
+        print(f"{size}: an alert on one of the first nights", *cells, sep=" | ", flush=True)
+    cells = (share(trials, caught_in_wobble, kind, 0.1, 0.4) for kind in kinds[:2])
+    print("0.1: a shift of 0.4 caught within 8 nights", *cells, sep=" | ")
+
+    failures = ("none", "bad nights", "slow items")
+    print("\nItems without a verdict; other failures:", *failures, sep=" | ")
+    cells = (share(years, refusal_alarm, 365, 0, kind) for kind in failures)
+    print("Years with a false alarm", *cells, sep=" | ", flush=True)
+    for lost, within in ((45, 2), (10, 2), (10, 4), (5, 8)):
+        cells = (share(trials, refusal_alarm, 20 + within, lost, kind) for kind in failures)
+        print(f"{lost} refused, caught within {within}", *cells, sep=" | ", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--years", type=int, default=200)
@@ -79,6 +136,7 @@ def main() -> None:
         cells = (share(given.trials, caught, noise, kind, moved, at, within) for kind in kinds)
         case = f"{moved} moved, {noise:.0%} noise, after {at} nights, within {within}"
         print(case, *cells, sep=" | ", flush=True)
+    shared_movement(given.years, given.trials)
 
 
 if __name__ == "__main__":

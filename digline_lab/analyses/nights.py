@@ -68,48 +68,67 @@ def nights(history: History, scores: Criterion, since: pd.Timestamp | None) -> l
             raise AmbiguousError(
                 f"The canary rows belong to {listing(several)}. Choose with filter({name}=...)."
             )
-    night, dates = _number(block, outputs, history.settings.calendar.tz)
-    item, ids = columns.codes(outputs, "item_id")
+    night, dates = _number_nights(block, outputs, history.settings.calendar.tz)
+    item, names = _items(outputs)
     model, models = _models(history, block, outputs)
-    value, when = rows.value, columns.times(block, "scored_at")
-    outside = (value < columns.floats(block, "band_low") - 1e-9) | (
-        value > columns.floats(block, "band_high") + 1e-9
-    )
     configured, fingerprints = _configurations(history, block)
+    outside = rows.value < columns.floats(block, "band_low") - 1e-9
+    outside |= rows.value > columns.floats(block, "band_high") + 1e-9
+    faked = columns.among(block, "answered_by", "stand-in")
     kept = np.ones(len(block), bool) if since is None else (dates >= since)[night]
     # Of several verdicts on an item in one night the last counts: a mean would be less noisy.
-    order = np.lexsort((value, when, ~np.isnan(value)))
-    found: list[Nights] = []
+    in_turn = np.lexsort((rows.value, columns.times(block, "scored_at"), ~np.isnan(rows.value)))
+
+    canaries: list[Nights] = []
     for code in np.unique(configured[kept]):
-        at = order[(kept & (configured == code))[order]]
-        (days, row), (items, column) = (
-            np.unique(k[at], return_inverse=True) for k in (night, item)
-        )
-        if len(days) * len(items) > _MOST_VERDICTS:
-            raise ArgumentError(
-                f"{len(days):,} nights of {len(items):,} canary items pass the limit of "
-                f"{_MOST_VERDICTS:,} verdicts. Keep the later nights with since=."
-            )
-        cell = np.full((len(days), len(items)), -1)
-        cell[row, column] = at
-        asked, names = cell >= 0, np.array([*models, ""])
-        version = scores.judges[rows.judge[cell[0].max()]]
-        fingerprint = fingerprints[cell[0].max()]
+        own = in_turn[(kept & (configured == code))[in_turn]]
+        order, items, cell = _by_night_and_item(own, night[own], item[own])
+        asked, first = cell >= 0, cell[0].max()
+        version = scores.judges[rows.judge[first]]
+        answering = (np.unique(model[tonight[tonight >= 0]]) for tonight in cell)
         whole = Nights(
-            version.label,
-            fingerprint,
-            version.scale or (0, 1),
-            dates[days],
-            days,
-            [ids[i] for i in items],
-            np.where(asked, value[cell], np.nan),
-            asked,
-            asked & outside[cell],
-            [", ".join(sorted(set(names[np.unique(model[c[c >= 0]])]) - {""})) for c in cell],
-            bool(columns.among(block, "answered_by", "stand-in")[at].any()),
+            judge=version.label,
+            fingerprint=fingerprints[first],
+            scale=version.scale or (0, 1),
+            dates=dates[order],
+            order=order,
+            items=[names[one] for one in items],
+            verdicts=np.where(asked, rows.value[cell], np.nan),
+            asked=asked,
+            outside=asked & outside[cell],
+            models=[
+                ", ".join(sorted({models[one] for one in codes if one >= 0} - {""}))
+                for codes in answering
+            ],
+            stand_in=bool(faked[own].any()),
         )
-        found += _by_item_set(whole)
-    return found
+        canaries += _by_item_set(whole)
+    return canaries
+
+
+def _items(outputs: pa.Table) -> tuple[Ints, list[str]]:
+    """Code and name each row's item. Two variants' answers to one item are two items."""
+    item, ids = columns.codes(outputs, "item_id")
+    variant, variants = columns.codes(outputs, "variant")
+    code, first = number(item, variant)
+    if len(first) == len(np.unique(item)):
+        return item, ids
+    suffixes = [*(f" / {name}" for name in variants), ""]
+    return code, [ids[item[row]] + suffixes[variant[row]] for row in first]
+
+
+def _by_night_and_item(rows: Ints, night: Ints, item: Ints) -> tuple[Ints, Ints, Ints]:
+    """Return the nights, the items, and the last of the `rows` for each pair of them, or -1."""
+    present_nights, row = np.unique(night, return_inverse=True)
+    present_items, column = np.unique(item, return_inverse=True)
+    if len(present_nights) * len(present_items) > _MOST_VERDICTS:
+        raise ArgumentError(
+            f"{len(present_nights):,} nights of {len(present_items):,} canary items pass the limit "
+            f"of {_MOST_VERDICTS:,} verdicts. Keep the later nights with since=."
+        )
+    cell = np.full((len(present_nights), len(present_items)), -1)
+    cell[row, column] = rows
+    return present_nights, present_items, cell
 
 
 def _by_item_set(whole: Nights) -> Iterator[Nights]:
@@ -133,9 +152,11 @@ def _configurations(history: History, block: pa.Table) -> tuple[Ints, np.ndarray
         # A digline run has no stamp, and the one composed for it covers the resolved model.
         own = {name: part for name, part in parts.items() if name != "resolved_model"}
         keys.append(digest(own) if "assertion_id" in parts else fingerprint)
-    key = np.unique(keys, return_inverse=True)[1][codes]
+    key: Ints = np.unique(keys, return_inverse=True)[1][codes]
     anchor, anchors = columns.codes(block, "anchor")
-    return number(key, anchor)[0] if len(anchors) > 1 else key, np.array(stamped, object)[codes]
+    if len(anchors) > 1:
+        key = number(key, anchor)[0]
+    return key, np.array(stamped, object)[codes]
 
 
 def _models(history: History, block: pa.Table, outputs: pa.Table) -> tuple[Ints, list[str]]:
@@ -149,7 +170,7 @@ def _models(history: History, block: pa.Table, outputs: pa.Table) -> tuple[Ints,
     return codes, [str(part.get("resolved_model") or "") for part in parts]
 
 
-def _number(block: pa.Table, outputs: pa.Table, tz: str) -> tuple[Ints, pd.DatetimeIndex]:
+def _number_nights(block: pa.Table, outputs: pa.Table, tz: str) -> tuple[Ints, pd.DatetimeIndex]:
     """Number each row's night in order of time, and give each night's date."""
     when = columns.times(block, "scored_at")
     stated, labels = columns.codes(block, "night")

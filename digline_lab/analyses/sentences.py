@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from digline_lab.history.meaning import Meaning
 from digline_lab.periods import UNDATED
+from digline_lab.schema import DEFAULT_CRITERION
 
 
 def moved(change: float, up: str = "rose", down: str = "fell") -> str:
@@ -16,3 +18,9 @@ def during(period: str) -> str:
 
 def sentence(text: str) -> str:
     return text[:1].upper() + text[1:]
+
+
+def about(meaning: Meaning) -> str:
+    """Return ``On toxicity, ``, or nothing for a criterion that is only called score."""
+    name = meaning.label or meaning.name
+    return "" if name == DEFAULT_CRITERION else f"On {name}, "

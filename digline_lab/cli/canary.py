@@ -6,7 +6,8 @@ import argparse
 from pathlib import Path
 
 from digline_lab import records
-from digline_lab.analyses.canary import DRIFT, OUTAGE, Canary, canary
+from digline_lab.analyses.canary import Canary, canary
+from digline_lab.analyses.canary_watch import DRIFT, OUTAGE
 from digline_lab.cli import sources
 from digline_lab.judging import Judge
 from digline_lab.judging.frozen_canary import freeze_canary, run_canary

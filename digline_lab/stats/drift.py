@@ -4,18 +4,21 @@ While nothing changes, an item's verdicts are exchangeable across nights, howeve
 is. So any weight on the ways to split them into "reference" and "recent", divided by its average
 over all splits, has mean 1: an e-value. Items are judged independently, so their e-values
 multiply; averages of e-values are e-values; and by Markov's inequality one reaches
-``365 / rate`` on some night of a year with probability at most ``rate``.
+``365 / rate`` on some night of a year with probability at most ``rate``. Where calm nights
+show that items do move together, `wobble` adds a test among the nights.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import special
 
 from digline_lab.columns import Bools, Floats
+from digline_lab.stats.wobble import Wobble
 
 WINDOWS = np.array([1, 2, 4, 8])  # recent nights weighed together: sudden breaks to slow creep
 _TILTS = np.array([1.0, 4.0])  # a verdict leans to one side, or goes over to it
@@ -32,11 +35,14 @@ class Watch:
     ----------
     reference
         How many of the first nights are the reference.
+    wobbles
+        Whether its items move together from night to night.
     """
 
     evidence: Floats
     alert: Bools
     reference: int
+    wobbles: bool
 
 
 def threshold(yearly_rate: float) -> float:
@@ -59,22 +65,39 @@ def watch(verdicts: Floats, reference: int, yearly_rate: float, resolution: floa
     """
     bar = threshold(yearly_rate)
     reference = min(reference, len(verdicts))
-    by_window = _evidence(verdicts, reference, resolution)
-    evidence, alert = np.zeros(len(verdicts)), np.zeros(len(verdicts), bool)
+    planned, by_window = reference, evidence(verdicts, reference, resolution)
+    overall, alert = np.zeros(len(verdicts)), np.zeros(len(verdicts), bool)
     calm_from = onset = 0
+
+    @cache
+    def wobble_in(nights: int, with_step: bool) -> Wobble:
+        return Wobble.of(verdicts[:nights][with_step | ~alert[:nights]], with_step=with_step)
+
+    def wobble_before(start: int) -> Wobble:
+        """Learn from the whole reference, and again whenever the nights have doubled."""
+        if start < planned:
+            return wobble_in(planned, True)
+        return wobble_in(planned * 2 ** int(np.log2(start // planned)), False)
+
     for night in range(1, len(verdicts)):
         if alert[night - 1]:
             moved = verdicts[max(onset, night - WINDOWS[-1]) : night]
             alert[night] = not _nearer(verdicts[night], verdicts[:reference], moved)
             calm_from = calm_from if alert[night] else night
         usable = np.where(night - calm_from + 1 >= WINDOWS, by_window[night], -np.inf)
-        evidence[night] = np.logaddexp.reduce(usable) - np.log((night >= WINDOWS).sum())
-        if evidence[night] >= bar and not alert[night]:
-            alert[night], onset = True, night + 1 - int(WINDOWS[usable.argmax()])
-            if onset < reference:
-                reference = onset
-                by_window = _evidence(verdicts, reference, resolution)
-    return Watch(evidence, alert, reference)
+        overall[night] = np.logaddexp.reduce(usable) - np.log((night >= WINDOWS).sum())
+        if overall[night] < bar or alert[night]:
+            continue
+        strongest_first = np.argsort(-usable)[: np.count_nonzero(usable >= bar)]
+        for start in (night + 1 - WINDOWS[strongest_first]).tolist():
+            calm, recent = verdicts[: min(start, reference)], verdicts[start : night + 1]
+            if not wobble_before(start).explains(calm, recent, yearly_rate, resolution):
+                alert[night], onset = True, start
+                break
+        if alert[night] and onset < reference:
+            reference = onset
+            by_window = evidence(verdicts, reference, resolution)
+    return Watch(overall, alert, reference, wobbles=wobble_before(len(verdicts) - 1).shared)
 
 
 def _nearer(tonight: Floats, these: Floats, those: Floats) -> bool:
@@ -82,10 +105,10 @@ def _nearer(tonight: Floats, these: Floats, those: Floats) -> bool:
     return bool(np.nansum((tonight - first) ** 2 - (tonight - second) ** 2) <= 0)
 
 
-def _evidence(verdicts: Floats, reference: int, resolution: float) -> Floats:
+def evidence(verdicts: Floats, reference: int, resolution: float) -> Floats:
     """The log e-value of each night (rows) over each window that ends on it (columns)."""
     nights, items = verdicts.shape
-    found = np.full((nights, len(WINDOWS)), -np.inf)
+    logs = np.full((nights, len(WINDOWS)), -np.inf)
     step = max(_CELLS // items, 1)
     for column, width in enumerate(WINDOWS[nights > WINDOWS]):
         windows = sliding_window_view(verdicts, width, axis=0)
@@ -94,8 +117,8 @@ def _evidence(verdicts: Floats, reference: int, resolution: float) -> Floats:
             earlier = np.arange(reference) < first[:, None, None]
             before = np.where(earlier, verdicts[:reference].T, np.nan)
             pool = np.concatenate([windows[first], before], axis=2)
-            found[first + width - 1, column] = _window(pool, width, resolution)
-    return found
+            logs[first + width - 1, column] = _window(pool, width, resolution)
+    return logs
 
 
 def _window(pool: Floats, width: int, resolution: float) -> Floats:

@@ -176,3 +176,28 @@ def test_canary_rows_neither_found_nor_order_versions():
     early = rows(start="2025-12-01", resolved_model=("m-05", "m-11"))
     both = history.add(early.assign(judge=history.versions()[-1].fingerprint))
     assert [judge.label for judge in both.criterion().judges] == ["v4", "v5"]
+
+
+@pytest.mark.parametrize("dropped", [False, True])
+def test_items_that_the_judge_stops_scoring_raise_an_alert(dropped):
+    table = rows(lambda truth: np.where(truth <= 3, np.nan, truth))
+    found = watched(table.dropna() if dropped else table)
+    assert found.to_pandas().alert.tolist() == [False] * 21 + [True] * 9
+    assert "stopped scoring 40 of 100 items" in found.finding
+    assert found.items.score.isna().sum() == 40
+
+
+def test_failures_at_random_and_a_few_retired_items_raise_none():
+    table = rows()
+    late = table.index >= 2000
+    failed = late & (np.random.default_rng(1).random(len(table)) < 0.3)
+    found = watched(table.assign(score=table.score.mask(failed)))
+    assert found.status == "quiet" and "got no verdict" in found.finding
+    assert watched(table[~(late & (table.index % 100 < 5))]).status == "quiet"
+
+
+def test_two_variants_of_an_item_are_two_items():
+    both = pd.concat([rows(lenient).assign(variant="A"), rows().assign(variant="B")])
+    found = watched(both)
+    assert found.status == "drift" and found.to_pandas().n[0] == 200
+    assert "c2 / A" in set(found.items.item_id)

@@ -60,3 +60,28 @@ def test_slow_creep_is_caught_and_two_sticky_items_are_not():
     assert not drift.watch(verdicts, 14, 0.05, 0.05).alert.any()
     verdicts[70:, 2] = verdicts[90:, 3] = 0
     assert drift.watch(verdicts, 14, 0.05, 0.05).alert[100:].all()
+
+
+def wobbling(seed, nights=60):
+    """What the judge sees of each item, with one nudge for all the items of a night."""
+    rng = np.random.default_rng(seed)
+    seen = rng.normal(3, 1, 100) + rng.normal(0, 0.1, (nights, 100))
+    return seen + rng.normal(0, 0.1, (nights, 1))
+
+
+def watch_grades(seen):
+    return drift.watch(np.clip(seen.round(), 1, 5), 14, 0.05, 0.2)
+
+
+def test_a_wobble_that_all_items_share_is_learnt():
+    watches = [watch_grades(wobbling(seed)) for seed in range(10)]
+    assert all(one.wobbles and not one.alert.any() for one in watches)
+    assert sum((one.evidence > drift.threshold(0.05)).any() for one in watches) >= 5
+
+
+@pytest.mark.parametrize("move", [0.7, np.tile([0.7, -0.7], 50)])
+def test_drift_stands_out_from_a_wobble(move):
+    seen = wobbling(0, 40)
+    seen[30:] += move
+    alert = watch_grades(seen).alert
+    assert not alert[:30].any() and alert[34:].all()
