@@ -61,16 +61,16 @@ def order_of(
 def _inferred(tables: Tables, period: Ints, periods: Sequence[Period], named: list[str]) -> Order:
     known_orders = [named, *tables.period_orders]
     labels = [each.label for each in periods]
-    without_dates = _without_dates(labels, known_orders)
+    by_names = order_by_names(labels, known_orders)
     spans = _spans(tables, period, periods)
     if len(spans) < len(labels):
-        return without_dates
+        return by_names
     first = min(start for start, _ in spans.values())
     last = max(end for _, end in spans.values())
     only_scored = "produced_at" not in tables.outputs.column_names
-    if only_scored and last - first < _ONE_SITTING and without_dates.settled:
-        return without_dates
-    groups = [_without_dates(group, known_orders) for group in _overlapping(spans)]
+    if only_scored and last - first < _ONE_SITTING and by_names.settled:
+        return by_names
+    groups = [order_by_names(group, known_orders) for group in _overlapping(spans)]
     return Order(
         [label for group in groups for label in group.labels],
         settled=all(group.settled for group in groups),
@@ -109,7 +109,8 @@ def _overlapping(spans: dict[str, tuple[int, int]]) -> list[list[str]]:
     return groups
 
 
-def _without_dates(labels: list[str], known_orders: Sequence[Sequence[str]]) -> Order:
+def order_by_names(labels: list[str], known_orders: Sequence[Sequence[str]]) -> Order:
+    """Order labels as the first known order that holds them all, else by how they count."""
     if len(labels) == 1:
         return Order(labels, settled=True)
     for known in known_orders:

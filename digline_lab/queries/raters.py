@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -12,8 +13,11 @@ from digline_lab.history import History
 from digline_lab.history.criteria import Criterion
 from digline_lab.history.readings import Readings
 from digline_lab.history.scales import UNIT
+from digline_lab.stats.groups import average
 
 WATCHING = ("canary", "calibration")  # the purposes of the rows that a canary reads
+# Kept for as long as their history lives, so that a further analysis repeats no query.
+_WITHOUT: WeakKeyDictionary[History, dict[tuple[str, bytes], History]] = WeakKeyDictionary()
 
 
 def only_reviews(criterion: Criterion) -> Bools:
@@ -31,9 +35,12 @@ def has_grades(criterion: Criterion) -> bool:
 
 def without_judges(history: History, criterion: Criterion, dropped: Bools) -> History:
     """Return the history without some judges' rows of a criterion. Outputs keep their numbers."""
-    block = columns.keep(criterion.block, ~dropped[criterion.judge])
-    scores = {**history.tables.scores, criterion.name: block}
-    return History(replace(history.tables, scores=scores), history.settings)
+    kept, key = _WITHOUT.setdefault(history, {}), (criterion.name, dropped.tobytes())
+    if key not in kept:
+        block = columns.keep(criterion.block, ~dropped[criterion.judge])
+        scores = {**history.tables.scores, criterion.name: block}
+        kept[key] = History(replace(history.tables, scores=scores), history.settings)
+    return kept[key]
 
 
 def watched_criteria(history: History) -> list[str]:
@@ -50,3 +57,13 @@ def repeated_rows(criterion: Criterion, readings: Readings, *, scorer: int, rout
     rescores = (criterion.judge == scorer) & columns.among(criterion.block, "purpose", "rescore")
     rows = np.flatnonzero(rescores)
     return rows[readings.routine["judge"].to_numpy()[criterion.output[rows]] == routine]
+
+
+def cost_per_score(criterion: Criterion) -> dict[str, float]:
+    """Return the mean cost of a score, in dollars, for each judge whose rows record one."""
+    if "cost_usd" not in criterion.block.column_names:
+        return {}
+    cost = average(
+        criterion.judge, columns.floats(criterion.block, "cost_usd"), len(criterion.judges)
+    )
+    return {judge.fingerprint: float(cost[i]) for i, judge in enumerate(criterion.judges)}

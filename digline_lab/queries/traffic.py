@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from digline_lab import columns
-from digline_lab.columns import Bools, Floats, Ints
+from digline_lab.columns import Bools, Ints
 from digline_lab.history.readings import Readings
 from digline_lab.periods import Period
 from digline_lab.queries.cube import Cube, Strata, cube
@@ -18,76 +18,59 @@ from digline_lab.queries.relations import Rows, run
 
 @dataclass(frozen=True)
 class Window:
-    """The outputs dated within `span`, both ends included. Without one, those of `periods`."""
+    """The outputs of some `periods`. With `spans`, only those dated within one, ends included."""
 
-    span: tuple[int, int] | None = None
-    periods: tuple[int, ...] = ()
+    periods: tuple[int, ...]
+    spans: tuple[tuple[int, int], ...] = ()
 
     def holds(self, period: Ints, dated_at: Ints) -> Bools:
         """Mark the outputs that lie in the window."""
-        if self.span is None:
-            return np.isin(period, self.periods)
-        return (period >= 0) & (dated_at >= self.span[0]) & (dated_at <= self.span[1])
+        dated = np.full(len(period), not self.spans)
+        for start, end in self.spans:
+            dated |= (dated_at >= start) & (dated_at <= end)
+        return np.isin(period, self.periods) & dated
 
     @property
     def condition(self) -> str:
         """The same in SQL, for the outputs that have a score."""
-        if self.span is None:
-            listed = ", ".join(str(int(period)) for period in (-1, *self.periods))
-            return f"band >= 0 and period in ({listed})"
-        return f"band >= 0 and dated_at between {int(self.span[0])} and {int(self.span[1])}"
+        periods = ", ".join(str(int(period)) for period in (-1, *self.periods))
+        spans = [f"dated_at between {int(start)} and {int(end)}" for start, end in self.spans]
+        return f"band >= 0 and period in ({periods}) and ({' or '.join(spans) or 'true'})"
 
 
-def totals_by_judge(readings: Readings, window: Window) -> Rows:
-    """Sum a window's routine scores: one row per `judge`, with its `n`, `weight` and `mean`."""
+def window_cells(readings: Readings, window: Window, strata: Strata) -> Rows:
+    """Sum a window's routine scores: one row per `stratum`, `judge` and `band`, in that order.
+
+    Each has its `n`, its `mean`, and the sum of its weights (`weight`) and of their `squares`.
+    """
     sql = f"""
-        select judge, count(*) as n, sum(weight) as weight,
-            sum(weight * value) / sum(weight) as mean
+        select stratum, judge, band, count(*) as n, sum(weight * value) / sum(weight) as mean,
+            sum(weight) as weight, sum(weight * weight) as squares
         from routine
         where {window.condition}
-        group by judge
-        order by judge
+        group by stratum, judge, band
+        order by stratum, judge, band
     """
-    return readings.kept(("totals by judge", window), lambda: run(readings, sql))
 
+    def cells() -> Rows:
+        rows = run(readings, sql, strata=strata.columns)
+        return rows | {"stratum": strata.index(rows["stratum"])}
 
-def counts_by_verdict(
-    readings: Readings, window: Window, strata: Strata, bars: Floats
-) -> tuple[Floats, Floats]:
-    """Count a window's outputs, and sum their weights, by stratum (rows) and verdict (columns).
-
-    The second column is for the scores that reach their judge's entry in `bars`. The query
-    returns one row per stratum and verdict.
-    """
-    rows = run(
-        readings,
-        f"""
-        select stratum, case when value >= bar then 1 else 0 end as high,
-            count(*) as n, sum(weight) as weight
-        from routine join bars using (judge)
-        where {window.condition}
-        group by 1, 2
-        """,
-        strata=strata.columns,
-        tables={"bars": {"judge": np.arange(len(bars)), "bar": bars}},
-    )
-    n, weight = np.zeros((2, len(strata), 2))
-    cell = strata.index(rows["stratum"]), rows["high"]
-    n[cell], weight[cell] = rows["n"], rows["weight"]
-    return n, weight
+    return readings.kept(("window cells", window, strata.names), cells)
 
 
 def counts_by_date(readings: Readings, window: Window, dates: Ints) -> Rows:
     """Count a window's outputs up to some dates.
 
     The query returns one row per distinct date, in order: how many outputs are dated `up_to` it,
-    and how many exactly `at_date`.
+    how many exactly `at_date`, and the `total` that have any date.
     """
     return run(
         readings,
         f""",
         events as (
-            select dated_at, 1 as is_output, 0 as is_mark from routine where {window.condition}
+            select dated_at, 1 as is_output, 0 as is_mark from routine
+            where {window.condition} and dated_at is not null
             union all
             select dated_at, 0 as is_output, 1 as is_mark from marks
         ), instants as (
@@ -95,18 +78,14 @@ def counts_by_date(readings: Readings, window: Window, dates: Ints) -> Rows:
             from events
             group by dated_at
         ), running as (
-            select *, sum(at_date) over (order by dated_at) as up_to from instants
+            select *, sum(at_date) over (order by dated_at) as up_to,
+                sum(at_date) over () as total
+            from instants
         )
-        select at_date, up_to from running where marked = 1 order by dated_at
+        select at_date, up_to, total from running where marked = 1 order by dated_at
         """,
         tables={"marks": {"dated_at": dates}},
     )
-
-
-def count_shared(readings: Readings, first: Window, second: Window) -> int:
-    """Count the scored outputs that lie in both of two windows. The query returns one row."""
-    sql = f"select count(*) as n from routine where {first.condition} and {second.condition}"
-    return int(run(readings, sql)["n"][0])
 
 
 def cells_of_windows(readings: Readings, windows: Sequence[Window]) -> tuple[Cube, list[Ints]]:

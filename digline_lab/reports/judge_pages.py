@@ -12,6 +12,7 @@ from digline_lab.analyses.compare import Comparison
 from digline_lab.analyses.figures import moved_figures
 from digline_lab.analyses.offsets import Offsets, offsets
 from digline_lab.analyses.people.agreement import agreement
+from digline_lab.analyses.people.succession import Succession
 from digline_lab.analyses.restated import ESTIMATED, RESCORED
 from digline_lab.analyses.sentences import sentence
 from digline_lab.analyses.transitions import transitions
@@ -23,7 +24,7 @@ from digline_lab.reports.headline_pages import rounding_note
 from digline_lab.reports.history_chart import as_compared
 from digline_lab.reports.page import Exhibit, Page, Table
 from digline_lab.results import Units, count
-from digline_lab.stats.intervals import Estimate
+from digline_lab.stats.intervals import UNKNOWN
 
 _MOST_ROWS = 7
 _QUARTER = re.compile(r".*\dQ[1-4]")
@@ -178,7 +179,9 @@ def kinder(evidence: Evidence) -> Page | None:
     versions, units = against_people.versions, against_people.units
     if versions is None:
         return None
-    closeness = differences.tone_of(Claim(versions.closer, margin=0), lower_is_better=False)
+    # To be closer is no merit unless the judge also tells good outputs from bad better.
+    merit = versions.closer if versions.closer.estimate * versions.sharper.estimate > 0 else UNKNOWN
+    closeness = differences.tone_of(Claim(merit, margin=0), lower_is_better=False)
     lenient = "Below" if evidence.lower_is_better else "Above"
     bars = (
         differences.bar_of("Change in score", versions.offset, units, "judge"),
@@ -205,7 +208,7 @@ def kinder(evidence: Evidence) -> Page | None:
         points=(
             f"On {count(versions.n, 'labelled output')}, {new} moves the mean score by "
             f"{units.stated(versions.offset, evidence.confidence)}.",
-            _closeness(new, versions.closer, units),
+            _closeness(new, versions, units),
             f"Lean is how far a judge's mean lies from the people's. {lenient} zero, the judge "
             "is kinder than they are.",
         ),
@@ -214,12 +217,16 @@ def kinder(evidence: Evidence) -> Page | None:
     )
 
 
-def _closeness(judge: str, closer: Estimate, units: Units) -> str:
+def _closeness(judge: str, versions: Succession, units: Units) -> str:
+    closer = versions.closer
     if not closer.excludes_zero:
         return f"The labels do not show {judge} to be any closer to people, or further from them."
     way = "closer to" if closer.estimate > 0 else "further from"
     size = units.change(abs(closer.estimate), "")
-    return f"On average {judge}'s scores lie {size} {way} the people's."
+    text = f"On average {judge}'s scores lie {size} {way} the people's"
+    if closer.estimate > 0 and not versions.sharper.low > 0:
+        return f"{text}, but it is not shown to tell good outputs from bad any better."
+    return f"{text}."
 
 
 def examples(evidence: Evidence) -> Page | None:

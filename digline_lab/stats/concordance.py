@@ -2,58 +2,106 @@
 
 Both take the squared difference as the distance between two scores. On verdicts that gives the
 plain kappa and the nominal alpha; on graded scores, the quadratically weighted kappa (Cohen 1968)
-and the interval alpha. Either is then a function of a few sums over the outputs.
+and the interval alpha. Every statistic here is a function of a few sums over the outputs, and
+takes its bounds from Rubin's (1981) Bayesian bootstrap over items.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from digline_lab.columns import Floats, Ints
 from digline_lab.stats.groups import number
-from digline_lab.stats.intervals import UNKNOWN, Estimate
+from digline_lab.stats.intervals import UNKNOWN, Estimate, z_value
 
 _DRAWS = 2000
-_MOST_GROUPS = 400  # more distinct clusters are resampled in random groups
+_MOST_GROUPS = 400  # more distinct items are resampled in random groups
 _PSEUDO = 0.5  # the weight of each of the two unseen outputs behind a bound
+
+
+Statistic = Callable[[Floats], Floats]  # of rows of sums
+Terms = Callable[[Floats, Floats], Floats]  # what each pair of scores adds to the sums
+_ENDS = np.array([0.0, 1.0])
 
 
 @dataclass(frozen=True)
 class Ratings:
-    """Pairs of scores on a scale of 0 to 1.
+    """Pairs of scores on a scale of 0 to 1: the people's `first`.
 
     Attributes
     ----------
     weight
         Each pair's weight. The pairs of one output add up to about 1.
-    cluster
-        A code for the item; pairs of one item are resampled together.
+    item, cluster
+        Codes for the pairs that are resampled together. `cluster` is None without clusters.
+    unseen
+        The weight of an output that the sample may have missed.
     """
 
     first: Floats
     second: Floats
     weight: Floats
-    cluster: Ints
+    item: Ints
+    cluster: Ints | None = None
+    unseen: float = 1.0
 
-    def sums(self) -> Floats:
-        """Per cluster: the weight, and the weighted x, y, x squared, y squared and xy."""
-        x, y = self.first, self.second
-        code = np.unique(self.cluster, return_inverse=True)[1]
-        terms = (1.0, x, y, x * x, y * y, x * y)
-        return np.column_stack([np.bincount(code, self.weight * term) for term in terms])
+    def terms(self, terms: Terms) -> Floats:
+        return terms(self.first, self.second) * self.weight[:, None]
 
 
 def kappa(ratings: Ratings, confidence: float) -> Estimate:
     """Cohen's kappa. It is unknown where both sides give one and the same score throughout."""
-    return _bounded(_kappa, ratings, confidence)
+    return _bounded(_kappa, _powers, ratings, confidence)
+
+
+def unweighted_kappa(ratings: Ratings, confidence: float) -> Estimate:
+    """Cohen's kappa with every distinct score a category, so that a near miss is a miss."""
+    grades = np.unique([*_ENDS, *ratings.first, *ratings.second])
+
+    def terms(x: Floats, y: Floats) -> Floats:
+        return np.column_stack(
+            [np.ones(len(x)), x != y, x[:, None] == grades, y[:, None] == grades]
+        )
+
+    def statistic(sums: Floats) -> Floats:
+        first, second = np.split(sums[:, 2:], 2, axis=1)
+        return 1 - _ratio(sums[:, 1], sums[:, 0] - (first * second).sum(axis=1) / sums[:, 0])
+
+    return _bounded(statistic, terms, ratings, confidence)
 
 
 def alpha(ratings: Ratings, confidence: float) -> Estimate:
     """Krippendorff's alpha. The weights of an output's pairs add up to half its raters."""
-    return _bounded(_alpha, ratings, confidence)
+    return _bounded(_alpha, _powers, ratings, confidence)
+
+
+def recall(ratings: Ratings, confidence: float) -> Estimate:
+    """The share of the first side's 0s at which the second has a 0 too."""
+    return _bounded(_recall, _powers, ratings, confidence)
+
+
+def kappas(judges: Sequence[Ratings]) -> tuple[Floats, Floats]:
+    """Return several judges' kappas, and paired draws of them: a row per draw."""
+    return _together(_kappa, judges)
+
+
+def discrimination_gain(old: Ratings, new: Ratings, verdicts: bool, confidence: float) -> Estimate:
+    """How much better a new judge tells good outputs from bad, however kind it is.
+
+    On verdicts this is the gain in Youden's J: recall on failures plus recall on passes, less 1.
+    On grades it is the gain in correlation with people. A constant judge has 0 of either.
+    """
+    estimates, draws = _together(_youden if verdicts else _correlation, [old, new])
+    gain = float(estimates[1] - estimates[0])
+    if np.isnan(gain):
+        return UNKNOWN
+    levels = [(1 - confidence) / 2, (1 + confidence) / 2]
+    low, high = np.nanquantile(draws[:, 1] - draws[:, 0], levels)
+    return Estimate(gain, min(float(low), gain), max(float(high), gain))
 
 
 def among(output: Ints, rater: Ints) -> tuple[Ints, Ints, Ints]:
@@ -73,6 +121,26 @@ def among(output: Ints, rater: Ints) -> tuple[Ints, Ints, Ints]:
     return order[one], order[other], raters[one]
 
 
+def _powers(x: Floats, y: Floats) -> Floats:
+    return np.column_stack([np.ones(len(x)), x, y, x * x, y * y, x * y])
+
+
+def _recall(sums: Floats) -> Floats:
+    n, x, y, _, _, xy = sums.T
+    return _ratio(n - x - y + xy, n - x)
+
+
+def _youden(sums: Floats) -> Floats:
+    n, x, y, xx, _, xy = sums.T
+    return _ratio(xy - x * y / n, xx - x * x / n)
+
+
+def _correlation(sums: Floats) -> Floats:
+    n, x, y, xx, yy, _ = sums.T
+    people, judge = np.maximum(xx - x * x / n, 0), yy - y * y / n
+    return _youden(sums) * np.sqrt(people / np.maximum(judge, 1e-9))
+
+
 def _kappa(sums: Floats) -> Floats:
     n, x, y, xx, yy, xy = sums.T
     return 1 - _ratio(xx + yy - 2 * xy, xx + yy - 2 * x * y / n)
@@ -88,10 +156,8 @@ def _ratio(observed: Floats, expected: Floats) -> Floats:
     return np.divide(observed, expected, out=np.full(len(observed), np.nan), where=expected > 1e-9)
 
 
-def _bounded(
-    statistic: Callable[[Floats], Floats], ratings: Ratings, confidence: float
-) -> Estimate:
-    """Take bounds from Rubin's (1981) Bayesian bootstrap over clusters.
+def _bounded(statistic: Statistic, terms: Terms, ratings: Ratings, confidence: float) -> Estimate:
+    """Bound a statistic by resampling items and, where that is wider, clusters.
 
     The lower bound allows for unseen outputs on which the two sides are as far apart as can be,
     and the upper for unseen agreement at the ends of the scale, so that a sample without
@@ -99,23 +165,69 @@ def _bounded(
     """
     if not len(ratings.first):
         return UNKNOWN
-    sums = ratings.sums()
-    estimate = float(statistic(sums.sum(axis=0, keepdims=True))[0])
+    rows = ratings.terms(terms)
+    estimate = float(statistic(rows.sum(axis=0, keepdims=True))[0])
     if np.isnan(estimate):
         return UNKNOWN
+    low = high = estimate
+    resamplings = [(ratings.item, (1 - confidence) / 2)]
+    if ratings.cluster is not None:
+        tail = special.ndtr(-z_value(confidence) * _few_clusters(ratings.cluster, confidence))
+        resamplings.append((ratings.cluster, float(tail)))
+    for unit, tail in resamplings:
+        rng = np.random.default_rng(0)
+        drawn = _resampled(rows, unit, rng)
+        unseen = ratings.unseen * rng.standard_gamma(_PSEUDO, (_DRAWS, 2))
+        at_worst, at_best = (
+            statistic(drawn + unseen @ terms(_ENDS, y)) for y in (_ENDS[::-1], _ENDS)
+        )
+        low = min(low, float(np.nanquantile(at_worst, tail)))
+        high = max(high, float(np.nanquantile(at_best, 1 - tail)))
+    return Estimate(estimate, low, high)
+
+
+def _together(statistic: Statistic, judges: Sequence[Ratings]) -> tuple[Floats, Floats]:
+    """Return a statistic for each judge, and its draws under one resampling of the outputs.
+
+    Each judge has unseen disagreements of its own, so that two judges that happen to match on
+    the sample are not known to be equal.
+    """
+    blocks = [one.terms(_powers) for one in judges]
+    estimates = statistic(np.array([block.sum(axis=0) for block in blocks]))
+    units = [one.item if one.cluster is None else one.cluster for one in judges]
+    every = np.unique(np.concatenate(units))
+    sums = [
+        _summed(block, np.searchsorted(every, unit), len(every))
+        for block, unit in zip(blocks, units, strict=True)
+    ]
     rng = np.random.default_rng(0)
+    drawn = _resampled(np.hstack(sums), every, rng).reshape(_DRAWS, len(judges), -1)
+    unseen = rng.standard_gamma(_PSEUDO, (_DRAWS, len(judges), 2)) * judges[0].unseen
+    drawn += unseen @ _powers(_ENDS, _ENDS[::-1])
+    draws = statistic(drawn.reshape(-1, drawn.shape[2])).reshape(_DRAWS, -1)
+    if judges[0].cluster is not None:
+        draws = estimates + (draws - estimates) * _few_clusters(every, 0.95)
+    return estimates, draws
+
+
+def _few_clusters(cluster: Ints, confidence: float) -> float:
+    """Return the factor by which a bootstrap over few clusters understates a bound."""
+    n = max(len(np.unique(cluster)), 2)
+    student = special.stdtrit(n - 1, (1 + confidence) / 2) / z_value(confidence)
+    return float(student * np.sqrt((n + 1) / (n - 1)))
+
+
+def _summed(rows: Floats, unit: Ints, size: int) -> Floats:
+    return np.column_stack([np.bincount(unit, column, size) for column in rows.T])
+
+
+def _resampled(rows: Floats, unit: Ints, rng: np.random.Generator) -> Floats:
+    """Return the column sums of some rows under random weights for their units: a row per draw."""
+    units, unit = np.unique(unit, return_inverse=True)
+    sums = _summed(rows, unit, len(units))
     distinct, counts = np.unique(sums.round(9), axis=0, return_counts=True)
     if len(distinct) > _MOST_GROUPS:
         group = rng.permutation(len(sums)) % _MOST_GROUPS
-        grouped = np.zeros((_MOST_GROUPS, sums.shape[1]))
-        np.add.at(grouped, group, np.repeat(distinct, counts, axis=0))
-        distinct, counts = grouped, np.ones(_MOST_GROUPS, int)
-    drawn = rng.standard_gamma(counts, (_DRAWS, len(counts))) @ distinct
-    ends, unseen = np.array([0.0, 1.0]), rng.standard_gamma(_PSEUDO, (_DRAWS, 2))
-    low, high = (
-        np.nanquantile(
-            statistic(drawn + unseen @ Ratings(ends, other, np.ones(2), np.arange(2)).sums()), level
-        )
-        for other, level in ((ends[::-1], (1 - confidence) / 2), (ends, (1 + confidence) / 2))
-    )
-    return Estimate(estimate, min(float(low), estimate), max(float(high), estimate))
+        distinct = _summed(np.repeat(distinct, counts, axis=0), group, _MOST_GROUPS)
+        counts = np.ones(_MOST_GROUPS, int)
+    return rng.standard_gamma(counts, (_DRAWS, len(counts))) @ distinct

@@ -1,54 +1,144 @@
-"""Put two samples on a like footing: the same raters, and known shares of each kind of output."""
+"""Put samples on a like footing: weighted to their population, and seen by the same raters."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from digline_lab.columns import Floats, Ints
+from digline_lab.columns import Bools, Floats, Ints
+from digline_lab.stats.groups import number
 from digline_lab.stats.samples import Sample
 
-_UNSEEN = 0.5
 FEWEST = 3  # outputs of a kind before its own mean is used
+_UNSEEN = 0.5  # of an outlier: the least spread that any kind of output is taken to have
+_DEVIATIONS = 4  # by which the share that a sample misses must exceed a random sample's
 
 
-def relabelled(sample: Sample, again: Floats) -> Sample:
+def left_out(size: Floats, taken: Floats, level: Ints | Bools, chance: float) -> Bools:
+    """Mark the cells of the levels that a sample lacks, if a random one would hardly lack so much.
+
+    `size` and `taken` give each cell's population and sample. A random sample has any cell marked
+    with about this `chance`.
+    """
+    level = number(level)[0]
+    share, n = np.bincount(level, size) / size.sum(), taken.sum()
+    absent = (np.bincount(level, taken) == 0) & (share > 0)
+    missed = (1 - share) ** n  # the chance that a random sample lacks each level
+    excess = share[absent].sum() - share @ missed
+    deviation = np.sqrt(share**2 @ (missed * (1 - missed)))
+    visible = excess > _DEVIATIONS * deviation and (1 - excess) ** n < chance
+    return absent[level] & visible
+
+
+def merged_grades(grade: Ints, high: Bools, taken: Floats, fewest: int) -> Ints:
+    """Join each grade with fewer than `fewest` outputs to the nearest one that has enough.
+
+    The arguments have an entry for each cell. High grades are never joined to low ones.
+    """
+    merged, counts = grade.copy(), np.bincount(grade, taken)
+    for side in (high, ~high):
+        grades = np.unique(grade[side])
+        if len(grades):
+            kept = grades[counts[grades] >= min(fewest, counts[grades].max())]
+            merged[side] = kept[np.abs(grade[side, None] - kept).argmin(axis=1)]
+    return merged
+
+
+def calibrated(
+    sample: Sample, margins: Sequence[Ints], population: float, focus: Floats | None = None
+) -> Sample:
+    """Take out of a sample the variance that weighting it to known margins has removed.
+
+    This is the variance of a regression estimator: that of the residuals, and that of the fitted
+    values in the population, which is itself a sample. The values become the estimator's terms.
+
+    Parameters
+    ----------
+    sample
+        Its weights already match the population on every margin.
+    margins
+        Each output's level in each margin; -1 throughout for one that was not weighted.
+    population
+        How many independent outputs the margins were counted on.
+    focus
+        Multiplies the weights, to estimate the mean of another mix of the same population.
+    """
+    shares, n = sample.shares(), len(sample.values)
+    focus = np.ones(n) if focus is None else focus / (shares @ focus)
+    mean = float(shares @ (focus * sample.values))
+    terms = focus * (sample.values - mean)
+
+    dummies = np.column_stack(
+        [margin == level for margin in margins for level in np.unique(margin[margin >= 0])]
+    )
+    root = np.sqrt(shares)
+    basis, lengths, _ = np.linalg.svd(dummies * root[:, None], full_matrices=False)
+    basis = basis[:, lengths > 1e-9]
+    fitted = basis @ (basis.T @ (terms * root)) / root
+    leverage = np.minimum((basis**2).sum(axis=1), 0.5)
+    residuals = (terms - fitted) / np.sqrt(1 - leverage)
+
+    # Small kinds often show no spread at all, so each is allowed a share of an unseen outlier.
+    reach = np.ptp(sample.scale) * (1.0 if sample.rate else 0.5)
+    unseen = max(_unseen(margin, shares * focus, residuals, reach) for margin in margins)
+    held = min(n / population, 1.0)
+    between = (1 - held) * float(shares @ fitted**2) / population
+    terms = residuals + held * fitted
+    return replace(
+        sample,
+        values=mean + terms - shares @ terms,
+        hidden=sample.hidden + between + (1 - held) * unseen,
+        rate=False,
+    )
+
+
+def _unseen(margin: Ints, shares: Floats, residuals: Floats, reach: float) -> float:
+    kind = number(margin)[0]
+    lacking = np.maximum(_UNSEEN * reach**2 - np.bincount(kind, residuals**2), 0)
+    return float(lacking @ (np.bincount(kind, shares) / np.bincount(kind)) ** 2)
+
+
+def by_first_label(first: Floats, done: Bools) -> Ints:
+    """Class outputs by whether their first label was high, if both classes have some re-labels."""
+    high = (first >= first.mean()).astype(int)
+    return high * (np.bincount(high[done], minlength=2).min() >= FEWEST)
+
+
+def relabelled(
+    sample: Sample, again: Floats, kind: Ints | None = None, stands_for: Floats | None = None
+) -> Sample:
     """Estimate how a second set of raters would score a sample, having re-labelled part of it.
 
-    `again` is NaN for the rest. This is the two-phase stratified estimator (Neyman 1938), by
-    whether the first label was high or low; the values are its terms, not labels.
+    This is the two-phase stratified estimator (Neyman 1938). The values are its terms, not labels.
+
+    Parameters
+    ----------
+    again
+        The second labels; NaN where there is none.
+    kind, stands_for
+        Each output's class, and how many outputs a re-label counts for. By default the re-labels
+        are a random part of the high first labels, and of the low.
     """
-    shift, done = again - sample.values, ~np.isnan(again)
-    kind = (sample.values >= sample.mean).astype(int)
-    if np.bincount(kind[done], minlength=2).min() < FEWEST:
-        kind[:] = 0
-    taken = np.bincount(kind[done])
-    mean = (np.bincount(kind[done], shift[done]) / taken)[kind]
-    rest = np.where(done, (shift - mean) * (np.bincount(kind) / taken)[kind], 0)
+    done = ~np.isnan(again)
+    kind = by_first_label(sample.values, done) if kind is None else kind
+    if stands_for is None:
+        stands_for = (np.bincount(kind) / np.maximum(np.bincount(kind, done), 1))[kind]
+    shift, weight = np.nan_to_num(again - sample.values), done * stands_for * sample.shares()
+    total, held = np.bincount(kind, weight * shift), np.bincount(kind, weight)
+    overall = np.full(len(held), total.sum() / held.sum())
+    expected = np.divide(total, held, out=overall, where=held > 0)[kind]
+    values = sample.values + expected + done * stands_for * (shift - expected)
+    if done.all() and np.allclose(stands_for, 1):
+        return replace(sample, values=again)
     # A few unchanged labels do not show that none would change: allow for one full reversal.
-    unseen = ((sample.scale[1] - sample.scale[0]) / done.sum()) ** 2 * (1 - done.mean())
-    return replace(sample, values=sample.values + mean + rest, hidden=float(unseen), rate=False)
+    typical = weight @ weight / weight.sum() ** 2
+    unseen = (np.ptp(sample.scale) * typical) ** 2 * (1 - done.mean())
+    return replace(sample, values=values, hidden=float(unseen), rate=False)
 
 
-def post_stratified(sample: Sample, kind: Ints, counts: Floats, *, exact: bool = False) -> Sample:
-    """Weight a sample to the `counts` of each kind, which removes the variance between kinds.
-
-    Outputs of kind -1 keep their weight. Unless `exact`, the counts are those of a larger sample,
-    whose own variance stays in.
-    """
-    known, weights = kind >= 0, np.array(sample.shares())
-    code, shares = kind[known], counts / counts.sum()
-    n, held = (np.bincount(code, w, len(counts)) for w in (None, weights[known]))
-    held = np.where(n > 0, held, 1)
-    means = np.bincount(code, (weights * sample.values)[known], len(counts)) / held
-    weights[known] *= (weights[known].sum() * shares / held)[code]
-    mean = float(weights @ sample.values)
-    values = sample.values.copy()
-    values[known] = mean + (values[known] - means[code]) * np.sqrt(n / np.maximum(n - 1, 1))[code]
-    # Small kinds often show no spread at all, so each is allowed a share of an unseen outlier.
-    unseen = _UNSEEN * float(np.sum((shares * np.ptp(sample.scale) / np.maximum(n, 1)) ** 2))
-    between = 0.0 if exact else float(shares @ (means - shares @ means) ** 2 / counts.sum())
-    return replace(
-        sample, values=values, weights=weights, hidden=sample.hidden + between + unseen, rate=False
-    )
+def common_shares(first: Floats, second: Floats) -> Floats:
+    """Return Mantel and Haenszel's mix of two sets of counts. A kind that one lacks gets 0."""
+    common = first * second / np.maximum(first + second, 1e-300)
+    return common / (common.sum() or 1.0)

@@ -1,9 +1,10 @@
 """The intervals of standardised samples, by simulation."""
 
 import numpy as np
+import pytest
 
 from digline_lab.stats.samples import Sample
-from digline_lab.stats.standardise import post_stratified, relabelled
+from digline_lab.stats.standardise import calibrated, left_out, merged_grades, relabelled
 
 
 def covers(sample, truth):
@@ -16,8 +17,9 @@ def test_small_kinds_without_spread_still_cover():
     hits = []
     for _ in range(600):
         kind = np.append(np.repeat([0, 1, 2], 3), rng.choice(3, 51, p=shares))
-        sample = Sample((rng.random(60) < rates[kind]) * 1.0, (0, 1), rate=True)
-        weighted = post_stratified(sample, kind, np.array(shares), exact=True)
+        weights = (shares / np.bincount(kind))[kind]
+        sample = Sample((rng.random(60) < rates[kind]) * 1.0, (0, 1), weights=weights, rate=True)
+        weighted = calibrated(sample, [kind], population=1e9)
         hits.append(covers(weighted, rates @ shares))
     assert np.mean(hits) >= 0.95
 
@@ -29,3 +31,30 @@ def test_a_partial_relabel_covers_the_second_raters_rate():
         again = np.where(np.arange(200) < 30, first * (rng.random(200) < 0.85), np.nan)
         hits.append(covers(relabelled(Sample(first, (0, 1), rate=True), again), 0.9 * 0.85))
     assert np.mean(hits) >= 0.93
+
+
+def test_the_variance_is_that_of_double_sampling():
+    rng, shares = np.random.default_rng(0), np.array([0.3, 0.7])
+    kind = np.repeat([0, 1], [150, 250])
+    values = rng.uniform(0, 0.6, 400) + 0.4 * kind
+    sample = Sample(values, (0, 1), weights=(shares / np.bincount(kind))[kind])
+    items = calibrated(sample, [kind], population=2000).moments.by_item
+    means = np.array([values[kind == k].mean() for k in (0, 1)])
+    within = sum(shares[k] ** 2 * values[kind == k].var(ddof=1) / sum(kind == k) for k in (0, 1))
+    between = shares @ (means - shares @ means) ** 2 / 2000
+    assert items.second + items.hidden == pytest.approx(within + between, rel=0.01)
+
+
+def test_only_an_absence_beyond_chance_is_left_out():
+    size, level = np.array([900.0, 100.0]), np.arange(2)
+    assert left_out(size, np.array([100.0, 0]), level, 0.001).tolist() == [False, True]
+    assert not left_out(size, np.array([20.0, 0]), level, 0.001).any()
+    many, level = np.full(40, 50.0), np.arange(40)
+    assert left_out(many, 12.0 * (level < 5), level, 0.001).sum() == 35
+    scattered = np.random.default_rng(0).multinomial(60, many / many.sum()) * 1.0
+    assert not left_out(many, scattered, level, 0.001).any()
+
+
+def test_thin_grades_join_a_neighbour_on_their_own_side():
+    grade, taken = np.arange(5), np.array([0.0, 1, 2, 30, 3])
+    assert merged_grades(grade, grade >= 3, taken, 5).tolist() == [2, 2, 2, 3, 3]

@@ -2,26 +2,33 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from digline_lab.analyses.people.labels import Labels, People, Reviews
-from digline_lab.analyses.people.matched import Matched, Succession, among_people
-from digline_lab.analyses.people.rounds import find_round, latest, rounds
-from digline_lab.analyses.restater import Restater
+from digline_lab.analyses.judge_pairs import predecessor
+from digline_lab.analyses.people.labels import Labels, People
+from digline_lab.analyses.people.matched import Matched, among_people, closeness
+from digline_lab.analyses.people.period_samples import PeriodSamples
+from digline_lab.analyses.people.ranking import Ranking
+from digline_lab.analyses.people.reviews import Reviews
+from digline_lab.analyses.people.rounds import Rounds
+from digline_lab.analyses.people.succession import Succession
+from digline_lab.analyses.scope import Scope
+from digline_lab.analyses.sentences import during
 from digline_lab.errors import NotComparableError
 from digline_lab.history import History
 from digline_lab.history.strata import By
-from digline_lab.queries.moments import means
 from digline_lab.results import Pictured, Units, count, joined, percent
 from digline_lab.schema import UNNAMED_JUDGE
 from digline_lab.stats.intervals import Estimate
 
 PEOPLE, OVERALL = "among people", "all outputs"
 _RATE = Units("pass rate", (0.0, 1.0))
+_FIGURES = ("kappa", "kappa_unweighted", "alpha", "recall", "lean")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -29,30 +36,40 @@ class Agreement(Pictured):
     """One row per judge and `stratum`, starting with ``all outputs``; then ``among people``.
 
     `agreement` is the share of labels that the judge matches, and `recall` the share of people's
-    failures that it fails too. `lean` is the judge's mean less the people's: above zero it is
-    lenient. These, `kappa` and `alpha` each have a ``_low`` and a ``_high`` column.
+    failures that it fails too. `lean` is the judge's mean less the people's. These, `kappa`,
+    `kappa_unweighted` and `alpha` each have a ``_low`` and a ``_high`` column.
 
     Attributes
     ----------
     judge
-        The judge that the finding, `confusion`, `kappa`, `alpha`, `recall` and `lean` describe.
+        The judge that `confusion`, the kappas, `alpha`, `recall` and `lean` describe.
     confusion
         Outputs by the people's label (rows) and the judge's (columns). An output with several
         raters is shared between their labels.
     quality
-        What people would have reported for each period that has labels, by `restate`'s estimator.
+        What people would have reported for the labelled days of each period. As in `control`,
+        an output counts as it was labelled in its own round.
     versions
         With two judges, whether the newer is more right or only kinder; else None.
+    ranking
+        One row per `judge`, best first by `kappa` on the outputs that they share. `behind` is
+        the best judge's kappa less its own, with a paired interval; `tied` marks those that
+        cannot be told from the best. `cost` is in dollars for a score, where rows record it.
+    direction
+        1 where a higher score is the kinder one, and -1 where a lower one is.
     """
 
     judge: str
     kappa: Estimate
+    kappa_unweighted: Estimate
     alpha: Estimate
     recall: Estimate
     lean: Estimate
     confusion: pd.DataFrame
     quality: pd.DataFrame
     versions: Succession | None
+    ranking: pd.DataFrame
+    direction: int
     units: Units
     confidence: float
 
@@ -60,8 +77,8 @@ class Agreement(Pictured):
         rows, units = self.table, self.units
 
         def column(name: str, write: Any, bounds: Any) -> list[str]:
-            found = zip(rows[name], rows[f"{name}_low"], rows[f"{name}_high"], strict=True)
-            return [f"{write(x)} ({bounds(a, b)})" if x == x else "" for x, a, b in found]
+            figures = zip(rows[name], rows[f"{name}_low"], rows[f"{name}_high"], strict=True)
+            return [f"{write(x)} ({bounds(a, b)})" if x == x else "" for x, a, b in figures]
 
         def plain(name: str) -> list[str]:
             return column(name, "{:.2f}".format, "{:.2f} to {:.2f}".format)
@@ -74,6 +91,8 @@ class Agreement(Pictured):
             alpha=plain("alpha"),
         )
         dropped = ["stratum"] * (rows["stratum"].nunique() == 1) + ["recall"] * (not units.rate)
+        if not units.rate and rows["kappa_unweighted"].notna().any():
+            shown["unweighted kappa"] = plain("kappa_unweighted")
         return shown.drop(columns=dropped).rename(columns={"recall": "recall on failures"})
 
 
@@ -83,6 +102,7 @@ def agreement(
     by: By = None,
     people: People = None,
     round: str | int | None = None,
+    order: Sequence[str] | None = None,
     confidence: float = 0.95,
     criterion: str | None = None,
     measure: str = "mean",
@@ -98,21 +118,24 @@ def agreement(
     Parameters
     ----------
     *judges
-        By default every judge that scored a labelled output. The finding is about the last,
-        and says whether it is more right than the one before it or only kinder.
+        By default every judge that scored a labelled output, and the finding is about the one in
+        use. Of two, it says whether the second is more right than the first or only kinder.
+        Three or more are ranked.
     people
         The raters to heed, by name or by a pattern such as ``"rater-*"``. By default all judges
         of kind ``human``.
     round
-        Use one round's labels. By default each rater's latest label of each output counts.
+        Use the labels of one round's own sample. By default each rater's latest label of each
+        output counts.
+    order
+        All the rounds, earliest first, where neither dates nor names show their order.
     criterion, measure, pass_at, period, tz
         As for `series`. Against pass/fail labels a graded judge takes ``pass_at``.
 
     Examples
     --------
     >>> import digline_lab as dl
-    >>> found = dl.agreement(dl.example("triage"), by="topic")
-    >>> found.lean.low > 0
+    >>> dl.agreement(dl.example("triage"), by="topic").lean.low > 0
     True
     """
     reviews = Reviews.of(
@@ -125,126 +148,208 @@ def agreement(
         tz=tz,
         confidence=confidence,
     )
-    held = rounds(reviews)
-    labels = latest(held if round is None else [find_round(held, round)])
-    weights, strata = reviews.weights(labels), reviews.scope.strata(by)
-    asked = list(dict.fromkeys(map(reviews.scope.find_judge, judges)))
-    matched = [
-        Matched.of(reviews, labels, weights, judge)
-        for judge in asked or range(len(reviews.scope.judges))
+    scope = reviews.scope
+    direction = scope.direction("Telling a lenient judge from a strict one")
+    rounds = Rounds.of(reviews, order)
+    labels, round_notes = _labels(rounds, round)
+    samples = PeriodSamples.of(reviews, labels)
+    matched, unlabelled = _matched(samples, judges)
+    subject = matched[-1] if judges else _in_use(scope, matched)
+    table = _table(samples, matched, by, direction, confidence)
+    row = table[(table["judge"] == subject.name) & (table["stratum"] == OVERALL)].iloc[0]
+    figures = {
+        name: Estimate(*map(float, row[[name, f"{name}_low", f"{name}_high"]])) for name in _FIGURES
+    }
+
+    rivals = _rivals(samples, matched, subject, named=bool(judges), confidence=confidence)
+    own = _finding(samples, row, figures["lean"], direction, confidence)
+    sentences = [*rivals.findings, own]  # the first is the finding, and the others lead the notes
+
+    as_reported = samples
+    if round is None and any(len(one.fresh) < len(one.labels) for one in rounds.every):
+        as_reported = PeriodSamples.of(reviews, Labels.joined([one.fresh for one in rounds.every]))
+    quality = as_reported.quality(confidence)
+    notes = [*sentences[1:], *_notes(samples, subject, table, quality, confidence), *round_notes]
+    if unlabelled:
+        notes.append(f"Not shown, for want of a labelled output: {joined(unlabelled)}.")
+    return Agreement(
+        finding=reviews.about + sentences[0],
+        table=table,
+        notes=(*notes, *rivals.notes, *reviews.notes),
+        judge=subject.name,
+        **figures,
+        confusion=subject.confusion(),
+        quality=quality,
+        versions=rivals.versions,
+        ranking=rivals.ranking,
+        direction=direction,
+        units=reviews.units,
+        confidence=confidence,
+    )
+
+
+def _labels(rounds: Rounds, wanted: str | int | None) -> tuple[Labels, list[str]]:
+    """Return the labels that count, and a note on the others."""
+    if wanted is None:
+        pooled = (
+            f"This pools {count(len(rounds.every), 'round')}: round= takes one, control() each."
+        )
+        return rounds.latest(), [pooled] * (len(rounds.every) > 1)
+    one = rounds.find(wanted)
+    own = one.fresh if len(one.fresh) else one.labels
+    notes = []
+    if others := len(one.labels) - len(own):
+        notes.append(f"Left out: {count(others, 're-label')} of earlier outputs in {one.name}.")
+    return own.averaged(), notes
+
+
+def _matched(samples: PeriodSamples, wanted: Sequence[str]) -> tuple[list[Matched], list[str]]:
+    """Match the judges with the labels, and name those that scored no labelled output."""
+    scope = samples.reviews.scope
+    judges = dict.fromkeys(map(scope.find_judge, wanted)) or range(len(scope.judges))
+    every = [
+        Matched.of(samples.reviews, samples.labels, samples.weights, judge) for judge in judges
     ]
-    lacking = [one.name for one in matched if not len(one.outputs)]
-    if (asked and lacking) or len(lacking) == len(matched):
+    unlabelled = [one.name for one in every if not len(one.outputs)]
+    if (wanted and unlabelled) or len(unlabelled) == len(every):
         raise NotComparableError(
-            f"People have labelled no output that {joined(lacking)} scored. Draw some with "
+            f"People have labelled no output that {joined(unlabelled)} scored. Draw some with "
             "review(), or re-score the labelled outputs."
         )
-    matched = [one for one in matched if len(one.outputs)]
+    return [one for one in every if len(one.outputs)], unlabelled
 
-    groups: list[tuple[str, int | None]] = [(OVERALL, None)]
-    groups += [(strata.label(s), s) for s in range(len(strata))] if strata.names else []
-    code = reviews.outputs.stratum(strata)
+
+def _in_use(scope: Scope, matched: list[Matched]) -> Matched:
+    """Choose the judge in use or, if it has no labelled output, the last one before it that has."""
+    by_judge = {one.judge: one for one in matched}
+    used = [era.judge for era in scope.eras if era.judge in by_judge]
+    return by_judge[used[-1]] if used else matched[-1]
+
+
+@dataclass(frozen=True)
+class _Rivals:
+    """The judges set against each other. `findings` say more than one judge's own figures do."""
+
+    ranking: pd.DataFrame
+    versions: Succession | None = None
+    findings: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+def _rivals(
+    samples: PeriodSamples,
+    matched: list[Matched],
+    subject: Matched,
+    *,
+    named: bool,
+    confidence: float,
+) -> _Rivals:
+    """Rank the judges, and set the subject against the one named before it, or that it replaced."""
+    scope = samples.reviews.scope
+    if samples.picked:
+        return _Rivals(Ranking.of([], confidence).table)
+    ranking, direction = Ranking.of(matched, confidence), scope.direction("Calling a judge kinder")
+    findings, notes, versions = [], list(ranking.notes), None
+    eras = [era.judge for era in scope.eras]
+    candidates = [one for one in matched if named or one.judge not in eras]
+    if len(ranking.table) > 2 and len(candidates) > 1:
+        # Among judges that merely scored the same outputs, none is known to be in use.
+        known = len(eras) > 1 or bool(scope.cube().declared.any())
+        in_use = known and not named and subject.judge == scope.in_use
+        findings.append(ranking.finding(subject.name if in_use else None))
+
+    replaced = predecessor(scope, subject.judge)
+    earlier = matched[-2:-1] if named else [one for one in matched if one.judge == replaced]
+    if earlier:
+        versions = Succession.of(earlier[0], subject, direction, confidence)
+        findings += [versions.finding] if versions else []
+    if earlier and not versions:
+        notes.append(
+            f"{earlier[0].name} and {subject.name} scored no labelled output in common. Re-score "
+            f"the labelled outputs with {subject.name} to learn which is more right."
+        )
+    if not versions and len(candidates) == 1 and candidates[0].judge > subject.judge:
+        # A judge on trial is reported on, but does not take over the finding.
+        versions = Succession.of(subject, candidates[0], direction, confidence)
+        notes += [versions.finding] if versions else []
+    return _Rivals(ranking.table, versions, tuple(findings), tuple(notes))
+
+
+def _table(
+    samples: PeriodSamples, matched: list[Matched], by: By, direction: int, confidence: float
+) -> pd.DataFrame:
+    reviews, labels = samples.reviews, samples.labels
+    strata = reviews.scope.strata(by)
+    stratum = reviews.outputs.stratum(strata)
+    groups = {-1: np.ones(len(stratum), bool)}
+    if strata.names:
+        groups |= {one: stratum == one for one in np.unique(stratum[stratum >= 0]).tolist()}
     rows, codes = [], []
-    for one in [*matched, None]:
-        for label, s in groups:
-            if one:
-                found = one.where(slice(None) if s is None else code[one.outputs] == s)
-                row = found.figures(confidence)
-            else:
-                own = labels if s is None else labels.where(code[labels.output] == s)
-                row = among_people(reviews, own, weights, confidence)
-            if row:
-                rows.append({"judge": one.name if one else PEOPLE, "stratum": label, **row})
-                codes.append(-1 if s is None else s)
+
+    def add(name: str, code: int, figures: dict[str, Any]) -> None:
+        if figures:
+            label = OVERALL if code < 0 else strata.label(code)
+            rows.append({"judge": name, "stratum": label, **figures})
+            codes.append(code)
+
+    for one in matched:
+        for code, members in groups.items():
+            add(one.name, code, one.where(members[one.outputs]).figures(direction, confidence))
+    for code, members in groups.items():
+        own = labels.where(members[labels.output])
+        add(PEOPLE, code, among_people(reviews, own, samples.weights, confidence))
+
     table = strata.table(codes, pd.DataFrame(rows), at=2)
     for name in table.columns[2 : 2 + len(strata.names)]:
         table[name] = table[name].where(np.array(codes) >= 0)
+    if samples.picked:  # these follow from how the outputs were picked
+        unknown = [name + end for name in _FIGURES for end in ("", "_low", "_high")]
+        table.loc[table["judge"] != PEOPLE, unknown] = np.nan
+    return table
 
-    last = matched[-1]
-    main = table[(table["judge"] == last.name) & (table["stratum"] == OVERALL)].iloc[0]
-    figures = {
-        name: Estimate(*map(float, main[[name, f"{name}_low", f"{name}_high"]]))
-        for name in ("kappa", "alpha", "recall", "lean")
-    }
-    versions = Succession.of(matched[-2], last, confidence) if len(matched) > 1 else None
-    quality = _quality(reviews, labels, by, confidence)
-    finding = _finding(last.name, main, figures["lean"], reviews.units, confidence)
-    notes = _notes(reviews, labels, last, table, quality, confidence)
-    if np.ptp(weights) > 0:
-        notes.append("The labelled outputs are weighted by how many each stands for.")
-    if round is None and len(held) > 1:
-        notes.append(f"This pools {count(len(held), 'round')}: round= takes one, control() each.")
-    if lacking:
-        notes.append(f"Not shown, for want of a labelled output: {joined(lacking)}.")
-    if versions:
-        finding, notes = versions.finding, [finding, *notes]
-    elif len(matched) > 1:
-        notes.append(
-            f"{matched[-2].name} and {last.name} scored no labelled output in common. Re-score "
-            f"the labelled outputs with {last.name} to learn which is more right."
+
+def _finding(
+    samples: PeriodSamples, row: pd.Series, lean: Estimate, direction: int, confidence: float
+) -> str:
+    reviews = samples.reviews
+    name = row["judge"]
+    if name == UNNAMED_JUDGE:
+        name = "the judge" if reviews.about else "The judge"
+    within = f" to within {near:g}" if (near := closeness(reviews)) else ""
+    text = f"{name} agrees with people{within} on {row['agreement']:.0%} of "
+    text += count(row["n"], "output")
+    unsampled = samples.unsampled
+    if samples.picked:
+        return (
+            f"{text}, but its recall and lean are not known: {unsampled.words}. {unsampled.remedy}"
         )
-    return Agreement(
-        finding, table, (*notes, *reviews.notes), last.name, **figures,
-        confusion=last.confusion(), quality=quality, versions=versions, units=reviews.units,
-        confidence=confidence,
-    )  # fmt: skip
-
-
-def _quality(reviews: Reviews, labels: Labels, by: By, confidence: float) -> pd.DataFrame:
-    """Restate each period onto the people from its own labels.
-
-    Periods share nothing here: a blind spot that is new would be averaged away.
-    """
-    scope, people, rows = reviews.scope, len(reviews.scope.judges), []
-    periods = reviews.outputs.period[labels.output]
-    for period in np.unique(periods[periods >= 0]).tolist():
-        with_people = reviews.with_people(labels.where(periods == period))
-        restated = Restater(with_people, [people], by).restate(period, people)
-        (moments,) = means([restated.scores], None)
-        rows.append(
-            {
-                "period": scope.periods[period].label,
-                "reported": scope.reported(scope.cube(), period).mean,
-                **vars(restated.intervals(moments, confidence)[0]),
-                "basis": restated.basis,
-                "reason": restated.reason,
-                "n": restated.outputs,
-                "labelled": restated.rescored,
-            }
-        )
-    return pd.DataFrame(rows)
-
-
-def _finding(name: str, row: pd.Series, lean: Estimate, units: Units, confidence: float) -> str:
-    name = "The judge" if name == UNNAMED_JUDGE else name
-    kappa = f" (kappa {row['kappa']:.2f})" if row["kappa"] == row["kappa"] else ""
-    text = f"{name} agrees with people on {row['agreement']:.0%} of {count(row['n'], 'output')}"
-    text += kappa
-    if row["recall"] == row["recall"]:
+    if not np.isnan(row["kappa"]):
+        text += f" (kappa {row['kappa']:.2f})"
+    if not np.isnan(row["recall"]):
         text += f", catches {row['recall']:.0%} of their failures"
     way = "shows no clear lean"
     if lean.excludes_zero:
-        way = f"leans {'lenient' if lean.estimate > 0 else 'strict'}"
-    return f"{text} and {way}: {units.stated(lean, confidence)}."
+        way = f"leans {'lenient' if lean.estimate * direction > 0 else 'strict'}"
+    text += f" and {way}: {reviews.units.stated(lean, confidence)}"
+    return f"{text}; but {unsampled.words}." if unsampled.what else f"{text}."
 
 
 def _notes(
-    reviews: Reviews,
-    labels: Labels,
-    last: Matched,
+    samples: PeriodSamples,
+    subject: Matched,
     table: pd.DataFrame,
     quality: pd.DataFrame,
     confidence: float,
 ) -> list[str]:
-    units, notes = reviews.units, []
-    if known := [
-        f"{units.level(row.estimate)} in {row.period} ({units.levels(row.low, row.high)})"
-        for row in quality.dropna(subset="estimate").tail(4).itertuples()
-    ]:
-        notes.append(f"People would have reported {joined(known)}.".replace(" in undated", ""))
+    units, levels = samples.reviews.units, []
+    for row in quality.dropna(subset="estimate").tail(4).itertuples():
+        of_variant = f" for {row.variant}" if hasattr(row, "variant") else ""
+        interval = units.levels(row.low, row.high)
+        levels.append(f"{units.level(row.estimate)}{of_variant}{during(row.period)} ({interval})")
+    notes = [f"People would have reported {joined(levels)}."] if levels else []
     notes.append(f"Intervals are {percent(confidence)}. The confusion table is in .confusion.")
     if not (table["judge"] == PEOPLE).any():
         notes.append("No output has two raters, so how far people agree is not known.")
-    if left := len(np.unique(labels.output)) - len(last.outputs):
-        notes.append(f"Labelled, but without a score from {last.name}: {count(left, 'output')}.")
-    return notes
+    if left := len(np.unique(samples.labels.output)) - len(subject.outputs):
+        notes.append(f"Labelled, but without a score from {subject.name}: {count(left, 'output')}.")
+    return [*notes, *samples.notes]

@@ -1,4 +1,4 @@
-"""Where a judge and people part: the strata, and the outputs."""
+"""Where a judge and people disagree: the strata, and the outputs."""
 
 from __future__ import annotations
 
@@ -17,25 +17,29 @@ def gaps(round_: Round, searched: list[Strata], error: float, tolerance: float) 
     """One row per stratum, the widest gap first: the judge less the people, on a round's outputs.
 
     The intervals hold together, but for a chance of `error` (Bonferroni). A stratum `parts` when
-    its interval lies wholly beyond the `tolerance`.
+    its interval lies wholly beyond the `tolerance`. Labels that leave out a range of the judge's
+    scores show the gap of no stratum.
     """
-    scored = np.flatnonzero(~np.isnan(round_.judged))
-    groups = [
-        (strata, stratum, scored[code == stratum])
-        for strata in searched
-        for code in [round_.reviews.outputs.stratum(strata)[round_.outputs[scored]]]
-        for stratum in np.unique(code)
-    ]
+    unsampled, scored = round_.weighting.unsampled, ~np.isnan(round_.judged)
+    groups = []
+    for strata in [] if unsampled.verdicts and unsampled.what else searched:
+        stratum = round_.reviews.outputs.stratum(strata)[round_.outputs]
+        groups += [(strata, one, scored & (stratum == one)) for one in np.unique(stratum[scored])]
     rows = []
-    for strata, stratum, at in groups:
-        people = round_.reviews.outputs.sample(
-            round_.outputs[at], round_.values[at], round_.weights[at]
+    for strata, one, members in groups:
+        people = round_.part(members)
+        gap = paired_difference(people, round_.judged[members], 1 - error / len(groups))
+        rows.append(
+            {
+                "column": " / ".join(strata.names),
+                "stratum": strata.label(one),
+                "n": len(people.values),
+                "judge": people.mean + gap.estimate,
+                "people": people.mean,
+                **vars(gap),
+                "parts": gap.low > tolerance or gap.high < -tolerance,
+            }
         )
-        gap = paired_difference(people, round_.judged[at], 1 - error / len(groups))
-        means = people.mean + gap.estimate, people.mean
-        parts = gap.low > tolerance or gap.high < -tolerance
-        name = " / ".join(strata.names)
-        rows.append((name, strata.label(stratum), len(at), *means, *vars(gap).values(), parts))
     table = pd.DataFrame(rows, columns=_COLUMNS).astype({"parts": bool})
     return table.sort_values("estimate", key=abs, ascending=False, ignore_index=True, kind="stable")
 
@@ -47,16 +51,15 @@ def named(table: pd.DataFrame) -> list[str]:
     return [f"{row.column} {row.stratum!r}" for row in rows.itertuples()]
 
 
-def missed(round_: Round) -> pd.DataFrame:
-    """The outputs that the judge passed and people failed, or graded far lower. It has no text."""
+def missed(round_: Round, direction: int) -> pd.DataFrame:
+    """The outputs that the judge passed and people failed, or graded far worse. It has no text."""
     reviews = round_.reviews
-    at = np.flatnonzero(
-        round_.judged - round_.values > (0.5 if reviews.units.rate else 0.25) * reviews.span
-    )
-    ids = reviews.outputs.ids[round_.outputs[at]]
+    kinder = direction * (round_.judged - round_.values)
+    chosen = kinder > (0.5 if reviews.units.rate else 0.25) * reviews.span
+    ids = reviews.outputs.ids[round_.outputs[chosen]]
     wanted = ["item_id", "produced_at", *reviews.scope.history.stratum_columns]
-    table = fetch_outputs(reviews.scope.readings, ids, wanted)
-    found = table.to_pandas().assign(
-        output_id=ids, judge_score=round_.judged[at], people_score=round_.values[at]
+    table = fetch_outputs(reviews.scope.readings, ids, wanted).to_pandas()
+    table = table.assign(
+        output_id=ids, judge_score=round_.judged[chosen], people_score=round_.values[chosen]
     )
-    return found.sort_values("item_id", ignore_index=True, kind="stable")
+    return table.sort_values("item_id", ignore_index=True, kind="stable")

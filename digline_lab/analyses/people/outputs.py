@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from digline_lab.columns import Floats, Ints
 from digline_lab.history.readings import UNSCORED
 from digline_lab.history.scales import UNIT
 from digline_lab.periods import dates
-from digline_lab.queries.cube import Cube, Strata
+from digline_lab.queries.cube import Strata
 from digline_lab.queries.draws import fetch_outputs, fetch_periods, fetch_readings
 from digline_lab.results import Units
 from digline_lab.schema import ITEM
@@ -34,10 +35,6 @@ class Stretch:
     def __call__(self, judge: int | Ints, scores: Floats) -> Floats:
         return self.shift[judge] + self.factor[judge] * scores
 
-    def undone(self, value: float) -> Floats:
-        """Return the score of each judge that a value on the people's scale stands for."""
-        return (value - self.shift) / self.factor
-
 
 @dataclass(frozen=True, eq=False)
 class Outputs:
@@ -49,6 +46,10 @@ class Outputs:
         Rows of the history's outputs.
     history_period
         A position among all the history's periods, or -1.
+    cluster
+        A code for its cluster, or None where the history has none.
+    weight
+        How much of the traffic it stands for.
     period, judge, band
         Those of the routine reading, as the scope numbers them; -1 without one.
     scores
@@ -61,6 +62,8 @@ class Outputs:
     dated_at: Ints
     history_period: Ints
     item: Ints
+    cluster: Ints | None
+    weight: Floats
     period: Ints
     judge: Ints
     band: Ints
@@ -71,23 +74,30 @@ class Outputs:
     def fetch(cls, scope: Scope, units: Units, ids: Ints) -> Outputs:
         """Fetch some outputs by their sorted, distinct `ids`."""
         own = fetch_outputs(scope.readings, ids, ["item_id", "produced_at", "scored_at", ITEM])
-        rows = fetch_readings(scope.readings, ids)
+        rows = fetch_readings(scope.readings, ids, cluster=scope.cluster)
         entry = np.searchsorted(ids, rows["output"])
 
-        def routine(name: str, missing: int = -1) -> Ints:
+        def routine(name: str, missing: float = -1) -> np.ndarray:
             values = np.full(len(ids), missing)
             values[entry] = rows[name]
             return values
 
         scores = np.full((len(ids), len(scope.judges)), np.nan)
         scores[entry, rows["judge"]] = Stretch.onto(units, scope)(rows["judge"], rows["value"])
+        item = own[ITEM].to_numpy().astype(int) if scope.readings.items_recur else ids
+        # An output that names no cluster is one with the rest of its item.
+        cluster = routine("cluster", np.nan)
+        alone = np.isnan(cluster)
+        cluster = 2 * np.unique(np.where(alone, item, cluster), return_inverse=True)[1] + alone
         return cls(
             scope=scope,
             units=units,
             ids=ids,
             dated_at=dates(own),
             history_period=fetch_periods(scope.history, ids),
-            item=own[ITEM].to_numpy() if scope.readings.items_recur else ids,
+            item=item,
+            cluster=cluster if scope.clustering else None,
+            weight=routine("weight", float(rows["weight"].mean()) if len(entry) else 1.0),
             period=routine("period"),
             judge=routine("routine_judge"),
             band=routine("routine_band", UNSCORED),
@@ -97,7 +107,7 @@ class Outputs:
     def __len__(self) -> int:
         return len(self.ids)
 
-    @property
+    @cached_property
     def reported(self) -> Floats:
         """The routine score of each, on the people's scale."""
         return self.scores[np.arange(len(self)), self.judge]
@@ -113,17 +123,6 @@ class Outputs:
             self._strata[strata.names] = stratum
         return self._strata[strata.names]
 
-    def homes(self, cube: Cube, outputs: Ints) -> Ints:
-        """Return the cell of a cube's traffic in which each of some outputs lies."""
-        return cube.find_home(
-            {
-                "period": self.period[outputs],
-                "routine_judge": self.judge[outputs],
-                "stratum": cube.strata.keys[self.stratum(cube.strata)[outputs]],
-                "routine_band": self.band[outputs],
-            }
-        )
-
     def sample(self, outputs: Ints, values: Floats, weights: Floats | None = None) -> Sample:
         """Return values for some outputs as a sample on the people's scale."""
         return Sample(
@@ -132,4 +131,7 @@ class Outputs:
             items=self.item[outputs],
             weights=weights,
             rate=self.units.rate,
+            clusters=None if self.cluster is None else self.cluster[outputs],
+            clustering=self.scope.clustering,
+            weighted_traffic=self.scope.readings.weighted,
         )

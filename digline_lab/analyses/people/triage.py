@@ -2,27 +2,21 @@
 
 from __future__ import annotations
 
-import math
 import textwrap
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
-from digline_lab.analyses.people import disagreements
-from digline_lab.analyses.people.counts import from_counts
-from digline_lab.analyses.people.facts import Facts
-from digline_lab.analyses.people.labels import People, Reviews, part_of_scale
-from digline_lab.analyses.people.rounds import Round, find_round, rounds
+from digline_lab.analyses.people import disagreements, triage_in_words
+from digline_lab.analyses.people.labels import People
+from digline_lab.analyses.people.reviews import Reviews, part_of_scale
+from digline_lab.analyses.people.rounds import Round, Rounds
+from digline_lab.analyses.people.triage_counts import from_counts
 from digline_lab.analyses.people.triage_evidence import from_rounds
-from digline_lab.analyses.people.weighing import (
-    INCONCLUSIVE,
-    RULED_OUT,
-    SUPPORTED,
-    UNTESTED,
-    Scales,
-    Verdict,
-)
+from digline_lab.analyses.people.triage_facts import Facts
+from digline_lab.analyses.people.triage_rules import Rules
 from digline_lab.analyses.sentences import sentence
 from digline_lab.errors import ArgumentError
 from digline_lab.history import History
@@ -30,9 +24,7 @@ from digline_lab.history.strata import By
 from digline_lab.results import Pictured, count, joined
 from digline_lab.stats.intervals import z_value
 
-YES, NO, UNCLEAR, NOT_RUN = "yes", "no", "unclear", "not run"
-_ANSWERS = {SUPPORTED: YES, RULED_OUT: NO, INCONCLUSIVE: UNCLEAR, UNTESTED: NOT_RUN}
-_SUBJECTS = {"judge": "the judge", "humans": "the human measurement", "product": "the product"}
+Dates = tuple[pd.Timestamp, pd.Timestamp]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -55,7 +47,7 @@ class Triage(Pictured):
     """
 
     checks: pd.DataFrame
-    window: tuple[pd.Timestamp, pd.Timestamp] | None
+    window: Dates | None
     strata: pd.DataFrame
     missed: pd.DataFrame
 
@@ -93,6 +85,7 @@ def triage(
     after: Any = None,
     by: By = None,
     people: People = None,
+    order: Sequence[str] | None = None,
     margin: float | None = None,
     confidence: float = 0.95,
     judge: float | tuple[float, float] | None = None,
@@ -116,10 +109,11 @@ def triage(
         Rounds of labelling, by default the last two. Without a history, how many outputs people
         passed and how many they labelled, as ``(44, 60)``.
     by
-        The strata in which to compare the samples' mix and to look for the gap. By default every
-        column with at most 50 values.
-    people
-        The raters, as for `agreement`.
+        The columns that describe the questions: the strata in which to look for the gap, and
+        whose shift is the traffic's doing. By default the gap is sought in every column with at
+        most 50 values.
+    people, order
+        The raters and the order of the rounds, as for `agreement`.
     margin
         The smallest effect that matters: ``0.05`` for 5 points of a pass rate. An explanation
         is ruled out only when its interval stops short of it. By default half of the gap, within
@@ -144,7 +138,13 @@ def triage(
     """
     z_value(confidence)
     counted = {"judge": judge, "relabel": relabel, "fingerprint": fingerprint, "canary": canary}
-    scoped = {"by": by, "people": people, "criterion": criterion, "pass_at": pass_at}
+    scoped = {
+        "by": by,
+        "people": people,
+        "order": order,
+        "criterion": criterion,
+        "pass_at": pass_at,
+    }
     scoped |= {"measure": None if measure == "mean" else measure, "period": period, "tz": tz}
     unused: dict[str, Any] = scoped if history is None else counted
     if given := [name for name, value in unused.items() if value is not None]:
@@ -152,9 +152,8 @@ def triage(
             f"{given[0]}= is not for triage from {'counts' if history is None else 'a history'}."
         )
     if history is None:
-        facts = from_counts(judge, before, after, relabel, fingerprint, canary)
-        nothing = pd.DataFrame()
-        return _result(facts, margin, confidence, None, nothing, nothing, [])
+        facts = from_counts(before=before, after=after, **counted)
+        return _result(facts, margin=margin, confidence=confidence)
     reviews = Reviews.of(
         history,
         people=people,
@@ -165,26 +164,30 @@ def triage(
         tz=tz,
         confidence=confidence,
     )
-    held = rounds(reviews)
-    first, last = _chosen(held, before, after)
-    window = None
-    if first and pd.notna(start := last.moment(first.span[1])):
-        window = (start, last.moment(last.span[1])) if start < last.moment(last.span[1]) else None
-    strata = disagreements.gaps(last, reviews.searched(by), 1 - confidence, 0.0)
-    notes = [
-        "Rounds: " + joined([_described(one) for one in (first, last) if one], 2) + ".",
-        *_cautions(first, last),
-        *reviews.notes,
-    ]
-    facts = from_rounds(held, first, last, by)
-    return _result(facts, margin, confidence, window, strata, disagreements.missed(last), notes)
+    reviews.require_one_variant(by)
+    rounds = Rounds.of(reviews, order)
+    if rounds.unclear and {str(before), str(after)} == {*rounds.unclear}:
+        rounds = Rounds.of(reviews, rounds.with_order(str(before), str(after)))
+    rounds.require_order()
+    first, last = _chosen(rounds, before, after)
+    facts = from_rounds(rounds, first, last, by)
+    described = joined([_described(one) for one in (first, last) if one], 2)
+    return _result(
+        facts,
+        margin=margin,
+        confidence=confidence,
+        window=_window(first, last),
+        strata=disagreements.gaps(last, reviews.searched(by), 1 - confidence, 0.0),
+        missed=disagreements.missed(last, facts.direction),
+        about=reviews.about,
+        notes=[f"Rounds: {described}.", *_cautions(first, last), *reviews.notes],
+    )
 
 
-def _chosen(held: list[Round], before: Any, after: Any) -> tuple[Round | None, Round]:
-    samples = [one for one in held if len(one.outputs)]
-    last = samples[-1] if after is None else find_round(held, after)
-    earlier = [one for one in samples if held.index(one) < held.index(last)]
-    first = (earlier[-1] if earlier else None) if before is None else find_round(held, before)
+def _chosen(rounds: Rounds, before: Any, after: Any) -> tuple[Round | None, Round]:
+    last = rounds.samples[-1] if after is None else rounds.find(after)
+    earlier = [one for one in rounds.every[: rounds.every.index(last)] if len(one.outputs)]
+    first = (earlier[-1] if earlier else None) if before is None else rounds.find(before)
     for one in (first, last):
         if one and not len(one.outputs):
             raise ArgumentError(
@@ -196,16 +199,29 @@ def _chosen(held: list[Round], before: Any, after: Any) -> tuple[Round | None, R
     return first, last
 
 
+def _window(first: Round | None, last: Round) -> Dates | None:
+    if first is None:
+        return None
+    start, end = last.moment(first.span[1]), last.moment(last.span[1])
+    return (start, end) if start < end else None
+
+
 def _described(one: Round) -> str:
-    return f"{one.name} ({count(len(one.outputs), 'output')}, by {joined(one.raters, 3)})"
+    units = one.reviews.units
+    outputs, given = count(len(one.outputs), "output"), units.level(one.values.mean())
+    return f"{one.name} ({outputs}, by {joined(one.raters, 3)}; {given} as labelled)"
 
 
 def _cautions(first: Round | None, last: Round) -> list[str]:
-    notes = []
+    notes, compared = [], [one for one in (first, last) if one]
+    if any(one.weighting.margins for one in compared):
+        notes.append("Each sample is weighted to the judge's verdicts on all of its traffic.")
+    for one in compared:
+        unsampled = one.weighting.unsampled
+        if unsampled.what and unsampled.bounded:
+            notes.append(f"In {one.name}, {unsampled.words}; intervals allow that part any score.")
     if (last.reviews.labels.round < 0).any():
         notes.append("Labels that state no round were grouped by date; a round column settles it.")
-    if any(one.weights.min() < one.weights.max() for one in (first, last) if one):
-        notes.append("The samples were not drawn evenly, and are weighted to their traffic.")
     if unscored := int(pd.isna(last.judged).sum()):
         notes.append(f"Labelled in {last.name}, but not by the judge: {count(unscored, 'output')}.")
     return notes
@@ -213,115 +229,53 @@ def _cautions(first: Round | None, last: Round) -> list[str]:
 
 def _result(
     facts: Facts,
+    *,
     margin: float | None,
     confidence: float,
-    window: tuple[pd.Timestamp, pd.Timestamp] | None,
-    strata: pd.DataFrame,
-    missed: pd.DataFrame,
-    notes: list[str],
+    window: Dates | None = None,
+    strata: pd.DataFrame | None = None,
+    missed: pd.DataFrame | None = None,
+    about: str = "",
+    notes: Sequence[str] = (),
 ) -> Triage:
     if margin is None:
-        gap = max((abs(e.estimate) for e in (facts.people, facts.gap) if e), default=0.0)
-        margin = min(max(gap / 2, 0.05 * facts.span), 0.1 * facts.span)
-    scales = Scales(facts, confidence, part_of_scale("margin", margin, facts.span))
-    where = disagreements.named(strata[strata["estimate"] > 0]) if len(strata) else []
-    lead = "Go through what shipped between " + (
-        f"{window[0]:%Y-%m-%d} and {window[1]:%Y-%m-%d}" if window else "the two rounds"
-    )
-    lead += f" for {joined(where, 3)}." if where else "."
-    if len(missed):
-        lead += (
-            f" Start from the {count(len(missed), 'output')} in .missed, which the judge passed."
-        )
-    verdicts = {"judge": scales.judge(), "humans": scales.humans(), "product": scales.product(lead)}
+        margin = min(max(facts.parted / 2, 0.05 * facts.span), 0.1 * facts.span)
+    part_of_scale("margin", margin, facts.span)
+    strata, missed = (pd.DataFrame() if table is None else table for table in (strata, missed))
+    blind_spots = []
+    if len(strata):
+        blind_spots = disagreements.named(strata[strata["estimate"] * facts.direction > 0])
+    rules = Rules(facts, confidence, margin, lead=_lead(facts, window, blind_spots, len(missed)))
+
+    explanations = {"judge": rules.judge, "humans": rules.humans, "product": rules.product}
     table = pd.DataFrame(
-        {"explanation": name, **one._asdict(), **vars(one.size)} for name, one in verdicts.items()
-    ).drop(columns="size")
-    checks = _checks(scales, verdicts["product"])
-    notes = [
-        checks["evidence"][0],
-        *([f"The judge is kinder than people in {joined(where)}: see .strata."] if where else []),
-        f"Ruled out means smaller than {facts.units.change(margin, '')}; margin= sets this.",
-        *notes,
-    ]
-    finding = _finding(scales, verdicts, checks["answer"][0], where)
-    return Triage(finding, table, tuple(notes), checks, window, strata, missed)
+        {"explanation": name, **vars(one), **vars(one.size)} for name, one in explanations.items()
+    )
+    checks = triage_in_words.checks(rules)
+    leading = [checks["evidence"][0]]
+    if blind_spots:
+        leading.append(f"The judge is kinder than people in {joined(blind_spots)}: see .strata.")
+    leading.append(
+        f"Ruled out means smaller than {facts.units.change(margin, '')}; margin= sets this."
+    )
+    return Triage(
+        finding=sentence(about + triage_in_words.finding(rules, blind_spots)),
+        table=table.drop(columns="size"),
+        notes=(*leading, *notes),
+        checks=checks,
+        window=window,
+        strata=strata,
+        missed=missed,
+    )
 
 
-def _checks(scales: Scales, product: Verdict) -> pd.DataFrame:
-    facts, known = scales.facts, scales.facts.instrument
-    raters, mix = scales.raters(), scales.mix()
-    told = {True: YES, False: NO, None: NOT_RUN}
-    canary = UNCLEAR if known.blind and known.alert is False else told[known.alert]
-    shifted = told[bool(facts.mix) if facts.compared else None]
-    rows = [
-        ("noise", "Is the gap beyond sampling noise?", *_noise(facts, scales.confidence)),
-        (
-            "fingerprint",
-            "Did the judge's fingerprint move?",
-            told[known.changed],
-            f"{known.version}.",
-        ),
-        ("canary", "Did the canary move?", canary, f"{known.canary}."),
-        ("raters", "Did the raters change?", _ANSWERS[raters.status], raters.evidence),
-        ("mix", "Did the sample's mix change?", shifted, mix.evidence),
-        ("product", "Did the product change?", _ANSWERS[product.status], product.evidence),
-    ]
-    return pd.DataFrame(rows, columns=["check", "question", "answer", "evidence"])
-
-
-def _noise(facts: Facts, confidence: float) -> tuple[str, str]:
-    units, parts = facts.units, []
-    effects = [effect.at(confidence) for effect in (facts.people, facts.gap) if effect]
-    now = units.level(facts.after.mean)
-    if facts.before:
-        change = units.stated(effects[0], confidence)
-        parts.append(f"People went from {units.level(facts.before.mean)} to {now}: {change}.")
-    else:
-        parts.append(f"People say {now}.")
-    if facts.gap:
-        was, says = map(units.level, facts.judge)
-        reading = f"went from {was} to {says}" if was not in ("", says) else f"says {says}"
-        gap = units.stated(effects[-1], confidence)
-        parts.append(f"The judge {reading}, and differs from the later labels by {gap}.")
-    answer = YES if any(effect.excludes_zero for effect in effects) else UNCLEAR
-    return answer if effects else NOT_RUN, " ".join(parts)
-
-
-def _finding(scales: Scales, verdicts: dict[str, Verdict], noise: str, where: list[str]) -> str:
-    def having(*statuses: str) -> list[str]:
-        return [_SUBJECTS[name] for name, one in verdicts.items() if one.status in statuses]
-
-    def are(subjects: list[str]) -> str:
-        return f"{joined(subjects)} {'is' if len(subjects) == 1 else 'are'}"
-
-    units, claims = scales.facts.units, []
-    for name, one in verdicts.items():
-        if one.status != SUPPORTED:
-            continue
-        rose, known = one.size.estimate > 0, not math.isnan(one.size.estimate)
-        claim = "the product improved" if rose else "the product regressed"
-        if name == "judge":
-            claim = f"the judge became {'more lenient' if rose else 'stricter'}"
-            claim = claim if known else "the judge changed"
-        elif name == "humans":
-            claim = f"the raters became {'more lenient' if rose else 'stricter'}"
-            if scales.mix().status == SUPPORTED:
-                both = scales.raters().status == SUPPORTED
-                claim = f"{'the raters and ' * both}the sample's mix changed"
-        claims.append(claim + (f" ({units.change(one.size.estimate)})" if known else ""))
-    clauses = [joined(claims)]
-    if not claims:
-        gap = (
-            "the gap is beyond sampling noise, but"
-            if noise == YES
-            else "no gap is established, and"
-        )
-        clauses = [f"{gap} no cause is shown"]
-    elif where and claims[0].startswith("the product regressed"):
-        clauses[0] += f", unseen by the judge in {joined(where, 2)}"
-    if out := having(RULED_OUT):
-        clauses.append(f"{are(out)} ruled out")
-    if open_ := having(INCONCLUSIVE, UNTESTED):
-        clauses.append(f"{are(open_)} still open")
-    return sentence("; ".join(clauses)) + "."
+def _lead(facts: Facts, window: Dates | None, blind_spots: list[str], missed: int) -> str:
+    """Say where to start looking for a regression."""
+    when = f"{window[0]:%Y-%m-%d} and {window[1]:%Y-%m-%d}" if window else "the two rounds"
+    lead = f"Go through what shipped between {when}"
+    lead += f" for {joined(blind_spots, 3)}." if blind_spots else "."
+    if facts.rollout:
+        lead += f" In that time {facts.rollout}."
+    if missed:
+        lead += f" Start from the {count(missed, 'output')} in .missed, which the judge passed."
+    return lead

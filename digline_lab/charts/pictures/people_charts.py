@@ -9,8 +9,9 @@ from matplotlib.lines import Line2D
 
 from digline_lab.analyses.people.agreement import Agreement
 from digline_lab.analyses.people.control import Control
-from digline_lab.analyses.people.triage import NO, NOT_RUN, UNCLEAR, YES, Triage
-from digline_lab.analyses.people.weighing import INCONCLUSIVE, RULED_OUT, SUPPORTED, UNTESTED
+from digline_lab.analyses.people.triage import Triage
+from digline_lab.analyses.people.triage_in_words import NO, NOT_RUN, UNCLEAR, YES
+from digline_lab.analyses.people.triage_rules import INCONCLUSIVE, RULED_OUT, SUPPORTED, UNTESTED
 from digline_lab.charts import palette
 from digline_lab.charts.pictures import style
 from digline_lab.charts.typography import SMALL, letters, wrap

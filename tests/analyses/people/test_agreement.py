@@ -63,21 +63,32 @@ def test_perfect_agreement_has_an_interval_and_one_class_has_no_kappa():
 
 def test_strata_and_rounds():
     h = load(*two_rounds(blind=0.2))
-    table = dl.agreement(h, by="topic", round="r2", people="bob").to_pandas()
+    result = dl.agreement(h, by="topic", round="r2")
+    table = result.to_pandas()
+    assert any("200 re-labels" in note for note in result.notes)
     assert table["stratum"].tolist() == ["all outputs", "hard", "other", "refunds"]
-    assert table["n"][0] == table["n"][1:].sum() == 400
+    assert table["n"][0] == table["n"][1:].sum() == 200
     assert table["recall"][1] > 0.99 and table["recall"][3] < 0.3
     assert dl.agreement(h, round="r1").kappa.estimate == 1
 
 
-def test_quality_is_restate_onto_the_people():
-    outputs = traffic(0, blind=0.1)
-    h = load(outputs, labels(outputs, 0, n=60), traffic(1))
-    quality = dl.agreement(h, by="topic").quality
-    restated = dl.restate(h, to="ann", by="topic").to_pandas()
+def test_the_peoples_level_has_one_estimator():
+    h = dl.example("triage")
+    quality, control, triage = dl.agreement(h).quality, dl.control(h).table, dl.triage(h)
+    assert quality[["estimate", "low", "high"]].to_numpy() == pytest.approx(
+        control[["people", "people_low", "people_high"]].to_numpy()
+    )
+    assert "{:.1%} to {:.1%}".format(*control["people"]) in triage.checks["evidence"][0]
+    _, raters, product = triage.table["estimate"]
+    assert raters + product == pytest.approx(control["people"].diff()[1])
+
+
+def test_quality_is_post_stratified_on_the_verdict():
+    outputs = traffic(0, blind=0.1).drop(columns="topic")
+    quality = dl.agreement(load(outputs, labels(outputs, 0), traffic(1))).quality
+    means = outputs.head(200).groupby("score")["truth"].mean()
     assert quality["period"].tolist() == ["2026Q1"]
-    for column in ("estimate", "low", "high"):
-        assert quality[column][0] == pytest.approx(restated[column][0])
+    assert quality["estimate"][0] == pytest.approx(outputs["score"].map(means).mean())
 
 
 def test_a_new_blind_spot_is_not_averaged_with_earlier_periods():
@@ -130,3 +141,70 @@ def test_a_judges_ties_stay_a_win_rate_where_people_gave_none():
     judged = table.assign(judge="v4", score=["win", "tie", "loss"] * 30)
     labels = table.assign(judge="rater 1", kind="human", score=["win", "win", "loss"] * 30)
     assert "strict: -16.7 points" in dl.agreement(dl.load([judged, labels])).finding
+
+
+def test_a_judge_that_passes_everything_is_not_more_right():
+    draw = np.random.default_rng(0).random((2, 1000))
+    human = draw[0] < 0.91
+    useful = np.where(human, draw[1] > 0.12, draw[1] > 0.7)
+    h = scored(v1=useful * 1, v2=np.ones(1000), human=human * 1)
+    versions = dl.agreement(h, "v1", "v2").versions
+    assert versions.closer.low > 0 and versions.verdict == "only kinder"
+    assert versions.sharper.estimate == pytest.approx(useful[~human].mean() - useful[human].mean())
+    assert dl.agreement(h, "v2", "v1").versions.verdict == "inconclusive"
+
+
+def test_on_a_fine_scale_agreement_is_closeness():
+    human = np.full(30, 62)
+    h = scored((0, 100), near=human + 1, far=human - 22, human=human)
+    assert dl.agreement(h).table["agreement"].tolist() == [1, 0]
+    assert "to within 10 on 100%" in dl.agreement(h, "near").finding
+    assert dl.agreement(h, "far").confusion.loc["60 to 80", "40 to 60"] == 30
+
+
+def test_labels_that_are_all_the_lowest_grade():
+    result = dl.agreement(scored((1, 5), v1=[4] * 30, human=[1] * 30))
+    assert result.lean.estimate == 3
+
+
+def test_unweighted_kappa():
+    rng = np.random.default_rng(0)
+    human = rng.integers(1, 6, 2000)
+    judge = np.clip(human + rng.integers(-1, 2, 2000), 1, 5)
+    kappa = dl.agreement(scored(v1=judge, human=human)).kappa_unweighted
+    expected = cohens_kappa(pd.crosstab(human, judge).to_numpy())
+    assert kappa.estimate == pytest.approx(expected.kappa)
+    assert [kappa.low, kappa.high] == pytest.approx(
+        [expected.kappa_low, expected.kappa_upp], abs=0.006
+    )
+
+
+def candidates(errors, n=600):
+    rng = np.random.default_rng(0)
+    human = rng.random(n) < 0.85
+    judges = {name: (human ^ (rng.random(n) < error)) * 1.0 for name, error in errors.items()}
+    return {"constant": np.ones(n), **judges, "human": human * 1.0}
+
+
+def test_several_judges_are_ranked():
+    judges = candidates({"poor": 0.25, "good": 0.03, "as good": 0.03, "fair": 0.12})
+    rows = pd.DataFrame(judges).rename_axis("item_id").reset_index()
+    rows = rows.melt("item_id", var_name="judge", value_name="score")
+    rows["cost_usd"] = rows["judge"].map({"good": 0.004, "as good": 0.001})
+    result = dl.agreement(dl.load(rows), "good", "as good", "constant", "fair", "poor")
+    ranking = result.ranking
+    assert ranking["judge"].tolist()[2:] == ["fair", "poor", "constant"]
+    assert ranking["tied"].tolist() == [True, True, False, False, False]
+    assert ranking["kappa"].iloc[-1] == pytest.approx(0, abs=1e-9)
+    for row in ranking[:-1].itertuples():
+        both = pd.crosstab(judges["human"], judges[row.judge])
+        assert row.kappa == pytest.approx(cohens_kappa(both.to_numpy()).kappa, abs=1e-9)
+    assert "the cheapest of them all is as good, at $1.00" in result.finding
+    assert len(dl.agreement(dl.load(rows)).ranking) == 5
+
+
+def test_a_judge_gains_nothing_by_skipping_the_hard_outputs():
+    judges = candidates({"a": 0.05, "b": 0.15, "c": 0.15})
+    judges["c"][:300] = np.nan
+    ranking = dl.agreement(scored(**judges), "a", "b", "c").ranking
+    assert ranking["n"].tolist() == [300] * 3 and ranking["judge"][0] == "a"

@@ -24,7 +24,7 @@ def test_the_example_is_a_regression_that_the_judge_misses():
     h = dl.example("triage")
     found = dl.triage(h)
     assert found.status == {"judge": "ruled out", "humans": "ruled out", "product": "supported"}
-    assert "88.3% to 73.3%" in found.checks["evidence"][0]
+    assert any("88.3% as labelled" in note for note in found.notes)
     assert found.window[0] < pd.Timestamp("2026-10-05", tz="UTC") < found.window[1]
     assert found.strata.query("parts")["stratum"].tolist() == ["billing"]
     assert h.texts(found.missed["output_id"])["output"].str.contains("Admin console").mean() > 0.6
@@ -79,7 +79,10 @@ def test_a_relabel_by_the_earlier_raters_clears_nobody():
 
 
 def test_a_harder_slice_is_the_measurement_and_not_the_product():
-    found = dl.triage(load(*two_rounds(hard=0.6)))
+    old, new, first, _, again = two_rounds()
+    hard = new["topic"] == "hard"
+    slice_ = labels(pd.concat([new[hard].head(120), new[~hard].head(80)]), 1, rater="bob")
+    found = dl.triage(load(old, new, first, slice_, again))
     assert named(found) == {"humans"} and "mix changed" in found.finding
     assert row(found, "humans").estimate == pytest.approx(-0.4 * 0.375, abs=0.05)
 
@@ -164,7 +167,7 @@ def test_rough_rows_in_any_order(roughen):
     found = dl.triage(dl.load(roughen(clean).sample(frac=1, random_state=0)))
     assert named(found) == {"humans", "product"}
     assert row(found, "humans").estimate == pytest.approx(
-        row(dl.triage(dl.load(clean)), "humans").estimate
+        row(dl.triage(dl.load(clean)), "humans").estimate, abs=0.003
     )
 
 

@@ -10,7 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from digline_lab.analyses.people.facts import Effect, Facts, Instrument, went
+from digline_lab.analyses.people.levels import Level
+from digline_lab.analyses.people.triage_facts import (
+    Effect,
+    Facts,
+    JudgeEvidence,
+    RaterEvidence,
+    relabel_in_words,
+)
 from digline_lab.columns import Floats
 from digline_lab.errors import ArgumentError, listing
 from digline_lab.history.scales import UNIT
@@ -23,45 +30,60 @@ _MOST = 1_000_000
 
 
 def from_counts(
-    judge: Any, before: Any, after: Any, relabel: Any, fingerprint: Any, canary: Any
+    *, judge: Any, before: Any, after: Any, relabel: Any, fingerprint: Any, canary: Any
 ) -> Facts:
     """Take the arguments of `triage` as the labels that they summarise."""
     if after is None:
         raise ArgumentError(
             "Give a history, or counts: triage(judge=0.91, before=(53, 60), after=(44, 60))."
         )
-    old, new = None if before is None else _sample("before", before), _sample("after", after)
-    changed = _choice("fingerprint", fingerprint, "same", "changed")
-    alert = _choice("canary", canary, "steady", "moved")
-    instrument = Instrument(changed=changed, alert=alert)
-    if changed is not None:
-        said = "has changed" if changed else "is the same"
-        instrument = replace(instrument, version=f"You say that its fingerprint {said}")
-    if alert is not None:
-        said = "has moved" if alert else "is steady"
-        instrument = replace(instrument, canary=f"You say that the canary {said}")
-    facts = Facts(Units("pass rate", UNIT), old, new, instrument, _rates(judge))
+    old = None if before is None else _sample("before", before)
+    new = Level(_sample("after", after))
+    facts = Facts(
+        units=Units("pass rate", UNIT),
+        before=Level(old) if old else None,
+        after=new,
+        judge=_judge_evidence(fingerprint, canary),
+        reported=_rates(judge),
+    )
     if judge is not None:
-        rate = Estimate.exact(facts.judge[1])
-        facts = replace(facts, gap=Effect(len(new.values), lambda c: rate - new.interval(c)))
+        rate = Estimate.exact(facts.reported[1])
+        gap = Effect(len(new.sample.values), lambda confidence: rate - new.interval(confidence))
+        facts = replace(facts, gap=gap)
+    gaps = [abs(effect.estimate) for effect in (facts.people, facts.gap) if effect]
+    facts = replace(facts, parted=max(gaps, default=0.0))
     if old is None:
         if relabel is not None:
             raise ArgumentError("relabel= needs the earlier round too, as before=(53, 60).")
         return facts
     if relabel is None:
         return replace(facts, product=facts.people)
+
     again = _again(old.values, relabel)
     done = ~np.isnan(again)
-    words = went(old.values[done], again[done])
+    words = relabel_in_words(old.values[done], again[done])
     if not isinstance(relabel, Mapping):
         words = f"Labelled again, {again.sum():,.0f} of the {len(again):,} earlier outputs pass"
+    change = Effect.paired(replace(old, values=old.values[done]), again[done])
     return replace(
         facts,
-        raters=Effect.paired(replace(old, values=old.values[done]), again[done]),
-        relabel=words,
-        product=Effect.between(relabelled(old, again), new),
+        raters=RaterEvidence(change, words),
+        product=Effect.between(Level(relabelled(old, again)), new),
         like_for_like=True,
     )
+
+
+def _judge_evidence(fingerprint: Any, canary: Any) -> JudgeEvidence:
+    changed = _choice("fingerprint", fingerprint, no="same", yes="changed")
+    alert = _choice("canary", canary, no="steady", yes="moved")
+    evidence = JudgeEvidence(changed=changed, alert=alert)
+    if changed is not None:
+        said = "has changed" if changed else "is the same"
+        evidence = replace(evidence, version=f"You say that its fingerprint {said}")
+    if alert is not None:
+        said = "has moved" if alert else "is steady"
+        evidence = replace(evidence, canary=f"You say that the canary {said}")
+    return evidence
 
 
 def _whole(value: Any, most: float) -> bool:
@@ -92,7 +114,7 @@ def _rates(judge: Any) -> tuple[float, float]:
     return float(rates[0]), float(rates[1])
 
 
-def _choice(name: str, given: Any, no: str, yes: str) -> bool | None:
+def _choice(name: str, given: Any, *, no: str, yes: str) -> bool | None:
     if given is not None and not (isinstance(given, str) and given in (no, yes)):
         raise ArgumentError(f"{name} is one of {listing([no, yes])}, or None; got {given!r}.")
     return None if given is None else given == yes

@@ -7,11 +7,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
 
+from digline_lab.analyses.people.levels import Level
 from digline_lab.columns import Floats
 from digline_lab.results import Units
 from digline_lab.stats.intervals import Estimate, difference_interval
 from digline_lab.stats.moments import Difference
-from digline_lab.stats.samples import Sample, difference, paired_difference
+from digline_lab.stats.samples import Sample, paired_difference
 
 
 @dataclass(frozen=True)
@@ -28,9 +29,12 @@ class Effect:
         return cls(n, lambda confidence: difference_interval(kept(), confidence))
 
     @classmethod
-    def between(cls, before: Sample, after: Sample) -> Effect:
-        n = (len(before.values) + len(after.values)) // 2
-        return cls(n, partial(difference, before, after))
+    def between(cls, before: Level, after: Level) -> Effect | None:
+        """Return None where a sample leaves too much of its traffic out."""
+        if not (before.unsampled.bounded and after.unsampled.bounded):
+            return None
+        n = (len(before.sample.values) + len(after.sample.values)) // 2
+        return cls(n, partial(after.less, before))
 
     @classmethod
     def paired(cls, before: Sample, after: Floats) -> Effect:
@@ -42,7 +46,7 @@ class Effect:
 
 
 @dataclass(frozen=True)
-class Instrument:
+class JudgeEvidence:
     """What is known of the judge between two rounds.
 
     Attributes
@@ -67,8 +71,26 @@ class Instrument:
 
 
 @dataclass(frozen=True)
+class RaterEvidence:
+    """What is known of the raters between two rounds.
+
+    Attributes
+    ----------
+    change
+        The re-labels less the first labels of the same outputs. `words` says how they went, or
+        why there is none.
+    unchecked
+        Raters of the later round whom nothing sets against the earlier labels.
+    """
+
+    change: Effect | None = None
+    words: str = "No earlier output has been labelled again"
+    unchecked: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Mix:
-    """A difference between two samples' kinds of output, and how far it moved the labels."""
+    """A `shift` in the shares of a `column`, in words, and how far it moved the labels."""
 
     column: str
     shift: str
@@ -81,36 +103,46 @@ class Facts:
 
     Attributes
     ----------
+    direction
+        1 where higher is better, and -1 where lower is.
     before, after
-        The people's labels. `before` is None when there is only one sample.
-    judge
-        The judge's mean over each round's traffic.
+        The people's levels. `before` is None when there is only one sample.
+    reported
+        The judge's mean over each round's traffic, and `seen` the change in it.
     gap
         The judge less the people, in the later round.
-    raters
-        The re-labels less the first labels of the same outputs; `relabel` says how they went.
-    mix
-        How the samples differ, if they visibly do in any of the columns `compared`.
+    parted
+        The widest gap in the labels as given: from the earlier round, or from the judge.
+    sample_mix
+        How a sample differs from its own traffic, if one visibly does in the columns `compared`.
+    traffic_mix
+        How the two rounds' traffic differs in the kinds of question asked.
+    rollout
+        How it differs in a column that may describe the product, in words.
     product
-        The change in the people's mean, at one mix of outputs. It is also by the same raters if
-        `like_for_like`.
-    seen
-        The change in the judge's own mean.
+        The change in the people's level, at one mix of questions. It is also by the same raters
+        if `like_for_like`.
+    unsampled
+        Why a sample cannot speak for its traffic, and what to do.
     """
 
     units: Units
-    before: Sample | None
-    after: Sample
-    instrument: Instrument
-    judge: tuple[float, float] = (math.nan, math.nan)
+    before: Level | None
+    after: Level
+    judge: JudgeEvidence
+    direction: int = 1
+    reported: tuple[float, float] = (math.nan, math.nan)
+    seen: Effect | None = None
     gap: Effect | None = None
-    raters: Effect | None = None
-    relabel: str = "No earlier output has been labelled again"
-    mix: Mix | None = None
+    parted: float = 0.0
+    raters: RaterEvidence = RaterEvidence()
+    sample_mix: Mix | None = None
     compared: tuple[str, ...] = ()
+    traffic_mix: Mix | None = None
+    rollout: str = ""
     product: Effect | None = None
     like_for_like: bool = False
-    seen: Effect | None = None
+    unsampled: tuple[str, str] | None = None
 
     @property
     def span(self) -> float:
@@ -118,11 +150,10 @@ class Facts:
 
     @property
     def people(self) -> Effect | None:
-        """The change in the people's mean, as they reported it."""
+        """The change in the people's level, each round by its own raters."""
         return Effect.between(self.before, self.after) if self.before else None
 
 
-def went(before: Floats, after: Floats) -> str:
-    """Say how a re-label went."""
+def relabel_in_words(before: Floats, after: Floats) -> str:
     down, up = (after < before).sum(), (after > before).sum()
     return f"Of {len(after):,} earlier outputs labelled again, {down:,} went down and {up:,} up"
