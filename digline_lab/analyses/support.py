@@ -18,6 +18,7 @@ from digline_lab.history.covariates import BINS, MOST_LEVELS, TIME, Covariate, c
 from digline_lab.history.design import Design
 from digline_lab.history.strata import (
     MOST_STRATA,
+    OWN_PERIOD,
     VARIANT,
     WEIGHT_CLASS,
     By,
@@ -36,6 +37,7 @@ from digline_lab.stats.representation import evenness, oddest_stretch
 VISIBLE = 0.001  # the chance that a random sample is called uneven in one named respect
 _FALSE_ALARM = 0.01  # and the chance that it is called so in any of the covariates
 _MOST_SPLITS = 8
+_IN_ONE_SCAN = 12
 _WHOLE = 0.9
 
 
@@ -73,6 +75,8 @@ def sampling_strata(scope: Scope, by: By) -> tuple[str, ...]:
         names += (VARIANT,)
     if scope.readings.weighted and len(column(scope.readings, WEIGHT_CLASS).values) > 1:
         names += (WEIGHT_CLASS,)
+    if scope.readings.own_periods and scope.readings.rescorers[1:]:
+        names += (OWN_PERIOD,)
     return tuple(dict.fromkeys(names))
 
 
@@ -230,10 +234,15 @@ class _Sample:
         return oddest_stretch(rows["n"], rows["taken"], rows["level"], group, BINS)
 
     def _balance(self, check: Covariate, cube: Cube) -> Rows:
-        return self.scope.readings.kept(
-            ("balance", self.judge, cube.strata.names, check.name),
-            lambda: balance(cube, self.judge, self.in_part, check.column),
-        )
+        """Count by one covariate. A few are counted in each scan, as all will be asked for."""
+        readings = self.scope.readings
+        checks = covariates(readings, self.scope.history.criterion(self.scope.criterion))
+        start = checks.index(check) // _IN_ONE_SCAN * _IN_ONE_SCAN if check in checks else None
+        together = [check] if start is None else checks[start : start + _IN_ONE_SCAN]
+        return readings.kept(
+            ("balance", self.judge, cube.strata.names, *(each.name for each in together)),
+            lambda: balance(cube, self.judge, self.in_part, [each.column for each in together]),
+        )[together.index(check)]
 
 
 def _of_labels(size: Ints, taken: np.ndarray, level: Ints, group: Ints) -> float:

@@ -50,6 +50,9 @@ class Readings:
         The notes on scores that were given and are not among the readings.
     verdicts
         The history's other criteria, whose routine verdicts can serve as strata.
+    own_periods
+        Where a span holds several periods, the labels of the codes in `routine`'s `own_period`.
+        Each may have been sampled at its own rate.
     window
         The first and last date, in microseconds, of the outputs to keep.
     """
@@ -68,6 +71,7 @@ class Readings:
     notes: tuple[str, ...]
     left_out: tuple[str, ...]
     window: tuple[int, int] | None = None
+    own_periods: tuple[str, ...] = ()
     _kept: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
     def kept(self, key: Hashable, make: Callable[[], T]) -> T:

@@ -6,12 +6,14 @@ import datetime
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from functools import singledispatch
+from itertools import accumulate, chain, pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from digline_lab import columns
 from digline_lab.columns import NEVER, Ints
@@ -27,6 +29,8 @@ _HALVES = [
     re.compile(r"H(?P<half>[12])[-_/, ]*(?P<year>(?:FY ?)?\d{4}|FY\d\d)"),
 ]
 _LEFT_OUT = -1
+Starts = list[list[int]]  # for each period, when each of its pieces begins
+Extent = tuple[int, int] | None  # the first and the last date in a piece; None if it is empty
 
 
 @dataclass(frozen=True)
@@ -222,42 +226,87 @@ def _pieces(period: Period, spans: Sequence[Span], calendar: Calendar) -> list[_
 
 def _regrouped(readings: Readings, spans: Sequence[Span]) -> Readings:
     """Put each output into its span, or into what is left of its period."""
-    own = readings.routine["period"].to_numpy()
-    dates = columns.times(readings.routine, "at")
-    groups: dict[Period, int] = {}
-    group = np.full(len(own), _LEFT_OUT, np.int16)
-    for position, period in enumerate(readings.periods):
-        pieces = _pieces(period, spans, readings.calendar)
-        codes = np.array([groups.setdefault(piece.within, len(groups)) for piece in pieces])
-        theirs = own == position
-        if len(pieces) == 1:
-            group[theirs] = codes[0]
-            continue
-        _refuse_undated(period, dates[theirs])
-        starts = [piece.start for piece in pieces]
-        group[theirs] = codes[np.searchsorted(starts, dates[theirs], side="right") - 1]
-
-    sizes = np.bincount(group + 1, minlength=len(groups) + 1)[1:]
-    periods = [period for period, code in groups.items() if sizes[code]]
+    pieces = [_pieces(period, spans, readings.calendar) for period in readings.periods]
+    starts = [[piece.start for piece in own] for own in pieces]
+    extents = extents_of(readings, starts)
+    sources: dict[Period, list[int]] = {}
+    for position, (period, own) in enumerate(zip(readings.periods, pieces, strict=True)):
+        if len(own) > 1:
+            _refuse_undated(period, extents[position])
+        for piece, extent in zip(own, extents[position], strict=True):
+            if extent is not None:
+                sources.setdefault(piece.within, []).append(position)
+    periods = list(sources)
     if not spans[0].members:
         periods.sort(key=lambda period: (period.start is not None, period.start))
-    renumbered = np.full(len(groups) + 1, _LEFT_OUT, np.int16)
-    renumbered[[groups[period] for period in periods]] = np.arange(len(periods))
-    known = dates[(own >= 0) & (dates != NEVER)]
-    periods = [_marked(period, spans, readings.periods, known) for period in periods]
-    return readings.regrouped(pa.chunked_array([renumbered[group]]), periods)
+    place = {period: position for position, period in enumerate(periods)}
+    group = coded(
+        readings, starts, [[place.get(p.within, _LEFT_OUT) for p in own] for own in pieces]
+    )
+
+    dates = [date for own in extents for extent in own for date in extent or () if date != NEVER]
+    marked = [_marked(period, spans, readings.periods, dates) for period in periods]
+    regrouped = readings.regrouped(group, marked)
+    merged = sorted({at for own in sources.values() if len(set(own)) > 1 for at in own})
+    if not merged:
+        return regrouped
+    codes = [merged.index(at) if at in merged else len(merged) for at in range(len(pieces))]
+    own_period = coded(readings, [own[:1] for own in starts], [[code] for code in codes])
+    labels = (*(readings.periods[at].label for at in merged), "the other periods")
+    return with_own_periods(regrouped, own_period, labels)
 
 
-def _refuse_undated(period: Period, dates: Ints) -> None:
+@singledispatch
+def extents_of(readings: Readings, starts: Starts) -> list[list[Extent]]:
+    """Return the first and last date in each piece of each period. NEVER is an undated output."""
+    dates, (piece, firsts) = columns.times(readings.routine, "at"), _numbered(readings, starts)
+    earliest, latest = np.full(firsts[-1] + 1, NEVER), np.full(firsts[-1] + 1, -NEVER)
+    np.minimum.at(earliest, piece, dates)
+    np.maximum.at(latest, piece, dates)
+    extents = [
+        None if last == -NEVER else (int(first), int(last))
+        for first, last in zip(earliest, latest, strict=True)
+    ]
+    return [extents[first:end] for first, end in pairwise(firsts)]
+
+
+@singledispatch
+def coded(readings: Readings, starts: Starts, codes: list[list[int]]) -> Any:
+    """Give each output the code of its piece."""
+    by_piece = np.array([*chain.from_iterable(codes), _LEFT_OUT], np.int16)
+    return pa.chunked_array([by_piece[_numbered(readings, starts)[0]]])
+
+
+@singledispatch
+def with_own_periods(readings: Readings, codes: Any, labels: tuple[str, ...]) -> Readings:
+    routine = columns.put(readings.routine, "own_period", pc.max_element_wise(codes, 0))
+    return replace(readings, routine=routine, own_periods=labels)
+
+
+def _numbered(readings: Readings, starts: Starts) -> tuple[Ints, list[int]]:
+    """Number the pieces of all periods. Return each output's, and each period's first."""
+    firsts = [0, *accumulate(map(len, starts))]
+    period = readings.routine["period"].to_numpy()
+    piece = np.array(firsts, np.int32)[period]  # an output that is left out gets the spare number
+    for position, own in enumerate(starts):
+        for start in own[1:]:
+            piece += (period == position) & (columns.times(readings.routine, "at") >= start)
+    return piece, firsts
+
+
+def _refuse_undated(period: Period, extents: list[Extent]) -> None:
     """A period is cut by its outputs' dates, so each needs one that lies within it."""
-    if dates.min() < (period.start or -NEVER) or dates.max() >= (period.end or NEVER):
+    dates = [date for extent in extents for date in extent or ()]
+    if min(dates) < (period.start or -NEVER) or max(dates) >= (period.end or NEVER):
         raise ArgumentError(
             f"Some rows are dated only as {period.label!r}, which a span would have to cut. Give "
             "them a produced_at column, or compare whole periods."
         )
 
 
-def _marked(period: Period, spans: Sequence[Span], own: Sequence[Period], dates: Ints) -> Period:
+def _marked(
+    period: Period, spans: Sequence[Span], own: Sequence[Period], dates: list[int]
+) -> Period:
     """Mark a span that the data covers only in part."""
     span = next((span for span in spans if span.period == period), None)
     if span is None:
@@ -267,6 +316,6 @@ def _marked(period: Period, spans: Sequence[Span], own: Sequence[Period], dates:
     if not span.members:
         start, end = span.bounds
         covered = [edge for each in whole for edge in (each.start, each.end) if edge is not None]
-        covered += [dates.min(), dates.max()] if len(dates) else []
+        covered += dates
         partial |= max(min(covered) - start, end - max(covered)) > (end - start) / 10
     return replace(period, partial=bool(partial))

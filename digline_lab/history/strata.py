@@ -23,6 +23,7 @@ MOST_STRATA = 10_000
 VARIANT = "variant"
 LOGGED_PRODUCTS = ("model", "prompt", "provider")  # how other tools' logs tell variants apart
 WEIGHT_CLASS = "weight class"  # outputs of like weight, which a sample can treat as equals
+OWN_PERIOD = "period within the span"
 _KEYS = ("run", "item_id", VARIANT)  # not strata, but outputs can be grouped by them too
 _WEIGHT_STEP = 3  # the weights of one class lie within this factor
 _LIGHTEST_CLASS = 0.02  # a class with a smaller share of the traffic joins its neighbour
@@ -59,6 +60,8 @@ def within_periods(by: By) -> tuple[str, ...]:
 
 def column(readings: Readings, name: str) -> Column:
     """Code a column of the outputs, or the routine verdicts on another criterion."""
+    if name == OWN_PERIOD and readings.own_periods:
+        return Column(name, readings.routine["own_period"], [*readings.own_periods], derived=True)
     return readings.kept(("column", name), lambda: Column(name, *_coded(readings, name)))
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from digline_lab.columns import Bools
@@ -10,26 +12,33 @@ from digline_lab.queries.cube import Cube
 from digline_lab.queries.relations import Rows, run
 
 
-def balance(cube: Cube, judge: int, parts: Bools, levels: Column) -> Rows:
-    """Count the outputs, and those that a judge re-scored, by the levels of a column.
+def balance(cube: Cube, judge: int, parts: Bools, columns: Sequence[Column]) -> list[Rows]:
+    """Count the outputs, and those that a judge re-scored, by the levels of each of some columns.
 
-    The query returns one row per `level` and cell of the traffic (`home`), with `n` and `taken`.
-    `parts` marks the periods (rows) and routine judges (columns) to count.
+    The query returns one row per column, `level` and cell of the traffic (`home`), with `n` and
+    `taken`. `parts` marks the periods (rows) and routine judges (columns) to count.
     """
     period, routine_judge = np.nonzero(parts)
+    levels = {f"level_{number}": column.codes for number, column in enumerate(columns)}
+    cell = "period, routine_judge, stratum, routine_band"
+    which = " + ".join(f"{number} * (1 - grouping({name}))" for number, name in enumerate(levels))
     rows = run(
         cube.readings,
-        """
-        select period, routine_judge, stratum, routine_band, level,
+        f"""
+        select {cell}, {which} as which, coalesce({", ".join(levels)}) as level,
             count(case when judge = routine_judge then 1 end) as n,
             count(case when judge <> routine_judge then 1 end) as taken
         from readings join parts using (period, routine_judge)
         where judge = routine_judge or judge = $judge
-        group by period, routine_judge, stratum, routine_band, level
+        group by grouping sets ({", ".join(f"({cell}, {name})" for name in levels)})
         """,
         strata=cube.strata.columns,
-        per_output={"level": levels.codes},
+        per_output=levels,
         tables={"parts": {"period": period, "routine_judge": routine_judge}},
         judge=judge,
     )
-    return rows | {"home": cube.find_home(rows)}
+    rows["home"] = cube.find_home(rows)
+    return [
+        {name: values[rows["which"] == number] for name, values in rows.items()}
+        for number in range(len(columns))
+    ]

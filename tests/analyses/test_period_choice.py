@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import digline_lab as dl
-from tests import cards
+from tests import cards, worlds
 
 
 def traffic(start="2025-01-01", end="2026-01-01", n=4000, seed=0):
@@ -100,6 +100,20 @@ def test_a_span_that_the_data_does_not_fill_is_called_partial():
 def test_a_bad_span_is_refused(before, after, message):
     with pytest.raises(dl.ArgumentError, match=message):
         dl.compare(dl.load(ROWS, scale=(1, 5)), before, after)
+
+
+def test_the_periods_of_a_span_are_each_weighted_by_their_own_sample():
+    """v5 lifts Q1 and leaves Q2 alone. The rows have no dates that could show the imbalance."""
+    outputs = worlds.world(n=2000, shares=(0.5,) * 4, lift=(1, 0, 0, 0))
+    history = worlds.as_reported(outputs)
+    for period in ("2026Q2", "2026Q3"):
+        history = worlds.in_full(history, outputs, period)
+    with pytest.raises(dl.NotComparableError, match="nothing was re-scored in 2026Q1"):
+        dl.compare(history, "2026H1", "2026H2", to="v5")
+    history = worlds.in_full(history, outputs[:150], "2026Q1")
+    product = dl.compare(history, "2026H1", "2026H2").product
+    assert product.low < outputs.v5[4000:].mean() - outputs.v5[:4000].mean() < product.high
+    assert product.high - product.low < 0.2
 
 
 def test_a_deck_takes_spans():
