@@ -15,6 +15,7 @@ from digline_lab.analyses.card_rows import CardRow, Obstacle
 from digline_lab.analyses.claims import BETTER, SAME, UNCLEAR, WORSE
 from digline_lab.analyses.compare import Comparison
 from digline_lab.analyses.period_choice import PeriodChoice, in_periods
+from digline_lab.analyses.restated import ESTIMATED
 from digline_lab.analyses.sentences import moved, sentence
 from digline_lab.errors import ArgumentError, listing
 from digline_lab.history import History
@@ -245,13 +246,12 @@ def _shared_notes(row: CardRow) -> list[str]:
     """The notes that bear on a row's figures. The rest are in its comparison."""
     if row.scope is None or row.periods is None or row.comparison is None:
         return []
-    estimated = row.comparison.table.query("basis == 'estimated'")
     return [
         *(
             f"{each.period} under {each.judge} is estimated from "
             f"{count(each.rescored, 're-scored output')}."
-            for each in estimated.itertuples()
-            if each.rescored
+            for each in row.comparison.table.itertuples()
+            if each.basis == ESTIMATED and each.rescored
         ),
         *row.scope.partial_notes(row.periods),
         *row.scope.interval_notes,

@@ -70,13 +70,35 @@ def select(tables: Tables, kept: Bools) -> Tables:
     def theirs(block: pa.Table) -> pa.Table:
         return columns.keep(block, kept[block["output_id"].to_numpy()])
 
-    scores = renumbered({name: theirs(block) for name, block in tables.scores.items()}, position)
+    scores = renumbered(_kept_scores(tables.scores, kept), position)
     return replace(
         tables,
         outputs=columns.keep(tables.outputs, kept),
         scores={name: block for name, block in scores.items() if len(block)},
         duplicates=tuple(renumbered_block(theirs(block), position) for block in tables.duplicates),
     )
+
+
+def _kept_scores(scores: Mapping[str, pa.Table], kept: Bools) -> dict[str, pa.Table]:
+    """Keep the scores of some outputs. Columns that neighbouring criteria share stay shared."""
+    masks = per_criterion(scores, lambda output: kept[output])
+    narrowed: dict[str, pa.Table] = {}
+    for name, block in scores.items():
+        previous, shared = next(reversed(narrowed), None), {}
+        if previous is not None and masks[name] is masks[previous]:
+            shared = {
+                column: narrowed[previous][column]
+                for column in set(block.column_names) & set(scores[previous].column_names)
+                if block[column].equals(scores[previous][column])
+            }
+        own = columns.keep(columns.without(block, *shared), masks[name])
+        narrowed[name] = pa.table(
+            {
+                column: shared[column] if column in shared else own[column]
+                for column in block.column_names
+            }
+        )
+    return narrowed
 
 
 def positions_among(kept: Bools) -> Ints:

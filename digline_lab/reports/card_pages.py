@@ -14,6 +14,7 @@ from digline_lab.analyses import targets
 from digline_lab.analyses.card_cells import PassAt, pass_at_of, strata_for
 from digline_lab.analyses.card_rows import CardRow
 from digline_lab.analyses.claims import BETTER
+from digline_lab.analyses.restated import ESTIMATED
 from digline_lab.analyses.scorecard import Scorecard
 from digline_lab.analyses.targets import Standing
 from digline_lab.charts import cards
@@ -91,7 +92,7 @@ def source(card: Scorecard) -> str:
         f"Scored by {scored}.",
     ]
     made = [row.comparison for row in card.rows if row.comparison]
-    if any((comparison.table["basis"] == "estimated").any() for comparison in made):
+    if any((comparison.table["basis"] == ESTIMATED).any() for comparison in made):
         sentences.append("The split is estimated from a re-scored sample.")
     return " ".join(sentences)
 
