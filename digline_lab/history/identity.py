@@ -172,7 +172,8 @@ def _in_fresh_run(*, item: Ints, text: Ints, judge: Ints, period: Ints) -> Bools
 
 def _pattern(keys: Ints) -> Ints:
     """Code which keys each row of a matrix states, with a bit for each key."""
-    return (keys >= 0) @ (1 << np.arange(keys.shape[1]))
+    two_bytes = np.packbits(keys >= 0, axis=1, bitorder="little")
+    return two_bytes[:, 0] + 256 * two_bytes[:, 1].astype(np.int32)
 
 
 class _Matcher:

@@ -84,6 +84,8 @@ def _with_repeated_hash(outputs: pa.Table) -> Ints:
     ordered = np.concatenate(parts)
     ordered.sort()
     repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+    if len(repeated) > len(ordered) / 10:  # too many for picking them out to save anything
+        return np.arange(len(ordered))
     del ordered
     is_repeated = pc.is_in(pa.chunked_array(parts), pa.array(repeated))
     return pc.indices_nonzero(is_repeated).to_numpy().astype(np.intp)
