@@ -16,7 +16,7 @@ PYTHON = HOME / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 # Each task's extra, and what it runs.
 TASKS = {
     "walkthrough": ("lab", ["notebooks/run_walkthrough.py"]),
-    "test": ("dev", ["-m", "pytest", "-n", "auto"]),
+    "test": ("dev", ["-m", "pytest", "-n", "auto", "--dist", "loadgroup"]),
     "lab": ("lab", ["-m", "jupyterlab", "notebooks"]),
 }
 

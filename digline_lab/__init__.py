@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     from digline_lab.reports.report import Report, report
     from digline_lab.reviewing.filled_sheets import Labels, read_review
     from digline_lab.reviewing.review import Review, review
+    from digline_lab.warehouse.connection import connect
     from digline_lab.widgets.explore import explore
 
 __all__ = [
@@ -90,6 +91,7 @@ __all__ = [
     "changelog",
     "check",
     "compare",
+    "connect",
     "control",
     "example",
     "explore",
@@ -139,6 +141,7 @@ _ON_USE = {
     "leaderboard": "analyses.leaderboard",
     "trial": "analyses.trial.trial",
     "log_versions": "analyses.version_log",
+    "connect": "warehouse.connection",
     "example": "examples",
     "Judge": "judging",
     "StoppedError": "judging",

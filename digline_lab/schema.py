@@ -6,7 +6,7 @@ the one listed; `History.outputs` and `History.scores` present the full, uniform
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -68,6 +68,9 @@ PURPOSES = ("routine", "rescore", "review", "canary", "calibration", "excluded")
 SECONDARY_PURPOSES = PURPOSES[1:]
 ITEM = "_cluster"  # a column of merged outputs, where items recur: one code per item_id
 ITEM_HASH = "_item_hash"  # a column of a very large table, until it is merged
+# Only in a connected history, whose tables hold examples of the rows that stay in the engine.
+GROUP = "_group"  # the group of the engine's rows that this is an example of
+STANDS_FOR = "_stands_for"  # how many rows it counts for; null for an ordinary row
 KINDS = ("model", "code", "human")
 OFF_SCALE = "off scale"
 
@@ -76,7 +79,8 @@ Scale = tuple[float, float]
 
 def stratum_columns(outputs: pa.Table) -> list[str]:
     """Return the further columns of a table of outputs."""
-    return [name for name in outputs.column_names if name not in (*OUTPUT_COLUMNS, ITEM, ITEM_HASH)]
+    ours = (*OUTPUT_COLUMNS, ITEM, ITEM_HASH, GROUP, STANDS_FOR)
+    return [name for name in outputs.column_names if name not in ours]
 
 
 @dataclass(frozen=True)
@@ -119,6 +123,7 @@ class Source:
     options: Mapping[str, Any] = field(default_factory=dict)  # JSON values, to read it again
     text: pa.Table | None = None  # the text columns of a table in memory
     checksum: int | None = None  # of a tool's file, whose texts get no digests
+    query: Callable[[Sequence[int]], list[dict[str, Any]]] | None = None  # asks an engine for rows
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ LAYERS = [
     {"readers"},
     {"history"},
     {"queries"},
+    {"warehouse"},
     {"analyses"},
     {"judging", "reviewing"},
     {"synthetic", "examples"},

@@ -53,7 +53,7 @@ def adjustment(
         return None
     if not (clues := _on_offer(scope, cube, new, homes)):
         return None
-    clued, traffic = clued_pairs(cube, old, new, clues), cube.traffic
+    clued, traffic = clued_pairs(cube, old, new, clues, homes), cube.traffic
     own = homes[clued.home]
     home, before, after = clued.home[own], clued.old[own], clued.new[own]
 

@@ -92,7 +92,7 @@ class Transitions(Pictured):
         )
         listed = strata.table(strata.index(rows["stratum"]), listed, at=2)
         if text:
-            history = scope.history
+            history, outputs = scope.history.holding(outputs)
             listed[["input", "output"]] = history.texts(outputs)[["input", "output"]]
             criterion = history.criterion(scope.criterion)
             for name, judge in (("old_reason", pairs.old), ("new_reason", pairs.new)):

@@ -25,6 +25,7 @@ from digline_lab.history.variants import with_variants
 from digline_lab.results import count
 from digline_lab.schema import (
     DEFAULT_CRITERION,
+    GROUP,
     ITEM_HASH,
     OUTPUT_COLUMNS,
     ReadOptions,
@@ -40,6 +41,10 @@ def gather(source: Any) -> tuple[list[Contents], list[Any]]:
     """Open the sources that are histories, saved or not, and return the others beside them."""
     histories, others = [], []
     for each in source if isinstance(source, list | tuple) else [source]:
+        if isinstance(each, Contents) and GROUP in each.tables.outputs.column_names:
+            raise ArgumentError(
+                "A connected history's rows stay in its engine. Join other scores to it with add()."
+            )
         if isinstance(each, Contents):
             histories.append(each)
         elif storage.is_saved(each):
@@ -110,9 +115,12 @@ def extend(
         parts += read(others, remembering(options, [history]))
     parts = [_with_free_names(_by_fingerprint(part, history), history) for part in parts]
     of_labels = label_scales(parts, {**settings.scales, **scales})
+    for part in parts if drawn is None else ():
+        history = history.holding_named(part.outputs)
     chosen = None
     if drawn is not None:
         keys = keys_table(drawn, calendar.tz)
+        history = history.holding_named(keys)
         chosen = locate(history.tables, keys, calendar)
         design = next(iter(columns.distinct(keys, "design")), None)
         parts = [_as_rescore(_unguarded(part), design) for part in parts]

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import time
 from functools import cached_property
+from typing import Self
+
+import pyarrow as pa
 
 from digline_lab.columns import Ints
 from digline_lab.errors import AmbiguousError, ArgumentError, listing
@@ -55,6 +58,17 @@ class Contents:
         periods = mark_partial(periods, self.tables.outputs, now=time.time_ns() // 1000)
         order = period_order.order_of(self.tables, period, periods, self.settings.order)
         return *period_order.renumbered(period, periods, order), order.settled
+
+    @property
+    def output_count(self) -> int:
+        return len(self.tables.outputs)
+
+    def holding_named(self, keys: pa.Table) -> Self:
+        """Return the history with the outputs that some keys may name among its `tables`.
+
+        Only a connected history has any elsewhere.
+        """
+        return self
 
     def versions(self) -> list[JudgeVersion]:
         """Return the judge versions of all criteria."""

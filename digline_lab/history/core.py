@@ -62,7 +62,8 @@ class History(Contents):
     @cached_property
     def receipt(self) -> Receipt:
         """What was read, and what became of every score."""
-        return account(self.tables, [self.criterion(c) for c in self.criteria], self.dating[1])
+        criteria = [self.criterion(name) for name in self.criteria]
+        return account(self.tables, criteria, self.dating[1], self.output_count)
 
     def sql(self, query: str, parameters: Any = None) -> pd.DataFrame:
         """Query ``outputs``, ``scores`` and ``judges`` with DuckDB. Bind values as ``?``.
@@ -98,6 +99,9 @@ class History(Contents):
             else [value]
             for name, value in {**(where or {}), **values}.items()
         }
+        return self._filtered(wanted)
+
+    def _filtered(self, wanted: Mapping[str, list[Any]]) -> History:
         return History(filters.narrow(self, wanted), self.settings)
 
     def with_strata(
@@ -171,15 +175,15 @@ class History(Contents):
             labels=labels,
             order=order,
         )
-        return History(contents.tables, settings)
+        return self.replaced(contents.tables, settings)
 
     def with_order(self, order: Sequence[str]) -> History:
         """Put named periods in order: ``["before", "after"]``. Some may be left out."""
-        return History(self.tables, declared(self, order=order))
+        return self.replaced(settings=declared(self, order=order))
 
     def with_cluster(self, column: str) -> History:
         """Say which outputs vary together: by a column, or by ``day`` or ``week``."""
-        return History(self.tables, declared(self, cluster=column))
+        return self.replaced(settings=declared(self, cluster=column))
 
     def with_period(self, period: str | None = None, *, tz: str | None = None) -> History:
         """Change the length of the periods (``Q``, ``M``, ``W``, ``D``, ``Y``, ``Q-JAN``) or
@@ -217,7 +221,7 @@ class History(Contents):
         return self._with(same=same | {other: first for other in rest if other != first})
 
     def _with(self, **changes: Any) -> History:
-        return History(self.tables, replace(self.settings, **changes)).checked()
+        return self.replaced(settings=replace(self.settings, **changes)).checked()
 
     def checked(self) -> History:
         """Refuse a name that two versions of one criterion's judge share."""
@@ -232,9 +236,24 @@ class History(Contents):
 
     def texts(self, output_ids: Sequence[int] | Ints) -> pd.DataFrame:
         """Fetch the ``input`` and ``output`` text of some outputs from their sources."""
-        return fetch_texts(self.tables, np.asarray(output_ids, int))
+        output_ids = np.asarray(output_ids, int)
+        history, positions = self.holding(output_ids)
+        return fetch_texts(history.tables, positions).assign(output_id=output_ids)
 
     # What analyses build on.
+
+    def replaced(self, tables: Tables | None = None, settings: Settings | None = None) -> History:
+        """Return a history of the same kind, with other tables or settings."""
+        return History(tables or self.tables, settings or self.settings)
+
+    def holding_all(self) -> History:
+        """Return the history with all its outputs among its `tables`."""
+        return self
+
+    def holding(self, outputs: Ints) -> tuple[History, Ints]:
+        """Return the history with some outputs that a query named among its `tables`, and their
+        positions there. Only a connected history has any elsewhere."""
+        return self, outputs
 
     @cached_property
     def suites(self) -> list[dict[str, str | None]]:
@@ -270,24 +289,28 @@ class History(Contents):
         measure = "pass_rate" if pass_at is not None else measure
         key = scores.name, measure, pass_at
         if key not in self._readings:
-            others = [name for name in self.criteria if name != scores.name]
-            self._readings[key] = resolve(
-                scores,
-                self.tables.outputs,
-                periods=self.dating[1],
-                calendar=self.settings.calendar,
-                meaning=self.meaning(scores.name),
-                measure=measure,
-                pass_at=pass_at,
-                verdicts={name: partial(self.readings, name) for name in others},
-            )
+            self._readings[key] = self._resolved(*key)
         return self._readings[key]
+
+    def _resolved(self, criterion: str, measure: str, pass_at: float | None) -> Readings:
+        scores = self.criterion(criterion)
+        others = [name for name in self.criteria if name != scores.name]
+        return resolve(
+            scores,
+            self.tables.outputs,
+            periods=self.dating[1],
+            calendar=self.settings.calendar,
+            meaning=self.meaning(scores.name),
+            measure=measure,
+            pass_at=pass_at,
+            verdicts={name: partial(self.readings, name) for name in others},
+        )
 
     def __repr__(self) -> str:
         periods, judges = self.periods, [judge.label for judge in self.versions()]
         span = periods[0] if len(periods) == 1 else f"{periods[0]} to {periods[-1]}"
         return (
-            f"History of {count(len(self.tables.outputs), 'output')}, {span}\n"
+            f"History of {count(self.output_count, 'output')}, {span}\n"
             f"  judges:   {joined(judges, 8)}\n"
             f"  criteria: {joined(self.criteria, 8)}\n"
             f"  strata:   {joined(self.stratum_columns, 8) or 'none'}"

@@ -1,9 +1,14 @@
-"""All that is known of an output, as columns with few levels: what a sample is checked against."""
+"""All that is known of an output, as columns with few levels: what a sample is checked against.
+
+What reads the bulk rows here is a `singledispatch` function: `warehouse/bins.py` has the form
+that it takes where the rows are in an engine.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import singledispatch
 from itertools import pairwise
 from typing import Any
 
@@ -13,6 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from digline_lab import columns
+from digline_lab.columns import Floats
 from digline_lab.errors import Error
 from digline_lab.history.criteria import Criterion
 from digline_lab.history.readings import Readings
@@ -24,7 +30,7 @@ BINS = 32
 MOST_LEVELS = 200  # a column of labels with more is an id, not a kind of output
 _FEW_NUMBERS = 12  # a column with no more different numbers is one of labels
 _PARTS = 5
-_QUANTILE_ROWS = 100_000
+QUANTILE_ROWS = 100_000
 TIME, TEXT = "date", "whether text was kept"
 
 
@@ -55,16 +61,16 @@ class Covariate:
         levels = min(len(self.ranges), BINS)
         fifth = np.append(np.arange(len(self.ranges)) % BINS * _PARTS // levels, _PARTS)
         labels = [f"fifth {i} of the outputs by {self.name}" for i in range(1, _PARTS + 1)]
-        codes = pc.take(pa.array(fifth, pa.int8()), self.column.codes)
+        codes = recoded(self.column.codes, fifth)
         fifths = Column(f"fifth by {self.name}", codes, [*labels, self._unstated], derived=True)
         return _as_stratum(readings, fifths)
 
     def split(self, readings: Readings, first: int, last: int) -> str:
         """Make a stratum that sets a stretch of ordered levels apart. Returns its name."""
-        codes = self.column.codes
-        inside = pc.and_(pc.greater_equal(codes, first), pc.less_equal(codes, last))
+        levels = np.arange(len(self.column.values))
+        inside = recoded(self.column.codes, (levels >= first) & (levels <= last))
         labels = self._sides(first, last)
-        stretch = Column(f"{self.name} {first} to {last}", inside.cast(pa.int8()), labels, True)
+        stretch = Column(f"{self.name} {first} to {last}", inside, labels, True)
         return _as_stratum(readings, stretch)
 
     @property
@@ -85,6 +91,12 @@ class Covariate:
         if last % BINS == BINS - 1 or last == len(ranges) - 1:
             return [f"{opening} {below} {low}", f"{opening} from {low} on"]
         return [f"{opening} {below} {low} or {above} {high}", f"{opening} from {low} to {high}"]
+
+
+@singledispatch
+def recoded(codes: Any, new_codes: np.ndarray) -> Any:
+    """Replace each output's code by its entry among a few `new_codes`."""
+    return pc.take(pa.array(new_codes.astype(np.int8)), codes)
 
 
 def _as_stratum(readings: Readings, stratum: Column) -> str:
@@ -112,43 +124,61 @@ def _of_column(readings: Readings, name: str) -> Covariate | None:
     numeric = pa.types.is_integer(values.type) or pa.types.is_floating(values.type)
     if has_few_values(readings, name, _FEW_NUMBERS if numeric else MOST_LEVELS):
         return Covariate(column(readings, name))
-    if not numeric:
+    if not numeric or (bins := binned(readings, name)) is None:
         return None
-    numbers = values.cast(pa.float64(), safe=False).to_numpy()
+    codes, ends = bins
+    return _ordered(name, codes, list(pairwise(f"{end:.4g}" for end in ends)))
+
+
+@singledispatch
+def binned(readings: Readings, name: str) -> tuple[Any, list[float]] | None:
+    """Code a column of numbers by its quantiles. Also returns the ends of the bins."""
+    numbers = readings.outputs[name].cast(pa.float64(), safe=False).to_numpy()
     known = np.isfinite(numbers)
     if not known.any():
         return None
-    some = numbers[known][:: known.sum() // _QUANTILE_ROWS + 1]
+    some = numbers[known][:: known.sum() // QUANTILE_ROWS + 1]
     edges = np.unique(np.quantile(some, np.arange(1, BINS) / BINS, method="lower"))
     codes = np.where(known, np.searchsorted(edges, numbers, side="right"), len(edges) + 1)
-    ends = [f"{edge:.4g}" for edge in (numbers[known].min(), *edges, numbers[known].max())]
-    return _ordered(name, pa.array(codes.astype(np.int8)), list(pairwise(ends)))
+    return pa.array(codes.astype(np.int8)), [numbers[known].min(), *edges, numbers[known].max()]
 
 
 def _time(readings: Readings) -> Covariate | None:
     """Cut each period into equal stretches, from its first output to its last."""
     if not readings.dated:
         return None
-    dates, periods = readings.routine.select(["period", "at"]), len(readings.periods)
-    spans = dates.group_by("period").aggregate([("at", "min"), ("at", "max")]).drop_null()
-    start, length = np.zeros(periods + 1), np.ones(periods + 1)
-    start[spans["period"]] = spans["at_min"].to_numpy()
-    length[spans["period"]] = pc.subtract(spans["at_max"], spans["at_min"]).to_numpy() + 1
-
-    chunks = []
-    for batch in dates.to_batches(250_000):
-        period = batch["period"].to_numpy().astype(np.intp)
-        place = (batch["at"].to_numpy(zero_copy_only=False) - start[period]) / length[period]
-        code = period * BINS + np.minimum(np.floor(place * BINS), BINS - 1)
-        code[np.isnan(code) | (period < 0)] = periods * BINS
-        chunks.append(code.astype(np.min_scalar_type(-periods * BINS - 2)))
+    start, length = period_spans(readings)
     edges = start[:-1, None] + length[:-1, None] * np.arange(BINS + 1) / BINS
     moments = pd.to_datetime(edges.ravel().astype(int), unit="us", utc=True)
     local = moments.tz_convert(readings.calendar.tz).tz_localize(None).to_numpy()
     unit: Any = "D" if length[:-1].min() > BINS * 86_400e6 else "m"
     text = np.char.replace(np.datetime_as_string(local, unit), "T", " ").reshape(edges.shape)
     ranges = list(zip(text[:, :-1].ravel().tolist(), text[:, 1:].ravel().tolist(), strict=True))
-    return _ordered(TIME, pa.chunked_array(chunks), ranges)
+    return _ordered(TIME, stretch_codes(readings, start, length), ranges)
+
+
+@singledispatch
+def period_spans(readings: Readings) -> tuple[Floats, Floats]:
+    """Return when each period's outputs start, and how long they go on. The last is for -1."""
+    dates, periods = readings.routine.select(["period", "at"]), len(readings.periods)
+    spans = dates.group_by("period").aggregate([("at", "min"), ("at", "max")]).drop_null()
+    start, length = np.zeros(periods + 1), np.ones(periods + 1)
+    start[spans["period"]] = spans["at_min"].to_numpy()
+    length[spans["period"]] = pc.subtract(spans["at_max"], spans["at_min"]).to_numpy() + 1
+    return start, length
+
+
+@singledispatch
+def stretch_codes(readings: Readings, start: Floats, length: Floats) -> Any:
+    """Code each output by its period, and by the stretch of that in which it lies."""
+    chunks, periods = [], len(readings.periods)
+    for batch in readings.routine.select(["period", "at"]).to_batches(250_000):
+        period = batch["period"].to_numpy().astype(np.intp)
+        place = (batch["at"].to_numpy(zero_copy_only=False) - start[period]) / length[period]
+        code = period * BINS + np.minimum(np.floor(place * BINS), BINS - 1)
+        code[np.isnan(code) | (period < 0)] = periods * BINS
+        chunks.append(code.astype(np.min_scalar_type(-periods * BINS - 2)))
+    return pa.chunked_array(chunks)
 
 
 def _other_criterion(readings: Readings, name: str) -> Covariate | None:
@@ -158,15 +188,29 @@ def _other_criterion(readings: Readings, name: str) -> Covariate | None:
         return None
     if other.measure in ("pass rate", "rate") and {j.scale for j in other.judges} == {(0, 1)}:
         return Covariate(column(readings, name))
-    band, period = other.routine["band"], other.routine["period"]
-    scored = pc.and_(pc.greater_equal(period, 0), pc.greater_equal(band, 0))
     low, high = other.judges[-1].scale or (0, 1)
     levels = [f"{score:.3g}" for score in np.linspace(low, high, BANDS)]
-    codes = pc.if_else(scored, band, pa.scalar(BANDS, pa.int8()))
-    return _ordered(name, codes, list(zip(levels, levels, strict=True)))
+    return _ordered(name, band_codes(other), list(zip(levels, levels, strict=True)))
+
+
+@singledispatch
+def band_codes(other: Readings) -> Any:
+    """Code each output by the band of its routine score, or as BANDS where it has none."""
+    band, period = other.routine["band"], other.routine["period"]
+    scored = pc.and_(pc.greater_equal(period, 0), pc.greater_equal(band, 0))
+    return pc.if_else(scored, band, pa.scalar(BANDS, pa.int8()))
 
 
 def _text_kept(readings: Readings, criterion: Criterion) -> Covariate | None:
+    if (codes := text_codes(readings, criterion)) is None:
+        return None
+    labels = ["outputs without text", "outputs with text", NONE]
+    return Covariate(Column(TEXT, codes, labels, derived=True))
+
+
+@singledispatch
+def text_codes(readings: Readings, criterion: Criterion) -> Any:
+    """Code the outputs whose text was kept as 1. Returns None unless only some have it."""
     outputs = readings.outputs
     kept = columns.among(outputs, "has_text", True)
     if kept.all() or (referenced := columns.present(outputs, "output_ref")).all():
@@ -174,10 +218,7 @@ def _text_kept(readings: Readings, criterion: Criterion) -> Covariate | None:
     if kept.any():
         kept[_text_from_rescores(readings, criterion)] = False
     kept |= referenced
-    if not kept.any():
-        return None
-    labels = ["outputs without text", "outputs with text", NONE]
-    return Covariate(Column(TEXT, pa.array(kept.view(np.int8)), labels, derived=True))
+    return pa.array(kept.view(np.int8)) if kept.any() else None
 
 
 def _text_from_rescores(readings: Readings, criterion: Criterion) -> np.ndarray:

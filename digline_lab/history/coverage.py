@@ -13,14 +13,15 @@ from digline_lab import columns
 from digline_lab.columns import NEVER, Bools, Ints
 from digline_lab.history import versions
 from digline_lab.history.mentions import secondary_scores
+from digline_lab.history.row_counts import stands_for
 from digline_lab.history.settings import Settings
 from digline_lab.periods import DAY, Period
-from digline_lab.schema import JudgeVersion, Tables
+from digline_lab.schema import STANDS_FOR, JudgeVersion, Tables
 from digline_lab.stats.groups import number
 
 _TOGETHER = 2 * DAY  # scores this close in time do not show which judge came first
 _NEARLY_ALL = 0.9  # of a period's outputs: a judge that lost a few rows scored no mere sample
-_READS = ("output_id", "judge", "purpose", "design", "scored_at")
+_READS = ("output_id", "judge", "purpose", "design", "scored_at", STANDS_FOR)
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ class Coverage:
             cell = judge[rows].astype(np.min_scalar_type(-counts.size - 1))
             cell *= counts.shape[1]
             cell += period[output[rows]] + 1
-            np.add.at(counts.reshape(-1), cell, 1)
+            np.add.at(counts.reshape(-1), cell, stands_for(block)[rows])
             return counts
 
         repeats = np.delete(contenders, number(output[contenders], judge[contenders])[1])

@@ -19,8 +19,11 @@ from digline_lab.history.versions import pinned
 from digline_lab.schema import Tables, Unfiltered
 
 
-def narrow(history: Contents, wanted: Mapping[str, list[Any]]) -> Tables:
-    """Keep the outputs and scores that have one of the wanted values in each named column."""
+def narrow(
+    history: Contents, wanted: Mapping[str, list[Any]], among: Bools | None = None
+) -> Tables:
+    """Keep the outputs and scores that have one of the wanted values in each named column, and
+    of those only the outputs that `among` marks."""
     tables = history.tables
     criteria = {history.criterion_name(name) for name in wanted.get("criterion", history.criteria)}
     blocks = {name: block for name, block in tables.scores.items() if name in criteria}
@@ -42,7 +45,12 @@ def narrow(history: Contents, wanted: Mapping[str, list[Any]]) -> Tables:
         for name, block in blocks.items():
             kept[block["output_id"].to_numpy()[rows[name]]] = True
     for name in wanted.keys() - {"criterion", "judge"}:
-        kept &= _having(history, name, wanted[name])
+        matches, labels = having(history, name, wanted[name])
+        if not matches.any():
+            raise none_has(name, wanted[name], labels)
+        kept &= matches
+    if among is not None:
+        kept &= among
 
     tables = pinned(replace(tables, scores=blocks), history.settings, kept, rows)
     if "judge" in wanted:
@@ -56,8 +64,8 @@ def narrow(history: Contents, wanted: Mapping[str, list[Any]]) -> Tables:
     return narrowed
 
 
-def _having(history: Contents, name: str, values: list[Any]) -> Bools:
-    """Mark the outputs that have one of some values in a column."""
+def having(history: Contents, name: str, values: list[Any]) -> tuple[Bools, list[Any]]:
+    """Mark the outputs that have one of some values in a column. Also returns all its values."""
     outputs = history.tables.outputs
     name = spelled(["period", *history.stratum_columns], name)
     if name == "period":
@@ -66,15 +74,18 @@ def _having(history: Contents, name: str, values: list[Any]) -> Bools:
     elif name in outputs.column_names:
         codes, labels = columns.codes(outputs, name)
     else:
-        offered = ["period", "criterion", "judge", *outputs.column_names]
+        offered = ["period", "criterion", "judge"]
+        offered += [column for column in outputs.column_names if not column.startswith("_")]
         raise ArgumentError(f"There is no column {name!r}. There are {listing(offered, 24)}.")
     if not all(isinstance(value, Hashable) for value in values):
         raise ArgumentError(f"{name} takes a value or a flat list of values.")
     accepted = {*values, *(str(value) for value in values if value is not None)}
-    matches = np.array([label in accepted for label in [*labels, None]])[codes]
-    if not matches.any():
-        raise ArgumentError(
-            f"No output has the {name} {listing(values)}. "
-            f"There are {listing(sorted(map(str, labels)), 12)}."
-        )
-    return matches
+    return np.array([label in accepted for label in [*labels, None]])[codes], labels
+
+
+def none_has(name: str, values: list[Any], labels: list[Any]) -> ArgumentError:
+    """Refuse values that are not among a column's `labels`."""
+    return ArgumentError(
+        f"No output has the {name} {listing(values)}. "
+        f"There are {listing(sorted(map(str, labels)), 12)}."
+    )

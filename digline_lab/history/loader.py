@@ -107,7 +107,7 @@ def load(
     saved, others = additions.gather(source)
     earlier = reduce(Settings.joined, [contents.settings for contents in saved] or [Settings()])
     calendar = Calendar(period or earlier.calendar.length, tz or earlier.calendar.tz)
-    new_boundaries = _boundaries(boundaries, calendar)
+    new_boundaries = read_boundaries(boundaries, calendar)
     settings = replace(
         earlier,
         calendar=calendar,
@@ -139,7 +139,7 @@ def load(
         contents, cluster=roles.cluster, lower_is_better=lower_is_better, labels=labels, order=order
     )
     history = History(contents.tables, settings).checked()
-    _refuse_unknown_scales(history, scales)
+    refuse_unknown_scales(history, scales)
     return history
 
 
@@ -161,7 +161,7 @@ def _merged(
     return Contents(weights.moved_to_outputs(Contents(tables, settings)), settings)
 
 
-def _boundaries(given: Any, calendar: Calendar) -> list[Boundary]:
+def read_boundaries(given: Any, calendar: Calendar) -> list[Boundary]:
     """Read a ``boundaries=`` argument: names by date, a list of dates, or one date."""
     if given is None:
         return []
@@ -172,7 +172,8 @@ def _boundaries(given: Any, calendar: Calendar) -> list[Boundary]:
     ]
 
 
-def _refuse_unknown_scales(history: History, scales: Mapping[str, Scale]) -> None:
+def refuse_unknown_scales(history: History, scales: Mapping[str, Scale]) -> None:
+    """Refuse a ``scale=`` for a criterion or a judge that the history lacks."""
     unknown = scales.keys() - {EVERY, *history.tables.scores, *history.tables.judges}
     if not unknown:
         return

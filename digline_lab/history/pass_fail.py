@@ -15,7 +15,7 @@ from digline_lab.history.scales import UNIT
 from digline_lab.schema import JudgeVersion
 from digline_lab.stats.groups import number
 
-_ROUNDING = 1e-9
+ROUNDING = 1e-9
 
 
 def clears(value: Floats, bar: float | Floats, meaning: Meaning) -> Floats:
@@ -24,9 +24,9 @@ def clears(value: Floats, bar: float | Floats, meaning: Meaning) -> Floats:
     The bar is a floor, or a ceiling where lower is better.
     """
     if meaning.direction("Telling pass from fail") < 0:
-        cleared = value <= bar + _ROUNDING
+        cleared = value <= bar + ROUNDING
     else:
-        cleared = value >= bar - _ROUNDING
+        cleared = value >= bar - ROUNDING
     return np.where(np.isnan(value), np.nan, cleared)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 import functools
 import glob
+import importlib
 import inspect
 import os
 import tomllib
@@ -27,6 +28,7 @@ KEYS = {
     "report": ("path", *_COMPARING, "cost_per_call", "published", "template", "text"),
     "check": (*_COMPARING, "tolerance"),
 }
+_CONNECTING = ("engine", "table")
 _AFTER_LOADING = ("strata", "filter")
 _PATHS = {"load": ("source", "strata"), "report": ("path", "published", "template")}
 _TAKE_SEVERAL = ("source", "path")
@@ -53,7 +55,7 @@ class Project:
             raise ReadError(f"{path.name} is not valid TOML in UTF-8: {error}.") from None
         _refuse_unknown(path.name, content, ("load", *KEYS))
         tables = {name: _table(path, name, content.get(name, {})) for name in ("load", *KEYS)}
-        if "source" not in tables["load"]:
+        if tables["load"].keys().isdisjoint(("source", *_CONNECTING)):
             raise ReadError(f'{path.name} names no source. Add source = "scores.csv" under [load].')
         return cls(path, **tables)
 
@@ -72,17 +74,21 @@ def nearest(folder: Path) -> Path | None:
 
 def reading_projects(load: Callable[P, History]) -> Callable[P, History]:
     """Let `load` take a project file for a source. Keywords that are passed override its own."""
-    known = (*inspect.signature(load).parameters, *_AFTER_LOADING)
+    known = (*inspect.signature(load).parameters, *_CONNECTING, *_AFTER_LOADING)
     plain_load: Callable[..., History] = load
 
     def of_project(path: Any, given: Mapping[str, Any]) -> History:
         project = Project.read(path)
         _refuse_unknown(f"{project.path.name}, under [load],", project.load, known)
         keywords = overridden(project.load, given)
-        if any(map(is_project, keywords["source"])):
+        if any(map(is_project, keywords.get("source", ()))):
             raise ReadError(f"{project.path.name} names a project file as its source. Name data.")
         strata, wanted = (keywords.pop(name, None) for name in _AFTER_LOADING)
-        history = plain_load(**keywords)
+        if keywords.keys().isdisjoint(_CONNECTING):
+            history = plain_load(**keywords)
+        else:  # found by name, as it lies in a later layer
+            warehouse = importlib.import_module("digline_lab.warehouse.project_source")
+            history = warehouse.connected(project.path, keywords)
         history = history.with_strata(strata) if strata else history
         return history.filter(wanted) if wanted else history
 

@@ -133,7 +133,7 @@ class Readings:
             rescorers=rescorers,
         )
 
-    def lots(self, seed: int, *, by_item: bool = False) -> Floats:
+    def lots(self, seed: int, *, by_item: bool = False) -> Any:
         """Give each output a number between 0 and 1 that depends only on the seed and on which
         output it is, never on the order of the rows. With `by_item`, an item's outputs share it."""
         salt = np.random.SeedSequence(seed).generate_state(1, np.uint64)

@@ -14,9 +14,10 @@ from digline_lab import columns
 from digline_lab.columns import Ints
 from digline_lab.errors import ArgumentError, listing
 from digline_lab.history.criteria import Criterion
+from digline_lab.history.row_counts import stands_for
 from digline_lab.periods import UNDATED, Period
 from digline_lab.results import Result, count, joined
-from digline_lab.schema import OFF_SCALE, Tables
+from digline_lab.schema import GROUP, OFF_SCALE, STANDS_FOR, Tables
 
 STATUSES = ("used", "duplicate", "unscored", OFF_SCALE, "unmatched", "left out")
 _USED, _DUPLICATE, _UNSCORED, _OFF_SCALE, _UNMATCHED, _LEFT_OUT = range(len(STATUSES))
@@ -74,6 +75,10 @@ class Receipt(Result):
     def _listed(self, scores: _Scores, wanted: list[str]) -> pd.DataFrame:
         rows = np.flatnonzero(np.isin(scores.status, [STATUSES.index(s) for s in wanted]))
         block = columns.plain(columns.take(scores.block, rows))
+        if columns.present(block, GROUP).any():
+            raise ArgumentError("These rows stay in the engine. Query them there.")
+        is_counted = stands_for(block) > 0
+        rows, block = rows[is_counted], columns.keep(block, is_counted)
         table = block.to_pandas().reindex(columns=["source", "row", "value", "why", "purpose"])
         ids = columns.values_at(self._tables.outputs, "item_id", block["output_id"].to_numpy())
         status = pd.Series(np.array(STATUSES)[scores.status[rows]])
@@ -90,8 +95,10 @@ class Receipt(Result):
         )
 
 
-def account(tables: Tables, criteria: Sequence[Criterion], periods: Sequence[Period]) -> Receipt:
-    """Draw up the receipt."""
+def account(
+    tables: Tables, criteria: Sequence[Criterion], periods: Sequence[Period], outputs: int
+) -> Receipt:
+    """Draw up the receipt of a history with so many `outputs`."""
     labels = [*(period.label for period in periods), UNDATED]
     scores = [*map(_classified, criteria), *_duplicates(tables, criteria)]
     table = pd.concat([_counted(part, labels) for part in scores])
@@ -99,7 +106,7 @@ def account(tables: Tables, criteria: Sequence[Criterion], periods: Sequence[Per
     totals = {status: int(table[status].sum()) for status in STATUSES}
     fates = joined([f"{n:,} {status}" for status, n in totals.items() if n])
     finding = (
-        f"Read {count(sum(totals.values()), 'score')} of {count(len(tables.outputs), 'output')} "
+        f"Read {count(sum(totals.values()), 'score')} of {count(outputs, 'output')} "
         f"from {count(table['source'].nunique(), 'source')}: {fates}."
     )
     notes = [*tables.notes, *tables.strata_notes.values()]
@@ -157,8 +164,12 @@ def _counted(scores: _Scores, periods: list[str]) -> pd.DataFrame:
     source, sources = columns.codes(scores.block, "source")
     keys = {"source": source, "period": scores.period, "judge": scores.judge}
     codes = pa.table(keys | {"status": scores.status})
-    cells = codes.group_by(codes.column_names).aggregate([([], "count_all")]).to_pandas()
-    counts = cells.set_index(codes.column_names)["count_all"].unstack(fill_value=0).sort_index()
+    if STANDS_FOR in scores.block.column_names:
+        counted = codes.append_column("n", [stands_for(scores.block)])
+        cells = counted.group_by(codes.column_names).aggregate([("n", "sum")]).to_pandas()
+    else:
+        cells = codes.group_by(codes.column_names).aggregate([([], "count_all")]).to_pandas()
+    counts = cells.set_index(codes.column_names).iloc[:, 0].unstack(fill_value=0).sort_index()
     counts = counts.reindex(columns=range(len(STATUSES)), fill_value=0)
     counts = counts.set_axis(STATUSES, axis="columns").reset_index()
     return counts.assign(
@@ -177,5 +188,7 @@ def _scale_notes(criterion: Criterion, tables: Tables) -> Iterator[str]:
         ids = columns.values_at(tables.outputs, "item_id", criterion.output[rows])
         values = columns.values_at(criterion.block, "value", rows)
         named = ", ".join(f"{item!r} ({value:g})" for item, value in zip(ids, values, strict=True))
+        if GROUP in criterion.block.column_names:  # no ids have left the engine
+            named = ", ".join(f"{value:g}" for value in dict.fromkeys(values))
         more = " and others" if len(criterion.off_scale) > len(rows) else ""
         yield f"Off the scale of {criterion.name!r}, {criterion.ranges}: {named}{more}."

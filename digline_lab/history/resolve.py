@@ -24,6 +24,7 @@ from digline_lab.history.readings import (
     code_rescorers,
     rescore_table,
 )
+from digline_lab.history.row_counts import how_many, stands_for
 from digline_lab.history.scales import ROUNDING, UNIT
 from digline_lab.history.strata import LOGGED_PRODUCTS, VARIANT
 from digline_lab.periods import Calendar, Period
@@ -35,7 +36,7 @@ _ROWS_AT_ONCE = 250_000  # NumPy indexes with eight bytes a row, so a pass goes 
 
 
 @dataclass(frozen=True)
-class _Scores:
+class Measured:
     """A criterion's rows under one measure."""
 
     judges: list[JudgeVersion]
@@ -65,13 +66,13 @@ def resolve(
     verdicts: Mapping[str, Callable[[], Readings]],
 ) -> Readings:
     """Return a criterion's readings, with notes on whatever could change a finding."""
-    scores = _under_measure(criterion, measure, pass_at, meaning)
+    scores = under_measure(criterion, measure, pass_at, meaning)
     is_routine, notes = _routine_rows(criterion)
     watching = columns.among(criterion.block, "purpose", "canary", "calibration", "excluded")
     routine, blended = _routine_readings(scores, is_routine, criterion, len(outputs))
     rescore_rows = np.flatnonzero(~is_routine & ~watching)
 
-    usable, left_out = _usable(routine, criterion.period, scores.output[rescore_rows])
+    usable, left_out = _usable(routine, criterion, outputs, rescore_rows)
     weight, weight_notes = _weights(outputs, usable, criterion.period, periods)
     if weight is not None:
         usable &= weight > 0
@@ -117,17 +118,18 @@ def resolve(
     )
 
 
-def _under_measure(
+def under_measure(
     criterion: Criterion, measure: str, pass_at: float | None, meaning: Meaning
-) -> _Scores:
+) -> Measured:
+    """Return a criterion's rows as they are or, for a pass rate, as 1 and 0."""
     if measure != "pass_rate":
-        return _Scores(criterion.judges, criterion.output, criterion.judge, criterion.numbers)
+        return Measured(criterion.judges, criterion.output, criterion.judge, criterion.numbers)
     judge, judges = criterion.judge, criterion.judges
     if pass_at is None:
         judge, judges = pass_fail.split_by_threshold(criterion)
     else:
         pass_fail.check_pass_at(criterion, pass_at, meaning)
-    return _Scores(
+    return Measured(
         judges=[replace(version, scale=UNIT) for version in judges],
         output=criterion.output,
         judge=judge,
@@ -156,7 +158,7 @@ def _routine_rows(criterion: Criterion) -> tuple[Bools, list[str]]:
 
 
 def _routine_readings(
-    scores: _Scores, is_routine: Bools, criterion: Criterion, outputs: int
+    scores: Measured, is_routine: Bools, criterion: Criterion, outputs: int
 ) -> tuple[_Routine, int]:
     """Return the routine readings, and on how many outputs unmarked repeats differ."""
     judge = np.full(outputs, -1, np.min_scalar_type(-len(scores.judges) - 1))
@@ -179,12 +181,16 @@ def _routine_readings(
     return _Routine(judge, np.nan_to_num(value), band), len(np.unique(repeated[differs]))
 
 
-def _usable(routine: _Routine, period: Ints, rescored: Ints) -> tuple[Bools, list[str]]:
+def _usable(
+    routine: _Routine, criterion: Criterion, outputs: pa.Table, rescore_rows: Ints
+) -> tuple[Bools, list[str]]:
     """Mark the outputs that have a routine score and a period, and account for the others."""
-    reported, notes = routine.judge >= 0, []
-    if undated := np.count_nonzero(reported & (period < 0)):
+    reported, period, notes = routine.judge >= 0, criterion.period, []
+    if undated := how_many(outputs, reported & (period < 0)):
         notes.append(f"Left out for want of a date: {count(undated, 'output')}.")
-    if unmatched := np.count_nonzero(~reported[rescored]):
+    if unmatched := how_many(
+        criterion.block, rescore_rows[~reported[criterion.output[rescore_rows]]]
+    ):
         notes.append(
             f"Left out: {count(unmatched, 'score')} of outputs with no routine score. A re-score "
             "must agree with its output in item_id, run, period, produced_at and output_ref."
@@ -201,7 +207,8 @@ def _weights(
     weight = columns.floats(outputs, "weight")
     missing = np.isnan(weight)
     lacking, stating = (
-        np.bincount(period[usable & rows], minlength=len(periods)) for rows in (missing, ~missing)
+        np.bincount(period[rows], stands_for(outputs)[rows], len(periods)).astype(int)
+        for rows in (usable & missing, usable & ~missing)
     )
     if len(partly := np.flatnonzero((lacking > 0) & (stating > 0))):
         first = partly[0]
@@ -216,7 +223,7 @@ def _weights(
     if not weight[usable].any():
         raise ArgumentError('Every weight is 0. Correct them, or say columns={"weight": None}.')
     notes = ["Each output counts by its weight."]
-    if weightless := np.count_nonzero(weight[usable] == 0):
+    if weightless := how_many(outputs, usable & (weight == 0)):
         notes.append(f"Left out for a weight of 0: {count(weightless, 'output')}.")
     return weight, notes
 
@@ -235,15 +242,13 @@ def _present_periods(
 
 
 def _rescore_readings(
-    scores: _Scores, rows: Ints, criterion: Criterion
+    scores: Measured, rows: Ints, criterion: Criterion
 ) -> tuple[pa.Table, list[Design | None]]:
     """Average each further judge's rows by output. Also returns the designs that they name."""
     reading, example = number(scores.output[rows], scores.judge[rows])
-    code, texts = columns.codes(criterion.block, "design")
-    designs = [Design.read(text) for text in texts]
-    readable = np.array([*(design is not None for design in designs), False])
+    stated, designs = designs_of(criterion, rows)
     design = np.full(len(example), NO_DESIGN)
-    np.maximum.at(design, reading, np.where(readable[code[rows]], code[rows], NO_DESIGN))
+    np.maximum.at(design, reading, stated)
     table = rescore_table(
         scores.judges,
         output=scores.output[rows[example]],
@@ -253,6 +258,14 @@ def _rescore_readings(
         declared=np.bincount(reading, ~criterion.secondary[rows], len(example)) == 0,
     )
     return table, designs
+
+
+def designs_of(criterion: Criterion, rows: Ints) -> tuple[Ints, list[Design | None]]:
+    """Return the design that each of some rows names, as a position in the list beside it."""
+    code, texts = columns.codes(criterion.block, "design")
+    designs = [Design.read(text) for text in texts]
+    readable = np.array([*(design is not None for design in designs), False])
+    return np.where(readable[code[rows]], code[rows], NO_DESIGN), designs
 
 
 def _facts(outputs: pa.Table) -> dict[str, pa.ChunkedArray]:
@@ -326,10 +339,8 @@ def _logged_products(outputs: pa.Table, usable: Bools, period: Ints) -> list[str
 def _off_scale(criterion: Criterion) -> list[str]:
     if not len(criterion.off_scale):
         return []
-    return [
-        f"Off the scale, and counted as unscored: {count(len(criterion.off_scale), 'score')}. "
-        "See receipt.rows('off scale')."
-    ]
+    scores = count(how_many(criterion.block, criterion.off_scale), "score")
+    return [f"Off the scale, and counted as unscored: {scores}. See receipt.rows('off scale')."]
 
 
 def _cautions(criterion: Criterion, watching: Bools) -> list[str]:
@@ -340,7 +351,8 @@ def _cautions(criterion: Criterion, watching: Bools) -> list[str]:
     faked = columns.among(criterion.block, "answered_by", "stand-in") & ~watching
     if faked.any():
         names = joined([criterion.judges[j].label for j in np.unique(criterion.judge[faked])])
-        notes.append(f"A stand-in, not a provider, gave {count(faked.sum(), 'score')} of {names}.")
+        scores = count(how_many(criterion.block, faked), "score")
+        notes.append(f"A stand-in, not a provider, gave {scores} of {names}.")
     judges_by_gaps: dict[tuple[str, ...], list[str]] = {}
     for judge in criterion.judges:
         judges_by_gaps.setdefault(judge.gaps, []).append(judge.label)

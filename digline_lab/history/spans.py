@@ -165,6 +165,13 @@ class SpannedHistory(History):
         _refuse_overlap(self.spans, whole.dating[1])
 
     @property
+    def output_count(self) -> int:
+        return self.whole.output_count
+
+    def holding(self, outputs: Ints) -> tuple[History, Ints]:
+        return self.whole.holding(outputs)
+
+    @property
     def periods_ordered(self) -> bool:
         """Spans go by their dates, or by an order that is known."""
         return True

@@ -1,9 +1,14 @@
-"""The columns that readings can be grouped by, each as one small integer per output."""
+"""The columns that readings can be grouped by, each as one small integer per output.
+
+What reads the bulk rows here is a `singledispatch` function: `warehouse/codes.py` has the form
+that it takes where the rows are in an engine.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import singledispatch
 from typing import Any
 
 import numpy as np
@@ -11,6 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from digline_lab import columns
+from digline_lab.columns import Ints
 from digline_lab.errors import ArgumentError, listing
 from digline_lab.history.names import spelled
 from digline_lab.history.readings import UNSCORED, Readings
@@ -25,7 +31,7 @@ LOGGED_PRODUCTS = ("model", "prompt", "provider")  # how other tools' logs tell 
 WEIGHT_CLASS = "weight class"  # outputs of like weight, which a sample can treat as equals
 OWN_PERIOD = "period within the span"
 _KEYS = ("run", "item_id", VARIANT)  # not strata, but outputs can be grouped by them too
-_WEIGHT_STEP = 3  # the weights of one class lie within this factor
+WEIGHT_STEP = 3  # the weights of one class lie within this factor
 _LIGHTEST_CLASS = 0.02  # a class with a smaller share of the traffic joins its neighbour
 
 
@@ -65,6 +71,7 @@ def column(readings: Readings, name: str) -> Column:
     return readings.kept(("column", name), lambda: Column(name, *_coded(readings, name)))
 
 
+@singledispatch
 def has_few_values(readings: Readings, name: str, most: int) -> bool:
     """Whether a column of the outputs has at most this many values."""
     values = readings.outputs[name]
@@ -73,6 +80,7 @@ def has_few_values(readings: Readings, name: str, most: int) -> bool:
     return readings.kept(("distinct", name), lambda: len(values.unique().drop_null())) <= most
 
 
+@singledispatch
 def cluster_codes(readings: Readings, name: str) -> pa.Array | pa.ChunkedArray:
     """Code a column with any number of values; null stays null. Whole numbers keep their order."""
 
@@ -86,6 +94,7 @@ def cluster_codes(readings: Readings, name: str) -> pa.Array | pa.ChunkedArray:
     return readings.kept(("cluster codes", name), code)
 
 
+@singledispatch
 def variants_as_periods(readings: Readings, name: str, period_of: Mapping[int, int]) -> Readings:
     """Return the readings with some variants in place of the periods.
 
@@ -113,15 +122,12 @@ def check_count(name: str, count: int) -> None:
 def _coded(readings: Readings, name: str) -> tuple[Any, list[Any]]:
     outputs, offered = readings.outputs, stratum_columns(readings.outputs)
     if name == WEIGHT_CLASS and readings.weighted:
-        return _weight_classes(readings)
+        return weight_classes(readings)
     name = spelled([*offered, *readings.verdicts, *_KEYS, "period"], name)
     if name in offered or (name in _KEYS and name in outputs.column_names):
-        codes, values = columns.encode(outputs[name])
-        check_count(name, len(values))
-        return _sorted(pa.array(codes, mask=codes < 0), values.to_pylist())
+        return own_column(readings, name)
     if name == "period":
-        labels = [period.label for period in readings.periods]
-        return pc.max_element_wise(readings.routine["period"], 0), labels
+        return period_codes(readings), [period.label for period in readings.periods]
     if name in readings.verdicts:
         return _verdicts(readings.verdicts[name]())
     raise ArgumentError(
@@ -130,13 +136,28 @@ def _coded(readings: Readings, name: str) -> tuple[Any, list[Any]]:
     )
 
 
-def _sorted(codes: pa.Array | pa.ChunkedArray, values: list[Any]) -> tuple[Any, list[Any]]:
-    """Renumber codes by the order of their values. Null and blank become NONE, the last."""
-    values = [NONE if value != value or value == "" else value for value in values]
+@singledispatch
+def own_column(readings: Readings, name: str) -> tuple[Any, list[Any]]:
+    """Return the codes and the values of a column of the outputs."""
+    codes, values = columns.encode(readings.outputs[name])
+    check_count(name, len(values))
+    ranks, ordered = ranked(values.to_pylist())
+    codes = pa.array(codes, mask=codes < 0)
+    return pc.take(pa.array(ranks), codes).fill_null(len(ordered) - 1), ordered
+
+
+@singledispatch
+def period_codes(readings: Readings) -> Any:
+    return pc.max_element_wise(readings.routine["period"], 0)
+
+
+def ranked(values: list[Any]) -> tuple[Ints, list[Any]]:
+    """Return each value's place in order, and that order. A blank becomes NONE, the last."""
+    values = [NONE if value != value or value in ("", None) else value for value in values]
     ordered = sorted({*values, NONE}, key=_order)
     rank = {value: place for place, value in enumerate(ordered)}
     ranks = np.array([rank[value] for value in values], np.min_scalar_type(-len(ordered) - 1))
-    return pc.take(pa.array(ranks), codes).fill_null(rank[NONE]), ordered
+    return ranks, ordered
 
 
 def _order(value: Any) -> tuple[bool, Any]:
@@ -147,23 +168,36 @@ def _verdicts(other: Readings) -> tuple[Any, list[Any]]:
     words = {"pass rate": ["fail", "pass"], "rate": ["no", "yes"]}.get(other.measure)
     if words is None or any(judge.scale != (0, 1) for judge in other.judges):
         raise ArgumentError(f"{other.criterion!r} is a graded criterion; a stratum is pass/fail.")
+    return verdict_codes(other), [*words, NONE]
+
+
+@singledispatch
+def verdict_codes(other: Readings) -> Any:
+    """Code each output's routine verdict as 0 or 1, or as 2 where it has none."""
     routine = other.routine
     scored = pc.and_(pc.greater_equal(routine["period"], 0), pc.greater(routine["band"], UNSCORED))
     verdict = pc.greater(routine["value"], 0.5).cast(pa.int8())
-    return _sorted(pc.if_else(scored, verdict, None), words)
+    return pc.if_else(scored, verdict, pa.scalar(2, pa.int8()))
 
 
-def _weight_classes(readings: Readings) -> tuple[Any, list[Any]]:
+@singledispatch
+def weight_classes(readings: Readings) -> tuple[Any, list[Any]]:
     """Class the outputs by their weight over their period's mean weight."""
     period, weight = (readings.routine[name].to_numpy() for name in ("period", "weight"))
     used = period >= 0
     mean = np.bincount(period[used], weight[used]) / np.maximum(np.bincount(period[used]), 1)
     relative = weight[used] / mean[period[used]]
-    step = np.round(np.log(relative) / np.log(_WEIGHT_STEP)).astype(int)
+    step = np.round(np.log(relative) / np.log(WEIGHT_STEP)).astype(int)
     step -= step.min()
-    share = np.bincount(step, relative) / relative.sum()
-    kept = np.flatnonzero(share >= min(_LIGHTEST_CLASS, share.max()))
-    nearest = np.abs(np.arange(len(share))[:, None] - kept).argmin(axis=1)
+    nearest, labels = classes_of_steps(np.bincount(step, relative))
     codes = np.zeros(len(period), np.int8)
     codes[used] = nearest[step]
-    return pa.array(codes), [f"weight class {i}" for i in range(1, len(kept) + 1)]
+    return pa.array(codes), labels
+
+
+def classes_of_steps(traffic: np.ndarray) -> tuple[Ints, list[str]]:
+    """Return the class of each step of weight, given its traffic, and the classes' names."""
+    share = traffic / traffic.sum()
+    kept = np.flatnonzero(share >= min(_LIGHTEST_CLASS, share.max()))
+    nearest = np.abs(np.arange(len(share))[:, None] - kept).argmin(axis=1)
+    return nearest, [f"weight class {i}" for i in range(1, len(kept) + 1)]

@@ -99,7 +99,7 @@ def _read_again(sources: Mapping[str, Source], places: pa.Table, take: Take) -> 
     codes, names = columns.codes(places, "source")
     for code in np.unique(codes[codes >= 0]):
         source = sources[names[code]]
-        if source.location is not None or source.text is not None:
+        if source.location is not None or source.text is not None or source.query:
             _read_source(source, places, np.flatnonzero(codes == code), take)
 
 

@@ -84,12 +84,13 @@ def cases_of(
     `MissingTexts` is raised after the last case, so exhaust the iterator before paying for any
     call. With a judge, the outputs must also have equal numbers of recorded samples.
     """
+    history, output_ids = history.holding(np.asarray(output_ids, int))
     strata = _strata_read_by(judge, history) if judge else []
     root = None if ref_root is None else Path(ref_root).expanduser()
     faults, sample_counts = _Tally(), _Tally()
     bad_references = 0
     any_recorded = False
-    for row, samples in _answers(history, np.asarray(output_ids, int), strata, root):
+    for row, samples in _answers(history, output_ids, strata, root):
         item = repr(row["item_id"])
         any_recorded |= samples is not _Absent.NOT_RECORDED
         if isinstance(samples, UnusableReference):

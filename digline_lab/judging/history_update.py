@@ -50,7 +50,7 @@ def with_verdicts(
         return history
     current = _excluding(history.tables, outdated)
     merged = merge.merge([current, *parts], calendar, adding=True, preferred=requested)
-    return identity.joined(History(merged.tables, history.settings))
+    return identity.joined(history.replaced(merged.tables))
 
 
 def _excluding(tables: Tables, outdated: Collection[Place]) -> Tables:

@@ -20,7 +20,7 @@ from digline_lab.history import History, lookup
 from digline_lab.history.criteria import Criterion
 from digline_lab.history.identity import KEYS
 from digline_lab.readers import digline
-from digline_lab.schema import DEFAULT_CRITERION
+from digline_lab.schema import DEFAULT_CRITERION, GROUP
 
 
 @dataclass(frozen=True)
@@ -60,11 +60,29 @@ def criterion_of(history: History, name: str | None) -> Criterion:
     return history.criterion(name)
 
 
+def holding(history: History, on: Any) -> tuple[History, Any]:
+    """Fetch what ``on=`` names of a connected history. Returns both, as `request` takes them."""
+    if on is None:
+        return history.holding_all(), None
+    if GROUP not in history.tables.outputs.column_names:
+        return history, on
+    if isinstance(on, History):
+        on = on.holding_all()
+        return history.holding_named(_keys_of(on)), on
+    if _is_table(on):
+        is_empty = not isinstance(on, str | os.PathLike) and not len(on)
+        tz = history.settings.calendar.tz
+        return history if is_empty else history.holding_named(lookup.keys_table(on, tz)), on
+    ids = _item_ids(on)
+    return history.holding_named(pa.table({"item_id": ids})), ids
+
+
 def request(history: History, criterion: Criterion, on: Any, *, calibrating: bool) -> Request:
     """Resolve ``on=``. With `calibrating`, calibration cases that have text come along."""
     outputs = history.tables.outputs
     not_traffic = columns.among(criterion.block, "purpose", "canary", "calibration", "excluded")
     wanted = _marked(len(outputs), criterion.output[~not_traffic])
+    wanted &= ~columns.present(outputs, GROUP)
     designs: dict[int, str] = {}
     if isinstance(on, History):
         wanted &= _marked(len(outputs), _shared_with(history, on))
@@ -89,11 +107,15 @@ def _is_table(on: Any) -> bool:
 
 def _shared_with(history: History, part: History) -> Ints:
     """Find the outputs of a filtered history in the whole one."""
+    return lookup.locate(history.tables, _keys_of(part), part.settings.calendar)
+
+
+def _keys_of(part: History) -> pa.Table:
     outputs = part.tables.outputs
     keys = outputs.select([name for name in ("item_id", *KEYS) if name in outputs.column_names])
     if "period" not in keys.column_names and "produced_at" not in keys.column_names:
         keys = columns.put(keys, "period", columns.labels(part.dating[0], part.periods))
-    return lookup.locate(history.tables, keys, part.settings.calendar)
+    return columns.keep(keys, ~columns.present(outputs, GROUP))
 
 
 def _calibration_bands(outputs: pa.Table, criterion: Criterion) -> dict[int, tuple[float, float]]:
@@ -127,13 +149,17 @@ def _listed(history: History, on: Any) -> tuple[Ints, dict[int, str]]:
     return named, {int(o): designs[c] for o, c in zip(named, code, strict=True) if c >= 0}
 
 
-def _with_ids(ids: pa.ChunkedArray, on: Any) -> Bools:
-    """Mark every output of the given items."""
+def _item_ids(on: Any) -> pa.Array:
     given = list(on) if isinstance(on, Iterable) and not isinstance(on, str) else [on]
     given = [item.as_py() if isinstance(item, pa.Scalar) else item for item in given]
     if not all(isinstance(i, str | int | np.integer) and not isinstance(i, bool) for i in given):
         raise ArgumentError("on is a drawn set, a table with item_id, item ids or a History.")
-    asked = pa.array(map(str, given), pa.string())
+    return pa.array(map(str, given), pa.string())
+
+
+def _with_ids(ids: pa.ChunkedArray, on: Any) -> Bools:
+    """Mark every output of the given items."""
+    asked = _item_ids(on)
     if unknown := asked.filter(pc.invert(pc.is_in(asked, ids))).to_pylist():
         raise ArgumentError(f"The history has no output for the item_id {listing(unknown, 5)}.")
     return pc.is_in(ids, asked).to_numpy()

@@ -117,6 +117,8 @@ def rescore(
         raise ArgumentError(f"rescore takes a History first; got {type(history).__name__}.")
     judge_samples = whole_number("judge_samples", judge_samples, 1)
     goal = _goal(on=on, n=n, width=width, by=by, seed=seed)
+    if goal is None:
+        history, on = requested_outputs.holding(history, on)
     scores = requested_outputs.criterion_of(history, criterion)
     calibrating = on is None or judge_samples > 1
     request = requested_outputs.request(history, scores, on, calibrating=calibrating)
@@ -311,6 +313,7 @@ def _plan_next_wave(job: Job, waves: Waves, history: History, *, keep: bool) -> 
     drawn = waves.draw_next(history, keep=keep)
     if drawn is None:
         return False
+    job.history, drawn = requested_outputs.holding(job.history, drawn)
     criterion = job.history.criterion(job.terms.criterion)
     calibrating = job.terms.judge_samples > 1
     try:

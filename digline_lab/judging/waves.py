@@ -24,6 +24,7 @@ from digline_lab.analyses.rescore_set import rescore_set
 from digline_lab.errors import ArgumentError, NotComparableError
 from digline_lab.fingerprints import digest
 from digline_lab.history import History
+from digline_lab.history.row_counts import stands_for
 from digline_lab.history.strata import By, names_of
 from digline_lab.judging.judge_identity import Identity, rows_by
 
@@ -207,4 +208,4 @@ def _population(history: History, criterion_name: str, fingerprint: str) -> int:
     for key in ("item_id", "tenant", "suite", "run", "variant"):
         if key in outputs.column_names:
             digests = hashing.scramble(digests + hashing.hashes(outputs[key]))
-    return int(digests[in_population].sum())
+    return int((digests * stands_for(outputs).astype(np.uint64))[in_population].sum())

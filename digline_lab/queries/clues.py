@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from digline_lab.columns import Floats, Ints
+from digline_lab.columns import Bools, Floats, Ints
 from digline_lab.history.strata import Column
 from digline_lab.queries.cube import Cube
 from digline_lab.queries.relations import Rows, run
@@ -48,11 +48,15 @@ class CluedPairs:
     clues: Floats
 
 
-def clued_pairs(cube: Cube, old: int, new: int, clues: Clues) -> CluedPairs:
-    """Fetch the pairs with their clues. The query returns one row per re-scored output."""
+def clued_pairs(cube: Cube, old: int, new: int, clues: Clues, homes: Bools) -> CluedPairs:
+    """Fetch the pairs of the periods of some `homes`, with their clues.
+
+    The query returns one row per re-scored output.
+    """
     columns = f"{_CELL}, routine_value, value, weight, item"
     sql = f"select {columns}, {{names}} from clued order by output"
-    source = "rescores where judge = $new and band >= 0 and"
+    periods = ", ".join(map(str, np.unique(cube.traffic.period[homes])))
+    source = f"rescores where judge = $new and band >= 0 and period in ({periods}) and"
     rows = _over_clues(cube, old, new, clues, source=source, sql=sql)
     return CluedPairs(
         home=cube.find_home(rows),

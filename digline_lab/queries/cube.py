@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, singledispatch
 from typing import Any, SupportsIndex
 
 import numpy as np
@@ -202,10 +202,11 @@ class Cube:
 
 def cube(readings: Readings, names: tuple[str, ...] = ()) -> Cube:
     """Reduce the readings to cells, with strata from the named columns. The result is kept."""
-    return readings.kept(("cube", names), lambda: _reduce(readings, names))
+    return readings.kept(("cube", names), lambda: reduce_to_cells(readings, names))
 
 
-def _reduce(readings: Readings, names: tuple[str, ...]) -> Cube:
+@singledispatch
+def reduce_to_cells(readings: Readings, names: tuple[str, ...]) -> Cube:
     columns = tuple(column(readings, name) for name in names)
     if math.prod(len(one.values) for one in columns) > 2**62:
         check_count(" and ".join(names), MOST_STRATA + 1)

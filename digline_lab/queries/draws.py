@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import singledispatch
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -222,12 +224,14 @@ def fetch_readings(
     return rows | {"stratum": strata.index(rows["stratum"])} if strata else rows
 
 
+@singledispatch
 def fetch_outputs(readings: Readings, outputs: Ints, names: Sequence[str]) -> pa.Table:
     """Fetch those of the named columns that the history has, for a few outputs in their order."""
     held = [name for name in dict.fromkeys(names) if name in readings.outputs.column_names]
     return columns.plain(columns.take(readings.outputs.select(held), outputs))
 
 
+@singledispatch
 def needs_time_or_text(readings: Readings, outputs: Ints) -> bool:
     """Whether only its time or its text tells any of a few outputs from another of its item."""
     item = readings.outputs[ITEM].to_numpy()
@@ -281,7 +285,7 @@ def _over_candidates(
         conditions.append("not has_date")
     if among.readable is not None:
         conditions.append("readable" if among.readable else "not readable")
-    per_output = dict(readings.kept("legibility", lambda: _flags(readings.outputs)))
+    per_output = dict(readings.kept("legibility", lambda: legibility(readings)))
     if seed is not None:
         per_output["lot"] = readings.lots(seed)
     return run(
@@ -294,11 +298,13 @@ def _over_candidates(
     )
 
 
-def _flags(outputs: pa.Table) -> dict[str, pa.Array]:
+@singledispatch
+def legibility(readings: Readings) -> dict[str, Any]:
     """Mark the outputs whose text is recorded, and those that have a date of their own.
 
     A row that only states a period may have been scored at any time.
     """
+    outputs = readings.outputs
     produced, scored, period, reference = (
         columns.present(outputs, name)
         for name in ("produced_at", "scored_at", "period", "output_ref")

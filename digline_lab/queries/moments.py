@@ -232,15 +232,18 @@ def _sum(contrasts: Sequence[Contrast], unit: str, cluster: str | None = None) -
         if scores is not None
     ]
     terms = {name: np.concatenate([side[name] for side in sides]) for name in sides[0]}
+    own_unit = "true" if unit == "item" else "cluster is null"
     rows = run(
         cube.readings,
         f""",
         weighted as (
-            select contrast, is_after, {_UNITS[unit]}, weight * share as share, spread,
+            select contrast, is_after, {_UNITS[unit]}, spread,
+                weight * share * case when {own_unit} then 1 else cell_outputs end as share,
+                case when {own_unit} then cell_outputs else 1 end as copies,
                 deviation + slope * coalesce(value, 0) as deviation
             from readings join terms using ({", ".join(GRAIN)})
         ), units as (
-            select contrast,
+            select contrast, max(copies) as copies,
                 sum((1 - is_after) * share) as before_share,
                 sum(is_after * share) as after_share,
                 sum((1 - is_after) * share * deviation) as before_influence,
@@ -252,13 +255,13 @@ def _sum(contrasts: Sequence[Contrast], unit: str, cluster: str | None = None) -
         ), influences as (
             select *, {_INFLUENCE[unit]} as influence from units
         )
-        select contrast, count(*) as units,
-            sum(influence * influence) as second,
-            sum(influence * influence * influence) as third,
-            sum(before_share * before_share) as before,
-            sum(after_share * after_share) as after,
-            sum(before_share * after_share) as shared,
-            sum(before_spread * before_spread + after_spread * after_spread) as hidden
+        select contrast, cast(sum(copies) as bigint) as units,
+            sum(copies * influence * influence) as second,
+            sum(copies * influence * influence * influence) as third,
+            sum(copies * before_share * before_share) as before,
+            sum(copies * after_share * after_share) as after,
+            sum(copies * before_share * after_share) as shared,
+            sum(copies * (before_spread * before_spread + after_spread * after_spread)) as hidden
         from influences
         group by contrast
         """,
@@ -266,6 +269,7 @@ def _sum(contrasts: Sequence[Contrast], unit: str, cluster: str | None = None) -
         cluster=cluster,
         tables={"terms": terms},
         numbered=not cube.readings.items_recur,
+        by_cell=True,
     )
     sums = [Sums()] * len(contrasts)
     for row, number in enumerate(rows.pop("contrast")):

@@ -39,7 +39,7 @@ def without_judges(history: History, criterion: Criterion, dropped: Bools) -> Hi
     if key not in kept:
         block = columns.keep(criterion.block, ~dropped[criterion.judge])
         scores = {**history.tables.scores, criterion.name: block}
-        kept[key] = History(replace(history.tables, scores=scores), history.settings)
+        kept[key] = history.replaced(replace(history.tables, scores=scores))
     return kept[key]
 
 

@@ -16,7 +16,9 @@ rescorers, design, declared        as in `Readings`
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import singledispatch
 from typing import Any
 
 import numpy as np
@@ -59,6 +61,7 @@ def run(
     per_output: Mapping[str, Any] | None = None,
     tables: Mapping[str, Mapping[str, Any]] | None = None,
     numbered: bool = False,
+    by_cell: bool = False,
     **values: float,
 ) -> Rows:
     """Run a query, and return its columns. A null number comes back as NaN.
@@ -75,6 +78,9 @@ def run(
         Small tables to join, each as its columns.
     numbered
         Whether the query needs ``routine.output``, which costs four bytes a row.
+    by_cell
+        Whether the query takes a row to stand for ``cell_outputs`` outputs that are alike. That is
+        1, unless a connected history answers from its cells.
     **values
         Numbers to bind to ``$name``.
     """
@@ -84,21 +90,48 @@ def run(
         coded["cluster_code"] = readings.routine[SHARED_CALL]
     elif cluster in readings.outputs.column_names:
         coded["cluster_code"] = cluster_codes(readings, str(cluster))
-    routine, rescores = _tables(readings, further | coded, numbered=numbered)
-    routine_columns, rescore_columns = (
-        ", ".join([*_output_columns(readings, table, strata, cluster), *further])
-        for table in (routine, rescores)
-    )
+    held = {*readings.routine.column_names, *coded} - {"item"}
+    held |= {"item"} if readings.items_recur else set()
     kept = "period >= 0"
     if readings.window:
         kept += ' and "at" between $window_start and $window_end'
         values |= {"window_start": readings.window[0], "window_end": readings.window[1]}
-    relations = _RELATIONS.format(
-        routine=routine_columns, rescores=rescore_columns, kept=kept, no_design=NO_DESIGN
-    )
+
+    def relations(count: str = "1") -> str:
+        cell_outputs = f"{count} as cell_outputs"
+        routine, rescores = (
+            ", ".join([*_output_columns(readings, names, strata, cluster), *further, cell_outputs])
+            for names in (held | {"output"} if numbered else held, held | {"output"})
+        )
+        return _RELATIONS.format(routine=routine, rescores=rescores, kept=kept, no_design=NO_DESIGN)
+
     small = {name: pa.table(dict(table)) for name, table in (tables or {}).items()}
-    bulk = {"routine_rows": routine, "rescore_rows": rescores}
-    return engine.reduce(relations + sql, values, bulk | small)
+    return execute(
+        readings, Query(relations, sql, further | coded, small, values, numbered, by_cell)
+    )
+
+
+@dataclass(frozen=True)
+class Query:
+    """A query whose `relations` read ``routine_rows`` and ``rescore_rows``: the two tables of the
+    readings, each with the columns of `per_output`. `relations` takes the SQL of
+    ``cell_outputs``."""
+
+    relations: Callable[..., str]
+    sql: str
+    per_output: Mapping[str, Any]
+    tables: Mapping[str, pa.Table]
+    values: Mapping[str, float]
+    numbered: bool
+    by_cell: bool
+
+
+@singledispatch
+def execute(readings: Readings, query: Query) -> Rows:
+    """Run a query where the readings are: here, or as `warehouse/` has it, in their engine."""
+    routine, rescores = _tables(readings, query.per_output, numbered=query.numbered)
+    tables = {"routine_rows": routine, "rescore_rows": rescores, **query.tables}
+    return engine.reduce(query.relations() + query.sql, query.values, tables)
 
 
 def _tables(
@@ -128,13 +161,13 @@ def _at_outputs(values: Any, rescores: pa.Table) -> Any:
 
 
 def _output_columns(
-    readings: Readings, table: pa.Table, strata: Sequence[Column], cluster: str | None
+    readings: Readings, held: set[str], strata: Sequence[Column], cluster: str | None
 ) -> list[str]:
     """Write the columns that describe an output, with defaults for those that the history lacks."""
-    held, nothing = table.column_names, "cast(null as bigint)"
+    nothing = "cast(null as bigint)"
     output = "output" if "output" in held else nothing
     at = '"at"' if "at" in held else nothing
-    day = f"cast(floor(({at} + {_utc_offset(readings)}) / {DAY}e0) as integer)"
+    day = day_of(readings, at)
     stratum = "0"
     for i, column in enumerate(strata):
         stratum = f"cast({stratum} as bigint) * {len(column.values)} + code_{i}" if i else "code_0"
@@ -154,6 +187,11 @@ def _output_columns(
     }
     named = [f"{expression} as {name}" for name, expression in expressions.items()]
     return ["period", "routine_judge", "routine_band", "rescorers", *named]
+
+
+def day_of(readings: Readings, instant: str) -> str:
+    """Write the column ``day`` for an instant."""
+    return f"cast(floor(({instant} + {_utc_offset(readings)}) / {DAY}e0) as integer)"
 
 
 def _utc_offset(readings: Readings) -> int:

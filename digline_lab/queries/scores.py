@@ -10,8 +10,10 @@ import pyarrow as pa
 
 from digline_lab import columns
 from digline_lab.columns import Bools, Floats, Ints
+from digline_lab.errors import ArgumentError
 from digline_lab.history.criteria import Criterion
 from digline_lab.history.readings import Readings
+from digline_lab.schema import GROUP
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ def fetch_scores(
 
 def fetch_first_score(criterion: Criterion, judge: int) -> ScoreRows:
     """Fetch the first row by a judge."""
-    return fetch_rows(criterion, np.argmax(criterion.judge == judge, keepdims=True))
+    return _fetched(criterion, np.argmax(criterion.judge == judge, keepdims=True))
 
 
 def fetch_latest_score(
@@ -65,11 +67,22 @@ def fetch_latest_score(
     scored = rows[~criterion.secondary[rows] & ~np.isnan(criterion.numbers[rows])]
     rows = scored if len(scored) else rows
     latest = columns.times(criterion.block, "scored_at")[rows].argmax()
-    return fetch_rows(criterion, rows[[latest]])
+    return _fetched(criterion, rows[[latest]])
 
 
 def fetch_rows(criterion: Criterion, rows: Ints) -> ScoreRows:
     """Fetch some rows by their places."""
+    fetched = _fetched(criterion, rows)
+    if columns.present(fetched.table, GROUP).any():
+        raise ArgumentError(
+            f"This needs single scores of {criterion.name!r}, and they stay in the engine. Give "
+            "people's labels the purpose 'review', or pass the rows that matter to load()."
+        )
+    return fetched
+
+
+def _fetched(criterion: Criterion, rows: Ints) -> ScoreRows:
+    """Fetch rows of which some may only be examples of an engine's."""
     return ScoreRows(
         rows=rows,
         table=columns.take(criterion.block, rows),

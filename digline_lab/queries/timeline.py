@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from functools import singledispatch
+from typing import Any
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -64,6 +67,10 @@ def shared_items(readings: Readings, first: int, last: int) -> tuple[int, int, i
 def share_also_in(readings: Readings, other: Readings) -> float:
     """Return the share of one criterion's outputs that another criterion of the suite has too."""
     sql = "select avg(case when other_period >= 0 then 1e0 else 0e0 end) as share from routine"
-    return float(
-        run(readings, sql, per_output={"other_period": other.routine["period"]})["share"][0]
-    )
+    return float(run(readings, sql, per_output={"other_period": period_on(other)})["share"][0])
+
+
+@singledispatch
+def period_on(other: Readings) -> Any:
+    """Return each output's period among those of another criterion; -1 where that lacks it."""
+    return other.routine["period"]

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import singledispatch
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -33,9 +35,14 @@ class Window:
     @property
     def condition(self) -> str:
         """The same in SQL, for the outputs that have a score."""
+        return f"band >= 0 and {self.extent}"
+
+    @property
+    def extent(self) -> str:
+        """The same in SQL, with or without a score."""
         periods = ", ".join(str(int(period)) for period in (-1, *self.periods))
         spans = [f"dated_at between {int(start)} and {int(end)}" for start, end in self.spans]
-        return f"band >= 0 and period in ({periods}) and ({' or '.join(spans) or 'true'})"
+        return f"period in ({periods}) and ({' or '.join(spans) or 'true'})"
 
 
 def window_cells(readings: Readings, window: Window, strata: Strata) -> Rows:
@@ -90,11 +97,17 @@ def counts_by_date(readings: Readings, window: Window, dates: Ints) -> Rows:
 
 def cells_of_windows(readings: Readings, windows: Sequence[Window]) -> tuple[Cube, list[Ints]]:
     """Reduce a few windows, which may overlap, to one cube. Also returns each one's cells."""
+    groups = [Period(str(group)) for group in range(2 ** len(windows) - 1)]
+    cells = cube(readings.regrouped(window_codes(readings, windows), groups))
+    members = [((cells.period + 1) >> bit) % 2 == 1 for bit in range(len(windows))]
+    return cells, [np.flatnonzero(cells.routine & member) for member in members]
+
+
+@singledispatch
+def window_codes(readings: Readings, windows: Sequence[Window]) -> Any:
+    """Code the windows that each output lies in; -1 is none."""
     period, dated_at = readings.routine["period"].to_numpy(), columns.times(readings.routine, "at")
     membership = np.zeros(len(period), np.int8)  # one bit for each window
     for bit, window in enumerate(windows):
         membership[window.holds(period, dated_at)] += 1 << bit
-    groups = [Period(str(group)) for group in range(2 ** len(windows) - 1)]
-    cells = cube(readings.regrouped(pa.array(membership - 1), groups))
-    members = [((cells.period + 1) >> bit) % 2 == 1 for bit in range(len(windows))]
-    return cells, [np.flatnonzero(cells.routine & member) for member in members]
+    return pa.array(membership - 1)

@@ -35,6 +35,7 @@ __all__ = [
     "PROVENANCE",
     "WEIGHT_KEYS",
     "check_mapping",
+    "checked",
     "digests",
     "fetch_each",
     "header_key",
@@ -54,7 +55,7 @@ def read(sources: Sequence[Any], options: ReadOptions) -> list[Tables]:
     Raises one `ReadError` that lists every bad file.
     """
     with LocalCopies() as copies:
-        return Dispatcher(_checked(options), copies).read(sources)
+        return Dispatcher(checked(options), copies).read(sources)
 
 
 def is_from_tool(tables: Tables) -> bool:
@@ -78,6 +79,8 @@ def fetch_each(source: Source, rows: Sequence[int], take: TakeRow) -> None:
         for row, fields in zip(rows, fetched, strict=True):
             take(row, fields)
 
+    if source.query:
+        return take_all(source.query(rows))
     if source.format in TOOLS:
         return take_all(_fetch_from_tool(source, rows))
     is_export = source.format in exports.PLATFORMS
@@ -120,7 +123,7 @@ def read_table(source: Any, options: ReadOptions) -> pa.Table:
     The columns that identify an output are read as `read` reads them, and ``case_id`` stands
     for ``item_id``. Text is dropped.
     """
-    options = _checked(options)
+    options = checked(options)
     if frames.is_table(source):
         part = Part(File("The table", ""), table_reader.MEMORY, rows=source)
         return table_reader.read_plain(part, options)
@@ -138,7 +141,7 @@ def read_table(source: Any, options: ReadOptions) -> pa.Table:
             return table_reader.read_plain(parts_of(whole, options, copies)[0], options)
 
 
-def _checked(options: ReadOptions) -> ReadOptions:
+def checked(options: ReadOptions) -> ReadOptions:
     """Return the options with the judge's name tidied. Refuse those of the wrong shape."""
     column_roles.check_mapping(options.columns)
     try:

@@ -153,7 +153,9 @@ def _result(history: History, rows: list[Row], *, drawn: int | None, notes: list
             "An output without a label counts as neither pass nor fail. If raters left out the "
             "hard ones, the rest are no fair sample."
         )
-    outputs = lookup.locate(history.tables, lookup.keys_table(table), history.settings.calendar)
+    keys = lookup.keys_table(table)
+    history = history.holding_named(keys)
+    outputs = lookup.locate(history.tables, keys, history.settings.calendar)
     seen = len(set(outputs))
     share = f"{seen:,} of {count(drawn, 'output')}" if drawn else count(seen, "output")
     finding = (
@@ -194,7 +196,7 @@ def _without_replaced(history: History, rows: list[Row], outputs: Ints) -> Histo
         by_rater = columns.among(block, "judge", rater) & columns.among(block, "round", round)
         replaced = by_rater & np.isin(block["output_id"].to_numpy(), output_ids)
         scores[criterion] = columns.keep(block, ~replaced)
-    return History(replace(history.tables, scores=scores), history.settings)
+    return history.replaced(replace(history.tables, scores=scores))
 
 
 def _read_sheet(

@@ -26,7 +26,6 @@ from digline_lab.history.strata import By, names_of
 from digline_lab.judging.cases import Case
 from digline_lab.judging.judgements import TIES
 from digline_lab.judging.text_sample import require_text, texts_of
-from digline_lab.queries.draws import fetch_outputs
 from digline_lab.queries.scores import fetch_latest_score
 from digline_lab.results import Result, count
 from digline_lab.reviewing import blank_sheets
@@ -307,7 +306,7 @@ class _Blinding:
         The first `fresh` outputs are the recent ones, and the rest are labelled again.
         """
         rows, entries = {}, {}
-        for i, (case, row) in enumerate(self._rows(outputs)):
+        for i, (case, row) in enumerate(self._rows(self.scope.history, outputs)):
             code = "".join(_LETTERS[int(d, 16)] for d in digest({self.round: case.fields})[:10])
             fields = case.fields | ({"design": design} if design and i < fresh else {})
             is_answer_b = bool(self.contest and int(digest({code: case.fields}), 16) % 2)
@@ -325,27 +324,29 @@ class _Blinding:
         names = dict.fromkeys(name for fields in named for name in fields)
         keys = pa.table({name: [fields.get(name) for fields in named] for name in names})
         another_round = f"Load the data that {key.round!r} began with, or name another round."
+        keys = lookup.keys_table(keys)
+        history = history.holding_named(keys)
         try:
-            outputs = lookup.locate(history.tables, lookup.keys_table(keys), self.scope.calendar)
+            outputs = lookup.locate(history.tables, keys, self.scope.calendar)
         except ArgumentError as error:
             raise ArgumentError(f"{error} {another_round}") from None
         rows = []
         for (code, entry), (case, row) in zip(
-            key.entries.items(), self._rows(outputs), strict=True
+            key.entries.items(), self._rows(history, outputs), strict=True
         ):
             rows.append(self._as_shown(code, case, row, entry.is_answer_b))
             if text_mark(rows[-1]["output"]) != entry.text:
                 raise ArgumentError(f"The text of a sampled output has changed. {another_round}")
         return pd.DataFrame(rows)
 
-    def _rows(self, outputs: Ints) -> Iterator[tuple[Case, dict[str, str]]]:
+    def _rows(self, history: History, outputs: Ints) -> Iterator[tuple[Case, dict[str, str]]]:
         """Yield each output's case, and its shown strata and text."""
-        history = self.scope.history
         offered = [name for name in history.stratum_columns if name not in blank_sheets.OURS]
         hidden = [name for name in self.show if name not in offered]
         if hidden:
             raise ArgumentError(f"show takes strata ({listing(offered)}), not {listing(hidden)}.")
-        strata = fetch_outputs(self.scope.readings, outputs, self.show).to_pydict()
+        history, outputs = history.holding(outputs)
+        strata = columns.take(history.tables.outputs.select(self.show), outputs).to_pydict()
         for i, case in enumerate(texts_of(history, outputs, self.ref_root)):
             shown = {name: "" if row[i] is None else str(row[i]) for name, row in strata.items()}
             yield case, shown | _text(case)

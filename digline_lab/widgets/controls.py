@@ -69,7 +69,7 @@ class Choice:
                 for suite in suites
             ]
         histories = [call.result for _, call in options]
-        merits = [(criterion in each.criteria, len(each.tables.outputs)) for each in histories]
+        merits = [(criterion in each.criteria, each.output_count) for each in histories]
         self.suite.offer(options, merits.index(max(merits)))
         self.suite.show(len(suites) > 1)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -23,6 +23,7 @@ from digline_lab.readers.tables import (
 )
 from digline_lab.readers.tables.batches import NUMBERS, TIMES, Batch
 from digline_lab.readers.tables.column_roles import remedy
+from digline_lab.readers.tables.flag_names import flag_of
 from digline_lab.readers.tables.raw_batches import Fault
 from digline_lab.readers.tables.row_judges import plain_judge, take_judges
 from digline_lab.readers.tables.score_values import MEANING, Form, Scores, read_scores
@@ -111,7 +112,7 @@ def normalise(batches: Sequence[Batch], locate: Locate, options: ReadOptions) ->
     of_outputs = [name for name in (*OUTPUT_COLUMNS, ITEM_HASH) if name != "weight"]
     outputs = present.select([name for name in of_outputs if name in present.column_names])
     for name, column in table.strata.items():
-        free = _free(name, outputs.column_names)
+        free = free_name(name, outputs.column_names)
         if free != name:
             table.notes.append(
                 f"the column {name!r} is the stratum {free!r}, as its name is taken."
@@ -193,7 +194,8 @@ def _hints(table: _Table, options: ReadOptions) -> Iterator[str]:
                 break
 
 
-def _free(name: str, taken: list[str]) -> str:
+def free_name(name: str, taken: list[str]) -> str:
+    """Return what a stratum is called, where its own name may be ours or taken."""
     reserved = {other.lower() for other in (*OUTPUT_COLUMNS, "output_id", *taken)}
     while name.lower() in reserved:
         name += "_"
@@ -375,6 +377,14 @@ def _take_scores(table: _Table, options: ReadOptions) -> score_tables.Given:
 def _constant_date(rows: pa.ChunkedArray, options: ReadOptions) -> pa.ChunkedArray:
     instant = dates.instants_or_zero([options.date], options)[0]
     return pa.chunked_array([pa.array(np.full(len(rows), instant), TIME)])
+
+
+def bears_on_scores(name: str, criteria: Iterable[str], options: ReadOptions) -> bool:
+    """Whether a further column can change how the scores beside it are read."""
+    if not options.columns.get(name, True):
+        return False
+    is_direction = column_roles.header_key(name) in _DIRECTIONS
+    return bool(flag_of(name, criteria)) or is_direction or remedies.may_name_judge(name, options)
 
 
 def _directions(table: _Table) -> dict[str, bool]:

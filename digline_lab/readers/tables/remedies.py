@@ -94,6 +94,11 @@ def _judge_names(columns: Mapping[str, Any]) -> str:
     return f"{_JUDGE}|{_EITHER}" + ("|identifier" if is_phoenixs else "")
 
 
+def may_name_judge(name: str, options: ReadOptions) -> bool:
+    """Whether a column may tell judges apart, although ``judge=`` names one for all rows."""
+    return options.judge is not None and bool(re.fullmatch(_judge_names({}), header_key(name)))
+
+
 def _is_open(role: str, name: str, roles: Mapping[str, Any], options: ReadOptions) -> bool:
     return role not in roles and role not in options.columns and name not in options.columns
 

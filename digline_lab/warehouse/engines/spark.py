@@ -1,0 +1,58 @@
+"""Spark 4, through a SparkSession."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from typing import Any, ClassVar
+
+import pyarrow as pa
+
+from digline_lab.errors import ArgumentError
+from digline_lab.warehouse.engines.base import Engine
+
+
+class Spark(Engine):
+    name = "Spark"
+    dialect = "spark"
+    quote = "`"
+    functions: ClassVar = {
+        "md5_bits": "cast(conv(substr(md5({0}), 1, 15), 16, 10) as bigint)",
+        "instant_micros": "unix_micros({0})",
+        "clock_micros": (
+            "(cast(unix_date(cast({0} as date)) as bigint) * 86400 + hour({0}) * 3600"
+            " + minute({0}) * 60) * 1000000 + cast(extract(second from {0}) * 1000000 as bigint)"
+        ),
+        "date_micros": "cast(unix_date({0}) as bigint) * 86400000000",
+    }
+
+    def __init__(self, session: Any) -> None:
+        super().__init__()
+        if int(session.version.partition(".")[0]) < 4:
+            raise ArgumentError(f"connect() needs Spark 4 or later; this is {session.version}.")
+        self._session = session
+        self._tag = f"digline_lab_{uuid.uuid4().hex}"
+
+    def marker(self, name: str) -> str:
+        return f":{name}"
+
+    def _schema(self, sql: str) -> pa.Schema:
+        return self._session.sql(f"{sql} limit 0").toArrow().schema
+
+    def _rows(
+        self, sql: Callable[[Mapping[str, str]], str], tables: Mapping[str, pa.Table], values: dict
+    ) -> pa.Table:
+        session = self._session
+        views = {name: f"digline_lab_{uuid.uuid4().hex}" for name in tables}
+        with ExitStack() as stack:
+            session.addTag(self._tag)  # for this thread's jobs alone
+            stack.callback(session.removeTag, self._tag)
+            for name, view in views.items():
+                session.createDataFrame(tables[name]).createOrReplaceTempView(view)
+                stack.callback(session.catalog.dropTempView, view)
+            query = sql({name: f"select * from {view}" for name, view in views.items()})
+            return session.sql(query, args=values).toArrow()
+
+    def _cancel(self) -> None:
+        self._session.interruptTag(self._tag)
