@@ -176,3 +176,13 @@ def test_clusters_that_the_old_judge_cannot_see_widen_a_restated_period():
         for part in (again, again.sample(800, random_state=0))
     )
     assert 0.9 < width(sampled) / width(full) < 1.3
+
+
+def test_a_cluster_that_was_searched_for_gets_an_allowance():
+    rows = traffic(conversations=0.6)
+    found, declared = (
+        dl.compare(dl.load(rows, scale=(1, 5), columns=columns))
+        for columns in ({}, {"cluster": "chat"})
+    )
+    assert found.cluster == declared.cluster == "chat"
+    assert width(found.product) ** 2 / width(declared.product) ** 2 == pytest.approx(1.15, abs=0.02)

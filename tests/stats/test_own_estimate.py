@@ -67,3 +67,48 @@ def test_the_restating_error_counts_in_the_mix():
     mix = dl.compare(blind_judge(share=0.05, topics=(0.2, 0.8)), by="topic").mix
     gap_error = 2 * (1 / 40 + 1 / 160) ** 0.5
     assert mix.high - mix.low == pytest.approx(2 * 1.96 * 0.3 * gap_error, rel=0.25)
+
+
+def test_the_restating_error_counts_in_a_stratums_change():
+    change = dl.compare(blind_judge(share=0.05), by="topic").by_stratum.iloc[0]
+    expected = 2 * 1.96 * 2 * (1 / 100 + 1 / 2000) ** 0.5
+    assert change.high - change.low == pytest.approx(expected, rel=0.2)
+
+
+def traffic_variance(row):
+    """Return the variance that a row's interval has beyond its re-score interval's."""
+    return ((row.high - row.low) ** 2 - (row.rescore_high - row.rescore_low) ** 2) / 3.92**2
+
+
+def test_what_a_clue_predicts_still_varies_in_the_traffic():
+    new = np.random.default_rng(0).choice([1, 5], 4000)
+    rows = pd.DataFrame({"item_id": range(4000), "period": "2026Q3", "judge": "v4", "score": 3})
+    clue = rows.assign(judge="cheap", role="rescore", score=new)
+    sample = rows.assign(judge="v5", score=new).sample(400, random_state=0)
+    row = dl.restate(dl.load([rows, clue], scale=(1, 5)).add(sample), "v5").to_pandas().iloc[0]
+    assert row.rescore_high - row.rescore_low < 0.1
+    assert traffic_variance(row) == pytest.approx(4 / 4000, rel=0.1)
+
+
+def test_a_later_links_noise_varies_in_the_traffic_too():
+    """v4 repeats v3's constant 3, so all of v5's variance comes in along the second link."""
+    rows = pd.DataFrame({"item_id": range(4400), "judge": "v3", "period": "2026Q1", "score": 3})
+    rows.loc[400:, "judge"] = "v4"
+    rows.loc[400:, "period"] = np.repeat(["2026Q2", "2026Q3", "2026Q4", "2027Q1"], 1000)
+    first = rows[:200].assign(judge="v4")
+    second = rows[400:].assign(judge="v5", score=np.tile([1, 5], 2000))
+    history = dl.load(rows, scale=(1, 5)).add(pd.concat([first, second]))
+    row = dl.restate(history, "v5").to_pandas().iloc[0]
+    assert traffic_variance(row) == pytest.approx(4 / 400, rel=0.2)
+
+
+def test_a_noisy_cell_answers_for_its_own_pairs():
+    """One of 40 strata is noisy and stands for most outputs; the model alone would smooth that."""
+    sizes = np.append(1e6, np.full(39, 1e3))
+    cells = Cells(np.zeros(40, int), np.arange(40), np.full(40, 5), np.full(40, 3.0), sizes)
+    cell = np.repeat(np.arange(40), 20)
+    new = 3 + np.tile([-1.0, 1.0], 400) * np.where(cell == 0, 2, 0.1)
+    pairs = Pairs(cell, np.full(800, 3.0), new, np.ones(800), None)
+    bridge = fit(cells, pairs, old_scale=(1, 5), new_scale=(1, 5))
+    variance = bridge.own_estimate(cells, sizes / sizes.sum()).variance
+    assert variance >= 0.95 * (sizes[0] / sizes.sum()) ** 2 * 4 / 20
