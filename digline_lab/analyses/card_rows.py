@@ -235,7 +235,7 @@ def _with_reason(row: CardRow) -> CardRow:
     if row.comparison is None:
         return row
     if doubts := row.comparison.doubts:
-        why = f"Not for certain, because {doubts[0].why}. To settle it, {doubts[0].remedy}."
+        why = f"This is unclear because {doubts[0].why}. To settle it, {doubts[0].remedy}."
         return replace(row, why=why)
     try:
         row.comparison.verdict  # noqa: B018

@@ -20,6 +20,7 @@ _SLIGHT = 1.1  # a smaller design effect changes no conclusion
 _FEWEST = 4  # clusters in a period
 _FEW_VALUES = 50  # a column with no more, which the periods share, is a stratum
 _MOST_VERSIONS = 1_000
+_WIDER = "so intervals do not count them as separate pieces of evidence"
 _VERSION = re.compile(
     r"version|release|commit|build|deploy|revision|checkpoint|(^|[\W_])sha$"
     r"|^(model|prompt|provider)([\W_]?name)?$",
@@ -48,13 +49,13 @@ def notes(clusters: Clustering | None) -> list[str]:
     if clusters is None:
         return []
     if clusters.name == SHARED_CALL:
-        return ["Intervals treat the outputs that share one call to the judge as a cluster."]
+        return [f"Some outputs share one call to the judge, {_WIDER}."]
     unit = clusters.name if clusters.name in CALENDAR else repr(clusters.name)
     if clusters.declared:
-        return [f"Intervals treat the outputs of one {unit} as a cluster."]
+        return [f"Outputs of one {unit} are taken to vary together, {_WIDER}."]
     return [
-        f"Outputs of one {unit} vary together, so intervals treat them as a cluster. "
-        'columns={"cluster": ...} names another.'
+        f"Outputs of one {unit} vary together, {_WIDER}. "
+        'columns={"cluster": ...} names another such group.'
     ]
 
 

@@ -67,7 +67,7 @@ def judge_range(
     last: dict[str, Any] = rows[-1]
     finding = (
         f"Judging the same answer again, {last['judge']} ranged over {last['range_at_least']:g}, "
-        f"a lower bound on its range in production; {last['calibration']}."
+        f"and in production it will vary at least as much; {last['calibration']}."
     )
     note = "This is the judge's spread on fixed answers, never the product's noise."
     return Result(finding, pd.DataFrame(rows), (note, *scope.notes))

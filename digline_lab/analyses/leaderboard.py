@@ -318,7 +318,7 @@ def _notes(standings: Standings, other: Standings | None) -> list[str]:
             rescored = count(sum(row.rescored for row in estimated), "re-scored output")
             notes.append(
                 f"Under {one.name}, {count(len(estimated), 'variant is', 'variants are')} "
-                f"estimated from {rescored}. Each rests on its own."
+                f"estimated from {rescored}. Each uses only its own."
             )
             notes += one.notes[:_MOST_NOTES]
         doubts = [one.gap(a, b).claim.doubts for a, b in combinations(one.ranked, 2)]

@@ -103,7 +103,7 @@ def offsets_of(pairs: JudgePairs, by: By, confidence: float) -> Offsets:
         notes.append("Each output is weighted by how many it stands for.")
     if pairs.stability().verdict == "unstable":
         notes.append("These offsets differ between periods: see stability().")
-    notes.append("An offset is not to be added to a series; restate() uses each period's own mix.")
+    notes.append("Do not add these to reported means: restate() allows for each period's mix.")
     table = strata.table(every, rows)
     return Offsets(
         finding=f"{_finding(rows, labels, pairs.names, units, confidence)}{pairs.gap}.",

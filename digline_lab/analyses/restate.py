@@ -141,7 +141,7 @@ def restatement_of(
         notes += [*_instability(restater, to), *restater.support.notes]
     notes += [
         f"{scope.label(old)} had another scale or anchor, so its periods rest on {name}'s own "
-        "scores and take no offset."
+        "scores alone."
         for old in scope.routine_judges
         if not scope.comparable(old, to)
     ]

@@ -68,13 +68,14 @@ def reach(
     if blind.any():
         notes.append(
             f"{name}: nothing was re-scored in {what} ({share:.1%} of its outputs); the "
-            "interval allows them any score."
+            "interval is wide enough for whatever they deserve."
         )
     if route.onward:
         chain = " to ".join(map(scope.label, route.judges))
         notes.append(
-            f"{name} is restated along a chain, {chain}. Its interval carries every link's "
-            "error, and assumes that the later links hold for it."
+            f"{name} is restated along a chain, {chain}. Its interval includes the error of "
+            "each step, and assumes that the later judges would treat its outputs as they did "
+            "others."
         )
     not_returned = _against_designs(route, period)
     return not_returned if isinstance(not_returned, Refusal) else Reach(blind, not_returned, notes)

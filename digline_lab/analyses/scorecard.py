@@ -214,7 +214,10 @@ def _finding(rows: Sequence[CardRow], span: str, of_variants: bool) -> str:
 def _tally(rows: Sequence[CardRow]) -> str:
     counts = Counter("moved" if row.moved and row.obstacle else verdict_word(row) for row in rows)
     words = (WORSE, BETTER, "moved", SAME, UNCLEAR, NOT_COMPARED)
-    parts = [f"{counts[word]:,} {word}" for word in words if counts[word]]
+    present = [word for word in words if counts[word]]
+    if present == [UNCLEAR]:
+        return f"{'Both' if len(rows) == 2 else f'All {len(rows):,}'} results are unclear."
+    parts = [f"{counts[word]:,} {word}" for word in present]
     return f"Of {len(rows):,} results: {', '.join(parts)}."
 
 
@@ -224,8 +227,9 @@ def _notes(rows: Sequence[CardRow], confidence: float, level: float) -> list[str
     notes = []
     if len(made) > 1:
         notes.append(
-            f"Each interval is a {percent(level)} one, so that all {len(made):,} hold together "
-            f"with a chance of {percent(confidence)}. A single compare() gives a narrower one."
+            f"Among {len(made):,} results, luck alone would make some look like changes. So each "
+            f"interval is wider than compare()'s ({percent(level)}), and the card as a whole is "
+            f"{percent(confidence)} sure."
         )
     if lower := [row.cell.label for row in made if row.scope and row.scope.lower_is_better]:
         notes.append(f"Lower is better for {joined(list(dict.fromkeys(lower)))}.")

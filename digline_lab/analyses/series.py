@@ -162,7 +162,7 @@ def series_of(
             drawn[i], absent = mix.apply(point.scores)
             if absent:
                 label = scope.periods[point.period].label
-                notes.append(f"{label} has no fixed-mix value: it lacks {absent}.")
+                notes.append(f"{label} has no value at the fixed mix, as it lacks {absent}.")
     clustering = scope.clustering_within(cube.strata) if split else scope.clustering
     estimates = [mean_interval(mean, confidence) for mean in means(drawn, clustering)]
     table = pd.DataFrame(_row(scope, *both) for both in zip(points, estimates, strict=True))
@@ -351,8 +351,8 @@ def cautions(
         what = f"the mean of {strata[at]!r}" if strata else "the mean"
         under = f" under {worst['judge']}" if len(units) > 1 else ""
         notes.append(
-            f"Unscored, and left out of the means: {count(unscored, 'output')}. At worst, "
-            f"{what}{during(worst['period'])}{under} lies anywhere from "
+            f"Unscored, and left out of the means: {count(unscored, 'output')}. Depending on "
+            f"what they deserved, {what}{during(worst['period'])}{under} could be anything from "
             f"{units[worst['judge']].levels(worst['worst_low'], worst['worst_high'])}."
         )
     notes += scope.partial_notes(range(len(scope.periods)))

@@ -9,7 +9,7 @@ import pandas as pd
 
 from digline_lab.analyses.claims import FELL, ROSE, SAME, Cause, Claim
 from digline_lab.analyses.mix import ByStratum
-from digline_lab.analyses.restated import ESTIMATED
+from digline_lab.analyses.restated import ESTIMATED, MEASURED
 from digline_lab.analyses.sentences import moved, sentence
 from digline_lab.analyses.split import Split
 from digline_lab.queries.timeline import shared_items
@@ -121,17 +121,20 @@ class Wording:
             return "; the judge's scale changed"
         total, judge = self.parts["reported"], self.parts["instrument"]
         size, which = units.change(abs(judge), ""), "new" if new > old else "other"
+        # Where several judges scored a period, the figure that it ends on was never reported.
+        as_scored = split.start.basis == split.end.basis == MEASURED
+        whole = "reported" if as_scored else "total"
         if self.claim.movement in (ROSE, FELL) and judge * self.parts["product"] > 0:
             if not in_full:
                 return f"; the other {size} is the {which} judge"
             reported = units.change(abs(total), "")
-            return f"; the other {size} of the reported {reported} is the {which} judge, " + (
+            return f"; the other {size} of the {whole} {reported} is the {which} judge, " + (
                 scope.label(new)
             )
         effect = f"; the {which} judge {moved(-judge, 'takes off', 'adds')} {size}"
         judges = f"({scope.label(old)} to {scope.label(new)})"
         return (
-            f"{effect} {judges}, which makes the reported {units.change(total)}"
+            f"{effect} {judges}, which makes the {whole} {units.change(total)}"
             if in_full
             else effect
         )
@@ -141,11 +144,14 @@ class Wording:
         notes = [*self._mix_note(), *self._basis_notes()]
         if split.product_confidence != split.confidence:
             why = f"has had {split.waves} waves" if split.waves > 1 else "is only a first wave"
-            notes.append(f"The set {why}, so the product's interval allows for looking repeatedly.")
+            notes.append(
+                f"The set {why}, so the product's interval is wider: each further look at a "
+                "result is another chance to be misled by luck."
+            )
         notes += split.scope.partial_notes([split.start.period, split.end.period])
         notes += [
             f"{row.period} under {row.judge} has {count(row.unscored, 'unscored output')}; with "
-            f"{'it' if row.unscored == 1 else 'them'} the mean could lie anywhere from "
+            f"{'it' if row.unscored == 1 else 'them'} the mean could be anything from "
             f"{units.levels(row.worst_low, row.worst_high)}."
             for row in table.itertuples()
             if row.unscored
@@ -162,8 +168,8 @@ class Wording:
             return []
         interval = f"{percent(split.confidence)}: {units.changes(split.mix.low, split.mix.high)}"
         return [
-            f"Of the product's part, {units.change(self.parts['mix'])} ({interval}) is the mix of "
-            f"{joined(list(split.strata.names))}."
+            f"Of the product's part, {units.change(self.parts['mix'])} ({interval}) comes from "
+            f"a shift in the mix of {joined(list(split.strata.names))}."
         ]
 
     def _basis_notes(self) -> list[str]:
@@ -175,7 +181,8 @@ class Wording:
             if row.basis == ESTIMATED and row.rescored
         ]
         if split.under == split.start.to != split.end.to:
-            notes.append(f"The split is under {self.names[0]}'s judge, {scope.label(split.under)}.")
+            judge = scope.label(split.under)
+            notes.append(f"Both are compared under the judge of {self.names[0]}, {judge}.")
         for name, row in zip(self.names, (split.earlier, split.later), strict=True):
             if rest := split.left_out(row):
                 main = scope.label(scope.reporter(row.period))

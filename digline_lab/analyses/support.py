@@ -206,8 +206,8 @@ class _Sample:
         whose, notes = f"outputs that {self.scope.label(self.judge)} re-scored", []
         if traces:
             notes.append(
-                f"Only the re-scored outputs state {joined(list(map(repr, traces)))}: taken to "
-                "have come with their new scores, and not to be why they were chosen."
+                f"Only the re-scored outputs state {joined(list(map(repr, traces)))}. That "
+                "is taken to have come with their new scores, and not to be why they were chosen."
             )
         if uneven:
             named = joined([name if name == "old score" else repr(name) for name in uneven])

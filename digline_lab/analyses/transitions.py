@@ -194,7 +194,7 @@ def _finding(pairs: JudgePairs, counts: PairCounts, shares: Floats) -> str:
 def _notes(pairs: JudgePairs) -> list[str]:
     notes = []
     if pairs.reweighted:
-        notes.append("The shares undo the quotas of the re-score set; the counts do not.")
+        notes.append("The shares stand for all outputs; the counts are of the re-scored ones.")
     if not pairs.scope.comparable(pairs.old, pairs.new):
         notes.append(
             "The scales or anchors differ: higher and lower are by place within each scale."

@@ -8,11 +8,15 @@ from dataclasses import dataclass
 import pandas as pd
 
 from digline_lab.analyses.card_rows import CardRow
+from digline_lab.analyses.restated import MEASURED
 from digline_lab.analyses.scorecard import Scorecard, written
 from digline_lab.charts.descriptions import Bar, Bars
 from digline_lab.charts.differences import tone_of
 from digline_lab.results import percent
 from digline_lab.stats.intervals import Estimate
+
+_DOUBT_MARK = "*"
+_MOST_DOUBTS = 2  # that a caption spells out
 
 
 @dataclass(frozen=True)
@@ -87,6 +91,13 @@ def caption(card: Scorecard) -> str:
         f"{percent(card.confidence)} chance that {'all ranges hold' if made[1:] else 'it holds'}.",
         "Unclear means that there may have been no change.",
     ]
+    doubted = [row for row in card.rows if row.comparison and row.comparison.doubts]
+    sentences += [f"{_DOUBT_MARK} For {row.cell.name}: {row.why}" for row in doubted[:_MOST_DOUBTS]]
+    if doubted[_MOST_DOUBTS:]:
+        sentences.append(f"The notes explain the other {_DOUBT_MARK} marks.")
+    ends = [comparison.table["basis"].iloc[[0, -1]] for comparison in made]
+    if any((bases != MEASURED).any() for bases in ends):
+        sentences.append("Where two judges shared a period, Reported puts all of it under one.")
     if len({comparison.units.scale for comparison in made}) > 1:
         sentences.append("Bars are drawn as a share of each criterion's scale.")
     return " ".join(sentences)
@@ -97,7 +108,8 @@ def _words(row: CardRow) -> tuple[str, ...]:
     lower = row.scope is not None and row.scope.lower_is_better
     criterion = words["criterion"] + (" (lower is better)" if lower else "")
     figures = (words[name] for name in ("reported", "judge", "product", "interval"))
-    return words["suite"], criterion, words["verdict"], *figures
+    mark = _DOUBT_MARK if row.comparison and row.comparison.doubts else ""
+    return words["suite"], criterion, words["verdict"] + mark, *figures
 
 
 def _product_bar(row: CardRow) -> Bar:

@@ -227,7 +227,7 @@ class CellBackups:
                 f" Each range is {percent(card.cell_confidence)} sure, so that the whole scorecard "
                 f"is {percent(card.confidence)} sure."
             )
-        opening = name and f"{name}:"
+        opening = "" if name in page.title else f"{name}:"
         return replace(
             page,
             question=f"{opening} {page.question}".strip(),

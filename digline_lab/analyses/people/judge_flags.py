@@ -38,7 +38,7 @@ def _changes(samples: list[Round]) -> Iterator[Flag]:
             if judge in eras:
                 name = scope.label(judge)
                 words = f"{name} came into use between rounds {was.name} and {now.name}"
-                yield CHANGED, name, f"{words}, so their readings are two instruments'."
+                yield CHANGED, name, f"{words}, so different judges scored the two."
     if not judged or scope.in_use in judged[-1].traffic.judges:
         return
     sampled = [place for place, judge in enumerate(eras) if judge in judged[-1].traffic.judges]

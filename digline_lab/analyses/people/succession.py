@@ -58,11 +58,16 @@ class Succession:
             old.name, way, span, offset=offset, closer=closer, sharper=sharper
         )
 
-        what = "agreement with people" if units.rate else "closeness to people"
-        changes = [f"its {what} differs by {units.stated(closer, confidence)}"]
+        nearer = "agrees with people {} often" if units.rate else "is {} people's scores"
+        ways = ("more", "less") if units.rate else ("closer to", "further from")
+        gain = closer if closer.estimate >= 0 else -closer
+        changes = [
+            f"it {nearer.format(ways[closer.estimate < 0])}, by "
+            f"{units.stated(gain, confidence).removeprefix('+')}"
+        ]
         if not math.isnan(sharper.estimate):
             changes.append(
-                f"how well it tells good from bad by {sharper.estimate:+.2f} "
+                f"its skill at telling good from bad moves by {sharper.estimate:+.2f} "
                 f"({percent(one_sided)}: {sharper.low:+.2f} to {sharper.high:+.2f})"
             )
         return cls(
@@ -74,7 +79,8 @@ class Succession:
             sharper=sharper,
             verdict=verdict,
             finding=f"{new.name} {claim}: on {count(len(new.outputs), 'labelled output')} "
-            f"{', '.join(changes)} and its {units.name} by {units.stated(offset, confidence)}.",
+            f"{'; '.join(changes)}; and its {units.name} moves by "
+            f"{units.stated(offset, confidence)}.",
         )
 
 
