@@ -76,6 +76,7 @@ class Comparison(Pictured):
     lower_is_better: bool | None
     cluster: str | None
     _by_stratum: Callable[[], pd.DataFrame]
+    _errors: Callable[[], tuple[Estimate, Estimate]]
 
     @property
     def verdict(self) -> str:
@@ -94,6 +95,11 @@ class Comparison(Pictured):
     def by_stratum(self) -> pd.DataFrame:
         """Each stratum's share and mean in both periods under one judge, and its change."""
         return self._by_stratum()
+
+    @cached_property
+    def errors(self) -> tuple[Estimate, Estimate]:
+        """The error of `product` that a full re-score would leave, and that which it would end."""
+        return self._errors()
 
     @property
     def rounded(self) -> dict[str, float]:
@@ -226,6 +232,7 @@ def comparison_of(
         lower_is_better=scope.lower_is_better,
         cluster=scope.cluster,
         _by_stratum=split.by_stratum,
+        _errors=split.product_errors,
     )
 
 

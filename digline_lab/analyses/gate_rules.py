@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 from digline_lab.analyses.card_rows import CardRow
 from digline_lab.analyses.claims import UNCLEAR, Cause
 from digline_lab.analyses.compare import Comparison
+from digline_lab.analyses.restated import ESTIMATED
 from digline_lab.results import count
 from digline_lab.stats.intervals import Estimate, z_value
 
@@ -49,8 +49,10 @@ def why_unable(row: CardRow, tolerance: float, confidence: float) -> str:
         for doubt in comparison.doubts:
             if doubt.cause is not Cause.MIX and gain.high < 0:
                 return row.why
-        restating = _as_gain(_restating_error(now) - _restating_error(was), way)
-        chance = math.sqrt(max((gain.high - gain.estimate) ** 2 - restating.high**2, 0))
+        sampling, restating = gain.error, Estimate.exact(0.0)
+        if ESTIMATED in (was.basis, now.basis):
+            sampling, restating = (_as_gain(error, way) for error in comparison.errors)
+        chance = sampling.high
         # Every row must pass, so these need no allowance for there being many.
         unsure = -restating.low * z_value(confidence) / z_value(comparison.confidence)
         unscored = _unscored_reach(was, now, comparison, way)
@@ -63,10 +65,6 @@ def why_unable(row: CardRow, tolerance: float, confidence: float) -> str:
 
 def _as_gain(change: Estimate, direction: int) -> Estimate:
     return change if direction > 0 else -change
-
-
-def _restating_error(level: Any) -> Estimate:
-    return Estimate(level.estimate, level.rescore_low, level.rescore_high).error
 
 
 def _unscored_reach(was: Any, now: Any, comparison: Comparison, direction: int) -> float:

@@ -102,6 +102,14 @@ class Split:
     def product(self) -> Estimate:
         return self._change(self.earlier, self.later, self.product_confidence)
 
+    def product_errors(self) -> tuple[Estimate, Estimate]:
+        """Return the product's error from the sampling of traffic, and that from re-scoring only
+        a sample. Neither allows for repeated looks."""
+        pair = self.earlier.scores, self.later.scores
+        _, (difference,) = moments([], [pair], self.scope.clustering)
+        sampling = difference_interval(difference, self.confidence, afresh=True).error
+        return sampling, self.later.error(self.confidence) - self.earlier.error(self.confidence)
+
     @cached_property
     def waves(self) -> int:
         """In how many waves the compared periods were re-scored, as their designs record."""

@@ -56,6 +56,15 @@ def test_a_kinder_judge_never_passes_a_worse_product(rescored, seed):
     assert status in {0: [3], 3000: [1]}.get(rescored, [1, 3])
 
 
+@pytest.mark.parametrize("size", [20, 100])
+def test_the_wider_interval_of_a_first_wave_is_not_taken_for_noisy_traffic(size):
+    rows = cards.outputs(3000, shifts={("support", "tone"): -0.15}, kinder=0.5, **ONE)
+    loaded = cards.load(cards.reported(rows, changed=True))
+    drawn = dl.rescore_set(loaded, size)
+    again = cards.rescores(rows, drawn.to_pandas().item_id)
+    assert dl.check(loaded.add(again, drawn=drawn)).status in (1, 3)
+
+
 @pytest.mark.parametrize(("shift", "rescored"), [(0, 3000), (0, 1500), (0.3, 100)])
 def test_a_kinder_judge_does_not_block_a_sound_product(shift, rescored):
     assert dl.check(kinder(shift, rescored)).status == 0

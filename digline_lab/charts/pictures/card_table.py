@@ -73,7 +73,7 @@ def _draw_bars(card: Card, ax: Axes, *, left: float, size: float) -> None:
         ax.barh(y - 0.24, judge_part * factor, 0.26, zero, color=COLOURS["judge"])
         ax.barh(middle, bar.value.estimate * factor, 0.46, zero, color=COLOURS[bar.tone])
         ends = [zero + bar.value.low * factor, zero + bar.value.high * factor]
-        ax.plot(ends, [middle, middle], path_effects=style.HALO, **_WHISKER)
+        ax.plot(ends, [middle, middle], **_WHISKER)
     if with_judge:
         marks = [Patch(color=COLOURS[tone]) for tone in ("judge", "unclear")]
         ax.legend(
