@@ -183,6 +183,7 @@ class ReadOptions:
     # The `columns` of a history's earlier tables, and those of its entries that hold even where a
     # table has a column of our own name.
     remembered: Mapping[str, Any] = field(default_factory=dict)
+    remembered_values: Mapping[str, Any] = field(default_factory=dict)
     overriding: Sequence[str] = ()
     date: Any = None  # of the outputs, for rows that state none
     # The number that a label stands for, or None for no score; or such a mapping by criterion.

@@ -65,12 +65,13 @@ def read(sources: Sequence[Any], options: ReadOptions) -> list[Tables]:
 
 
 def remembering(options: ReadOptions, histories: Sequence[Contents]) -> ReadOptions:
-    """Return the options, with the ``columns=`` that some histories were read with."""
+    """Return the options, with the ``columns=`` and ``values=`` of some histories."""
     remembered = {k: v for history in histories for k, v in history.settings.columns.items()}
     # Where a column of our name became a stratum before, the analyst chose theirs over it.
     strata = {readers.header_key(name) for each in histories for name in each.stratum_columns}
     overriding = [ours for ours in remembered if readers.header_key(ours) in strata]
-    return replace(options, remembered=remembered, overriding=overriding)
+    values = {k: v for history in histories for k, v in history.settings.values.items()}
+    return replace(options, remembered=remembered, overriding=overriding, remembered_values=values)
 
 
 def _with_turn(part: Tables, options: ReadOptions) -> Tables:

@@ -9,6 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from digline_lab import readers
 from digline_lab.errors import ArgumentError, listing
 from digline_lab.history import additions, merge, weights
 from digline_lab.history.contents import Contents
@@ -116,6 +117,7 @@ def load(
         boundaries=(*earlier.boundaries, *new_boundaries),
         variant_columns=earlier.variant_columns if roles.variant is None else roles.variant,
         columns={**earlier.columns, **roles.for_readers},
+        values={**earlier.values, **readers.checked_values({} if values is None else values)},
         score_column=earlier.score_column or roles.score,
         lower_is_better=earlier.lower_is_better if lower_is_better is None else None,
     )

@@ -50,8 +50,8 @@ class Settings:
         By fingerprint.
     same
         Fingerprints that were declared to be another one, which they map to.
-    columns
-        The ``columns=`` that the tables were read with, for the tables that are added.
+    columns, values
+        Those arguments as the tables were read with them, for the tables that are added.
     cluster
         The column whose outputs vary together, or ``day`` or ``week`` if none has that name.
     variant_columns
@@ -72,6 +72,7 @@ class Settings:
     boundaries: tuple[Boundary, ...] = ()
     same: Mapping[str, str] = field(default_factory=dict)
     columns: Mapping[str, Any] = field(default_factory=dict)
+    values: Mapping[str, Any] = field(default_factory=dict)
     cluster: str | None = None
     variant_columns: tuple[str, ...] | None = None
     score_column: str | None = None
@@ -89,6 +90,7 @@ class Settings:
             boundaries=tuple(dict.fromkeys(self.boundaries + other.boundaries)),
             same={**other.same, **self.same},
             columns={**other.columns, **self.columns},
+            values={**other.values, **self.values},
             cluster=self.cluster or other.cluster,
             variant_columns=(other if self.variant_columns is None else self).variant_columns,
             score_column=self.score_column or other.score_column,

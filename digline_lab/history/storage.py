@@ -159,15 +159,31 @@ def _write_scored(tables: Tables, data: Path, prefix: str) -> list[_Block]:
 def _stored(source: Source, folder: Path) -> _Source:
     stored = _Source(source.format, source.location, dict(source.options), checksum=source.checksum)
     if source.location and os.path.isabs(source.location):
+        stored.location = _as_utf8(source.location)
         with suppress(ValueError):  # on another drive
-            stored.relative = Path(os.path.relpath(source.location, folder)).as_posix()
+            stored.relative = _as_utf8(Path(os.path.relpath(source.location, folder)).as_posix())
     return stored
+
+
+def _as_utf8(path: str) -> str:
+    """Return a path that JSON can hold. In an ASCII locale Python escapes its other bytes."""
+    return path.encode(errors="surrogateescape").decode(errors="replace")
+
+
+def _as_path(text: str) -> str:
+    """Return a stored path as this locale spells it."""
+    try:
+        os.fsencode(text)
+    except UnicodeEncodeError:
+        return os.fsdecode(text.encode())
+    return text
 
 
 def _reopened(stored: _Source, folder: Path) -> Source:
     """Look for a file beside the saved folder first, and then where it was."""
-    location = stored.location
-    if stored.relative and os.path.isfile(beside := os.path.abspath(folder / stored.relative)):
+    location = stored.location and _as_path(stored.location)
+    beside = stored.relative and os.path.abspath(folder / _as_path(stored.relative))
+    if beside and os.path.isfile(beside):
         location = beside
     return Source(stored.format, location, stored.options, checksum=stored.checksum)
 

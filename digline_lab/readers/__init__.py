@@ -36,6 +36,7 @@ __all__ = [
     "WEIGHT_KEYS",
     "check_mapping",
     "checked",
+    "checked_values",
     "digests",
     "fetch_each",
     "header_key",

@@ -1,9 +1,14 @@
+import os
+import subprocess
+import sys
+
 import pandas as pd
 import pytest
 
 import digline_lab as dl
 from digline_lab import readers
 from digline_lab.schema import ReadOptions
+from tests.readers.documents_support import ROOT
 from tests.readers.tables_support import notes, outputs, refusal, row, scores, text_file, write
 
 
@@ -115,3 +120,16 @@ def test_a_table_without_scores_is_left_out_only_if_it_lay_in_a_folder(tmp_path,
     assert "no 'score'" in refusal([scored, cases])
     write([{"id": "b", "grade": 4}], tmp_path / f"other.{kind}")
     assert '"score": "grade"' in refusal(tmp_path)
+
+
+def test_a_file_with_an_accent_is_saved_and_found_again_in_an_ascii_locale(tmp_path):
+    write([row(output="An answer.")], tmp_path / "d" / "\xe9.csv")
+    code = (
+        "import digline_lab as dl; from tests.readers.platforms.support import texts; "
+        "dl.load('d').save('s'); print(*texts(dl.load('s')))"
+    )
+    locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0", "PYTHONPATH": str(ROOT)}
+    run = subprocess.run(
+        [sys.executable, "-c", code], cwd=tmp_path, env=os.environ | locale, capture_output=True
+    )
+    assert run.stdout.strip() == b"An answer.", run.stderr

@@ -57,6 +57,7 @@ def read(part: Part, options: ReadOptions) -> Export | None:
     """Return what a table or an object in memory holds, or None if it is no platform's."""
     if column_roles.names_scores(options.columns):
         return None  # the analyst has said how to read it
+    options = column_roles.for_exports(options)
     stored = {
         "format": part.format,
         "columns": dict(options.columns),

@@ -41,6 +41,7 @@ class _Row:
 
 def tables(exports: Sequence[Export], options: ReadOptions) -> Tables | list[Aside]:
     """Return the tables of one platform's exports, or what is left out if they hold no score."""
+    options = column_roles.for_exports(options)
     platform = exports[0].platform
     outputs = [output for export in exports for output in export.outputs]
     definitions: Definitions = {each.key: each for export in exports for each in export.definitions}

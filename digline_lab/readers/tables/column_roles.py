@@ -89,9 +89,13 @@ def mentioned(columns: Mapping[str, Any]) -> list[str]:
 
 
 def with_remembered(options: ReadOptions, headers: Sequence[str]) -> ReadOptions:
-    """Add to `options.columns` what was said of earlier tables, as far as it suits this one."""
+    """Return the options with what was said of earlier tables, as far as it suits this one."""
     keys = set(map(header_key, headers))
-    if not options.remembered or "formatversion" in keys:  # rows that we wrote have our names
+    if "formatversion" in keys:  # rows that we wrote have our names and our numbers
+        return options
+    if options.remembered_values:
+        options = replace(options, values={**options.remembered_values, **options.values})
+    if not options.remembered:
         return options
 
     def holds(ours: str, theirs: Any) -> bool:
@@ -116,6 +120,13 @@ def names_scores(columns: Mapping[str, Any]) -> bool:
         theirs is not None and (ours in ("score", *_WIDE) or theirs == "score")
         for ours, theirs in columns.items()
     )
+
+
+def for_exports(options: ReadOptions) -> ReadOptions:
+    """Return the options with what was said of earlier tables, apart from where scores are."""
+    remembered = options.remembered.items()
+    usable = {ours: theirs for ours, theirs in remembered if not names_scores({ours: theirs})}
+    return with_remembered(replace(options, remembered=usable), headers=())
 
 
 def is_stratum(name: str) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,6 @@ import pyarrow.compute as pc
 from digline_lab import columns as col
 from digline_lab.errors import listing
 from digline_lab.readers.tables import (
-    cell_text,
     column_roles,
     dates,
     placeholders,
@@ -27,6 +26,7 @@ from digline_lab.readers.tables.flag_names import flag_of
 from digline_lab.readers.tables.raw_batches import Fault
 from digline_lab.readers.tables.row_judges import plain_judge, take_judges
 from digline_lab.readers.tables.score_values import MEANING, Form, Scores, read_scores
+from digline_lab.readers.tables.whole_table import Columns, WholeTable, as_indices, stacked_table
 from digline_lab.schema import (
     DEFAULT_CRITERION,
     ITEM_HASH,
@@ -40,7 +40,6 @@ from digline_lab.schema import (
     Tables,
 )
 
-Columns = dict[str, Any]
 # Takes the ROW column; returns the `source` and `row` columns.
 Locate = Callable[[pa.ChunkedArray], tuple[Any, Any]]
 
@@ -50,7 +49,6 @@ _VOCABULARY = {
     "purpose": {purpose: purpose for purpose in PURPOSES}
     | {"rescored": "rescore", "rescoring": "rescore", "reviewed": "review"},
 }
-_GROUPS = ("roles", "criteria", "judges", "strata", "flags")
 _FEW_LABELS = 200
 _DIRECTIONS = {  # whether lower is better, by the key of a header and by value
     "direction": {"minimize": True, "maximize": False},
@@ -61,36 +59,16 @@ _DIRECTIONS = {  # whether lower is better, by the key of a header and by value
 }
 
 
-@dataclass
-class _Table:
-    """The whole columns of a table, by role."""
-
-    rows: pa.ChunkedArray
-    roles: Columns
-    criteria: Columns
-    judges: Columns
-    strata: Columns
-    flags: Columns
-    notes: list[str] = field(default_factory=list)
-
-    def kept(self, mask: col.Bools) -> _Table:
-        """Return the table with only the marked rows."""
-        groups = {
-            group: {name: column.filter(mask) for name, column in getattr(self, group).items()}
-            for group in _GROUPS
-        }
-        return _Table(rows=self.rows.filter(mask), notes=self.notes, **groups)
-
-
 def normalise(batches: Sequence[Batch], locate: Locate, options: ReadOptions) -> Tables:
-    """Build the tables, emptying the batches. There is one output for each row that has an id."""
+    """Return the tables, emptying the batches. Each row that has an id is an output."""
     options = column_roles.with_remembered(options, batches[0].headers)
-    table = _stack(batches, options)
+    table = stacked_table(batches, options)
     table, aside = _with_ids(table, locate)
     roles = table.roles
     _read_numbers(table, batches, options)
     if "digest" in roles:  # a digest that the rows state is of the text as it first was
-        stated, computed = roles.get("output_digest"), roles.pop("digest")
+        stated = roles.get("output_digest")
+        computed = roles.pop("digest")
         roles["output_digest"] = computed if stated is None else pc.coalesce(stated, computed)
     for name, words in _VOCABULARY.items():
         _standardise(table, name, words, options)
@@ -141,14 +119,14 @@ def normalise(batches: Sequence[Batch], locate: Locate, options: ReadOptions) ->
 
 def plain_table(batches: Sequence[Batch], options: ReadOptions) -> pa.Table:
     """Stack the batches of a table without scores."""
-    table = _stack(batches, options)
+    table = stacked_table(batches, options)
     _read_numbers(table, batches, options)
     if "weight" in table.strata:
         table.strata["weight_"] = table.strata.pop("weight")
     return pa.table(table.roles | table.strata)
 
 
-def _read_numbers(table: _Table, batches: Sequence[Batch], options: ReadOptions) -> None:
+def _read_numbers(table: WholeTable, batches: Sequence[Batch], options: ReadOptions) -> None:
     """Turn the columns that must be numbers into numbers, and a probability into a weight."""
     roles = table.roles
     if any(batch.weight_may_be_words for batch in batches):
@@ -163,7 +141,8 @@ def _read_numbers(table: _Table, batches: Sequence[Batch], options: ReadOptions)
     if "sampling_probability" in roles:
         probability = roles.pop("sampling_probability")
         impossible = pc.or_(pc.less_equal(probability, 0), pc.greater(probability, 1))
-        if (first := pc.index(impossible, True).as_py()) >= 0:
+        first = pc.index(impossible, True).as_py()
+        if first >= 0:
             raise Fault(
                 "a sampling probability lies above 0 and at most at 1. If 10 means that one "
                 'output in ten was kept, name the column as the "weight" in columns=.',
@@ -172,7 +151,7 @@ def _read_numbers(table: _Table, batches: Sequence[Batch], options: ReadOptions)
         roles.setdefault("weight", pc.divide(1.0, probability))
 
 
-def _hints(table: _Table, options: ReadOptions) -> Iterator[str]:
+def _hints(table: WholeTable, options: ReadOptions) -> Iterator[str]:
     """Point at what is read as written, and may not be meant so."""
     named = {name: table.roles[name] for name in ("judge", "criterion") if name in table.roles}
     for name, column in (named | table.strata).items():
@@ -182,7 +161,8 @@ def _hints(table: _Table, options: ReadOptions) -> Iterator[str]:
             labels = pa.concat_arrays([chunk.dictionary for chunk in column.chunks]).unique()
             first: dict[str, str] = {}
             for label in sorted(labels.to_pylist()):
-                if (twin := first.setdefault(label.casefold().rstrip("."), label)) != label:
+                twin = first.setdefault(label.casefold().rstrip("."), label)
+                if twin != label:
                     yield f"{name!r} has both {listing([twin])} and {listing([label])}, kept apart."
                     break
     if table.roles.keys().isdisjoint((*TIMES, "period")):
@@ -202,64 +182,7 @@ def free_name(name: str, taken: list[str]) -> str:
     return name
 
 
-def _stack(batches: Sequence[Batch], options: ReadOptions) -> _Table:
-    rows = pa.chunked_array([batch.rows for batch in batches])
-    long = set().union(*(batch.long for batch in batches))
-    untyped = set().union(*(batch.untyped for batch in batches))
-    stacked: dict[str, Columns] = {}
-    for part in _GROUPS:
-        groups = [getattr(batch, part) for batch in batches]
-        columns = stacked[part] = {}
-        for name in dict.fromkeys(name for group in groups for name in group):
-            kind = next(group[name].type for group in groups if name in group)
-            chunks = [
-                group.pop(name) if name in group else pa.nulls(len(batch.rows), kind)
-                for group, batch in zip(groups, batches, strict=True)
-            ]
-            if part == "roles" and name in TIMES:
-                columns[name] = dates.read_times(chunks, name, rows, options)
-            elif part != "strata" or name not in long:
-                columns[name] = _chunked(chunks)
-                if name in untyped and (part == "strata" or name in column_roles.PROVENANCE):
-                    columns[name] = _typed(columns[name])
-    table = _Table(rows=rows, notes=[], **stacked)
-    table.strata = {n: _whole(c) for n, c in stacked["strata"].items() if c.null_count < len(c)}
-    if long:
-        table.notes.append(
-            f"long text is no stratum, so {listing(sorted(long))} was not kept. If it is what "
-            f"the judge read, say {remedy(options.columns, {'output': min(long)})}."
-        )
-    return table
-
-
-def _whole(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Put labels in one piece. Many small ones would keep the memory between them from reuse."""
-    if column.num_chunks == 1 or not pa.types.is_dictionary(column.type):
-        return column
-    codes, labels = col.encode(column)
-    return pa.chunked_array([pa.DictionaryArray.from_arrays(_indices(codes), labels, safe=False)])
-
-
-def _chunked(chunks: list[pa.Array]) -> pa.ChunkedArray:
-    if len({chunk.type for chunk in chunks}) == 1:
-        return pa.chunked_array(chunks)
-    return col.concat([pa.table({"x": chunk}) for chunk in chunks])["x"]
-
-
-def _typed(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Give a column of labels the type that they spell, as a typed format would have."""
-    if not pa.types.is_dictionary(column.type):
-        return column
-    codes, labels = col.encode(column)
-    values = cell_text.typed(labels)
-    return column if values is None else pa.chunked_array([values.take(_indices(codes))])
-
-
-def _indices(codes: col.Ints) -> pa.Array:
-    return pa.array(codes, mask=codes < 0)
-
-
-def _with_ids(table: _Table, locate: Locate) -> tuple[_Table, tuple[Aside, ...]]:
+def _with_ids(table: WholeTable, locate: Locate) -> tuple[WholeTable, tuple[Aside, ...]]:
     """Set aside rows that have neither an id nor a score. A score without an id is a fault."""
     ids = table.roles["item_id"]
     if not ids.null_count:
@@ -267,7 +190,8 @@ def _with_ids(table: _Table, locate: Locate) -> tuple[_Table, tuple[Aside, ...]]
     nameless = ids.is_null().to_numpy()
     rest = table.kept(nameless)
     for column in (rest.roles.get("score"), *rest.criteria.values(), *rest.judges.values()):
-        if column is not None and (first := pc.index(column.is_valid(), True).as_py()) >= 0:
+        first = -1 if column is None else pc.index(column.is_valid(), True).as_py()
+        if first >= 0:
             raise Fault(
                 "this score has no item_id. Give it one, or delete the row.",
                 row=rest.rows[first].as_py(),
@@ -297,7 +221,7 @@ def _numbers(
             row=rows[int(wrong[numbers.codes].argmax())].as_py(),
         )
     values = pa.array(numbers.values, from_pandas=True).cast(kind, safe=False)
-    return pa.chunked_array([values.take(_indices(numbers.codes))])
+    return pa.chunked_array([values.take(as_indices(numbers.codes))])
 
 
 def _used(column: pa.ChunkedArray) -> tuple[col.Ints, list[str | None]]:
@@ -310,7 +234,7 @@ def _used(column: pa.ChunkedArray) -> tuple[col.Ints, list[str | None]]:
     ]
 
 
-def _standardise(table: _Table, name: str, words: dict[str, str], options: ReadOptions) -> None:
+def _standardise(table: WholeTable, name: str, words: dict[str, str], options: ReadOptions) -> None:
     """Spell a column in our words. One that has none of them is the user's own stratum."""
     if name not in table.roles:
         return
@@ -333,7 +257,7 @@ def _standardise(table: _Table, name: str, words: dict[str, str], options: ReadO
         table.notes.append(f"{name!r} is read as a stratum, as it has none of {listing(ours)}.")
 
 
-def _settle_passed(table: _Table) -> None:
+def _settle_passed(table: WholeTable) -> None:
     """Make `passed` true or false, from itself or from a status that gives verdicts."""
     roles = table.roles
     if "status" in roles:
@@ -348,14 +272,14 @@ def _settle_passed(table: _Table) -> None:
         verdicts = read_scores(column, "passed", table.rows)
         known = np.isin(verdicts.values, (0, 1))
         if (known | np.isin(verdicts.forms, (Form.BLANK, Form.MISSING, Form.ERROR))).all():
-            passed = pa.array(verdicts.values == 1, mask=~known).take(_indices(verdicts.codes))
+            passed = pa.array(verdicts.values == 1, mask=~known).take(as_indices(verdicts.codes))
             roles["passed"] = pa.chunked_array([passed])
         else:
             table.strata["passed"] = column
             table.notes.append("'passed' is read as a stratum, as it is not all pass or fail.")
 
 
-def _take_scores(table: _Table, options: ReadOptions) -> score_tables.Given:
+def _take_scores(table: WholeTable, options: ReadOptions) -> score_tables.Given:
     """Return the table's scores without their placeholders, and let go of their columns."""
 
     def read(columns: Columns, name: str) -> Scores:
@@ -387,7 +311,7 @@ def bears_on_scores(name: str, criteria: Iterable[str], options: ReadOptions) ->
     return bool(flag_of(name, criteria)) or is_direction or remedies.may_name_judge(name, options)
 
 
-def _directions(table: _Table) -> dict[str, bool]:
+def _directions(table: WholeTable) -> dict[str, bool]:
     """Return whether lower is better on each criterion, where a column records that."""
     directions: dict[str, bool] = {}
     for name in [name for name in table.strata if column_roles.header_key(name) in _DIRECTIONS]:
@@ -409,7 +333,7 @@ def _directions(table: _Table) -> dict[str, bool]:
     return directions
 
 
-def _judge_column(table: _Table, given: score_tables.Given, options: ReadOptions) -> Any:
+def _judge_column(table: WholeTable, given: score_tables.Given, options: ReadOptions) -> Any:
     column = table.roles.get("judge")
     if column is None:
         return col.constant(str(options.judge), len(table.rows))
@@ -419,7 +343,8 @@ def _judge_column(table: _Table, given: score_tables.Given, options: ReadOptions
         return col.labels(codes, names)
     unnamed = codes < 0
     if options.judge is not None:
-        names += [options.judge] * (options.judge not in names)
+        if options.judge not in names:
+            names.append(options.judge)
         return col.labels(np.where(unnamed, np.int32(names.index(options.judge)), codes), names)
     scored = unnamed & given.scored()
     if scored.any() or not names:

@@ -161,6 +161,13 @@ def test_tags_are_strata_whatever_their_names():
     assert "secret" not in str(output)
 
 
+def test_an_added_export_is_read_as_the_first_was():
+    first, second = (trace(feedback(key, "no"), key=key, tags={"case": key * 2}) for key in "tu")
+    history = dl.load(first, columns={"item_id": "case"}, values={"no": 1}).add(second)
+    assert history.outputs["item_id"].to_pylist() == ["tt", "uu"]
+    assert summary(history) == {("safe", "m"): (2, 0, 1)}
+
+
 def test_phoenixs_annotations_are_dated_by_their_spans_and_ordered_by_their_ids():
     alone = dl.load(EXPORTS / "phoenix/span_annotations.csv")
     assert (summary(alone), list(alone.periods)) == (PHOENIX, ["2027Q1"])

@@ -173,6 +173,11 @@ def test_values_gives_labels_their_numbers_and_their_scale(tmp_path):
     assert "'great'" in refusal(labelled("adequate", "great"), values=values)
 
 
+def test_values_holds_for_what_is_added_later(tmp_path):
+    dl.load([row("a", "yes")], values={"yes": 0, "no": 1}).save(tmp_path / "saved")
+    assert values_of(dl.load(tmp_path / "saved").add([row("b", "no")])) == [0, 1]
+
+
 def test_values_by_criterion_for_numbers_and_beside_known_words():
     rows = labelled("low", "high", criterion="risk") + labelled("low", "high", criterion="skill")
     history = dl.load(rows, values={"risk": {"low": 1, "high": 0}, "low": 0, "high": 1})
