@@ -97,10 +97,12 @@ def fetch_reasons(
 def _read_again(sources: Mapping[str, Source], places: pa.Table, take: Take) -> None:
     """Hand over the rows at ``source`` and ``row``, of the sources that can still be read."""
     codes, names = columns.codes(places, "source")
-    for code in np.unique(codes[codes >= 0]):
+    by_source = np.argsort(codes, kind="stable")
+    starts = np.searchsorted(codes[by_source], np.arange(len(names) + 1))
+    for code in np.flatnonzero(np.diff(starts)):
         source = sources[names[code]]
         if source.location is not None or source.text is not None or source.query:
-            _read_source(source, places, np.flatnonzero(codes == code), take)
+            _read_source(source, places, by_source[starts[code] : starts[code + 1]], take)
 
 
 def _read_source(source: Source, places: pa.Table, positions: Ints, take: Take) -> None:

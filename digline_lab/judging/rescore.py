@@ -51,6 +51,7 @@ def rescore(
     n: int | None = None,
     width: float | None = None,
     by: By = None,
+    focus: Any = None,
     seed: int = 0,
     into: str | Path | None = None,
     batch: bool | Literal["cancel"] = False,
@@ -75,7 +76,7 @@ def rescore(
     on
         A `rescore_set` or its exported file, a table with ``item_id``, item ids, or a filtered
         history. By default every output that this judge has not scored.
-    n, by, seed
+    n, by, focus, seed
         Instead of `on`: draw this many outputs as `rescore_set` does. A third go first, and the
         rest where those showed movement.
     width
@@ -116,7 +117,7 @@ def rescore(
     if not isinstance(history, History):
         raise ArgumentError(f"rescore takes a History first; got {type(history).__name__}.")
     judge_samples = whole_number("judge_samples", judge_samples, 1)
-    goal = _goal(on=on, n=n, width=width, by=by, seed=seed)
+    goal = _goal(on=on, n=n, width=width, by=by, focus=focus, seed=seed)
     if goal is None:
         history, on = requested_outputs.holding(history, on)
     scores = requested_outputs.criterion_of(history, criterion)
@@ -158,18 +159,20 @@ def rescore(
     return replace(result, folder=path) if leave_unmade else result
 
 
-def _goal(*, on: Any, n: int | None, width: float | None, by: By, seed: int) -> Goal | None:
+def _goal(
+    *, on: Any, n: int | None, width: float | None, by: By, focus: Any, seed: int
+) -> Goal | None:
     """Check the arguments that say what to draw. Without `n` or `width` nothing is drawn."""
     if n is None and width is None:
-        if by is not None or seed != 0:
-            raise ArgumentError("by and seed say how a set is drawn, so they need n or width.")
+        if by is not None or focus is not None or seed != 0:
+            raise ArgumentError("by, focus and seed shape a draw, so they need n or width.")
         return None
     if on is not None:
         raise ArgumentError(
             "on names the outputs, while n and width have them drawn. Give one or the other; to "
             "draw from a part, use filter() first."
         )
-    return Goal(n=n, width=width, by=by, seed=seed)
+    return Goal(n=n, width=width, by=by, focus=focus, seed=seed)
 
 
 def _checked_batch(batch: Any, judge: Judge) -> bool | Literal["cancel"]:

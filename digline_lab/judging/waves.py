@@ -10,7 +10,7 @@ import math
 from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -19,7 +19,7 @@ import pyarrow as pa
 from digline_lab import hashing, records
 from digline_lab.analyses.arguments import whole_number
 from digline_lab.analyses.compare import Comparison, compare
-from digline_lab.analyses.plan import plan
+from digline_lab.analyses.plan import Plan, plan
 from digline_lab.analyses.rescore_set import rescore_set
 from digline_lab.errors import ArgumentError, NotComparableError
 from digline_lab.fingerprints import digest
@@ -31,7 +31,8 @@ from digline_lab.judging.judge_identity import Identity, rows_by
 _FIRST_SHARE = 1 / 3  # of n
 _FEWEST_FIRST = 30  # a smaller first wave shows too little to steer a second
 _FIRST_FOR_WIDTH = 100
-_LEAST_GROWTH, _MOST_GROWTH = 1.2, 2.0  # from one wave's set to the next, toward a width
+_LEAST_GROWTH, _MOST_GROWTH = 1.2, 4.0  # from one wave's set to the next, toward a width
+_AIM = 0.9  # of the re-score's allowed width, since each further wave widens the interval
 
 
 class _Wave(records.Record):
@@ -48,6 +49,7 @@ class Goal:
     n: int | None
     width: float | None
     by: By
+    focus: Any
     seed: int
 
     def __post_init__(self) -> None:
@@ -91,6 +93,9 @@ class Waves:
             "to": identity.label,
             "criterion": criterion,
         }
+        self._focus = goal.focus
+        if goal.focus is None and goal.width is not None:
+            self._focus = history.periods[-2:]
         self._folder = folder
         self._series = digest(
             {
@@ -98,6 +103,7 @@ class Waves:
                 "criterion": criterion,
                 "by": names_of(goal.by),
                 "seed": int(goal.seed),
+                "focus": str(goal.focus),
                 "first period": history.periods[:1],
                 "population": _population(history, criterion, identity.fingerprint),
             }
@@ -129,8 +135,12 @@ class Waves:
         """Count the outputs that the waves after the last one drawn will add, toward `n`."""
         if self.is_complete or self.goal.width is not None:
             return 0
-        so_far = plan(history, n=self.sizes[-1], **self._options).calls
-        return plan(history, n=self.goal.n, **self._options).calls - so_far
+        return (
+            self._plan(history, n=self.goal.n).calls - self._plan(history, n=self.sizes[-1]).calls
+        )
+
+    def _plan(self, history: History, *, n: int | None = None, width: float | None = None) -> Plan:
+        return plan(history, n=n, width=width, focus=self._focus, **self._options)
 
     def _next_size(self, history: History) -> int | None:
         if not self.sizes:
@@ -144,56 +154,84 @@ class Waves:
         path = self._folder / f".{digest({self._series: self.sizes})}.wave"
         if path.exists():
             return _Wave.read(path).outputs
-        drawn = rescore_set(history, n=self.sizes[-1], seed=self.goal.seed, **self._options)
+        drawn = rescore_set(
+            history, n=self.sizes[-1], seed=self.goal.seed, focus=self._focus, **self._options
+        )
         wave = _Wave(outputs=msgspec.to_builtins(drawn.keys_table.to_pylist()))
         if keep and wave.outputs:
             wave.write(path)
         return wave.outputs
 
     def _size_for_width(self, history: History, width: float) -> int | None:
-        """Split the headline's variance into traffic and re-score, and plan for the latter."""
+        """Return the size at which the headline should be `width` wide, or None to stop."""
         size = self.sizes[-1]
+        now = self._plan(history, n=size)
+        can_grow = len(now.table) > 0 and not self.is_complete
         try:
             headline = compare(history, **self._options)
         except NotComparableError:
-            headline = None
-        now = plan(history, n=size, **self._options)
-        has_more = len(now.table) > 0 and not self.is_complete
-        wanted = size * _MOST_GROWTH
-        if headline is not None:
-            reached = headline.product.high - headline.product.low
-            compared = now.table[now.table["period"].isin([headline.before, headline.after])]
-            from_rescore = float(np.linalg.norm(compared["width"]))
-            from_traffic = math.sqrt(max(reached**2 - from_rescore**2, 0))
-            # Until the re-score's part is the smaller by far, the traffic's is poorly known.
-            is_hopeless = from_traffic >= width and from_rescore < reached / 2
-            if reached <= width or is_hopeless or not has_more:
-                self.notes.append(_width_note(headline, width, from_traffic, is_hopeless))
-                return None
-            if from_traffic < width:
-                shrink = math.sqrt(width**2 - from_traffic**2) / from_rescore
-                wanted = plan(history, width=now.width * shrink, **self._options).n
-        elif not has_more:
+            if can_grow:
+                return self._bounded(2 * size)
             self.notes.append("The last two periods still cannot be compared. See compare().")
             return None
-        bounded = min(max(wanted, size * _LEAST_GROWTH), size * _MOST_GROWTH)
-        return min(math.ceil(bounded), self.goal.n or math.ceil(bounded))
+        parts = _Widths.of(headline, now)
+        # While the re-score's part is large, the traffic's is poorly known.
+        is_hopeless = parts.traffic >= width and parts.rescore < parts.whole / 2
+        if parts.whole <= width or is_hopeless or not can_grow or not parts.rescore:
+            self.notes.append(_width_note(headline, parts, width))
+            return None
+        if parts.traffic >= width:
+            return self._bounded(2 * size)
+        # A first wave's own interval is too rough to correct the forecast by.
+        to_narrow = parts.rescore if len(self.sizes) == 1 else _rest(parts.whole, parts.traffic)
+        factor = _AIM * _rest(width, parts.traffic) / to_narrow
+        return self._bounded(self._plan(history, width=now.width * factor).n)
+
+    def _bounded(self, wanted: int) -> int:
+        size = self.sizes[-1]
+        bounded = math.ceil(min(max(wanted, size * _LEAST_GROWTH), size * _MOST_GROWTH))
+        return min(bounded, self.goal.n or bounded)
 
 
-def _width_note(headline: Comparison, width: float, from_traffic: float, is_hopeless: bool) -> str:
-    reached = headline.product.high - headline.product.low
+class _Widths(NamedTuple):
+    """The width of the headline's interval, and of what the re-score and the traffic bring."""
+
+    whole: float
+    rescore: float
+    traffic: float
+
+    @classmethod
+    def of(cls, headline: Comparison, now: Plan) -> _Widths:
+        whole = headline.product.high - headline.product.low
+        periods = [headline.before, headline.after]
+        unfinished = now.table[now.table["period"].isin(periods)].set_index("period")
+        rescore = math.hypot(*unfinished["width"])
+        levels = headline.table.groupby("period").last()
+        by_period = unfinished["full_width"].combine_first(levels["high"] - levels["low"])
+        # The first is too high where items recur, the second where the interval was widened.
+        traffic = min(math.hypot(*by_period), _rest(whole, rescore))
+        return cls(whole=whole, rescore=rescore, traffic=traffic)
+
+
+def _rest(whole: float, part: float) -> float:
+    """Return what is left of a width without an independent part."""
+    return math.sqrt(max(whole**2 - part**2, 0))
+
+
+def _width_note(headline: Comparison, parts: _Widths, width: float) -> str:
     opening = (
         f"The interval of the product's change from {headline.before} to {headline.after} is "
-        f"{reached:.3g} wide"
+        f"{parts.whole:.3g} wide"
     )
-    if reached <= width:
+    if parts.whole <= width:
         return f"{opening}, within width={width:g}."
-    if is_hopeless:
+    if parts.traffic >= width:
         return (
-            f"{opening}. No re-score would bring it to width={width:g}: the sampling of traffic "
-            f"alone makes it about {from_traffic:.2g}."
+            f"{opening}, and more calls are unlikely to bring it to width={width:g}: the sampling "
+            f"of traffic alone makes it about {parts.traffic:.2g}."
         )
-    return f"{opening}, which misses width={width:g}. Raise n, if outputs are left to score."
+    advice = "Raise n." if parts.rescore else "Both periods are scored in full."
+    return f"{opening}, which misses width={width:g}. {advice}"
 
 
 def _population(history: History, criterion_name: str, fingerprint: str) -> int:

@@ -115,16 +115,21 @@ def test_earlier_rescores_count_toward_n(provider):
     assert "nothing to score" in dl.rescore(h, judge, n=250, dry_run=True).finding
 
 
+def test_the_second_wave_goes_where_the_focus_is():
+    result = dl.rescore(traffic(), rule(), n=300, focus="2026Q2")
+    assert sum(int(item[2:]) < 1500 for item in rescored(result.history)) > 180
+
+
 def test_a_set_larger_than_the_history_takes_all():
     assert len(rescored(dl.rescore(traffic(40), rule(), n=400).history)) == 80
 
 
 def test_width_stops_soon_after_the_headline_is_that_precise(tmp_path):
     h, sizes = traffic(), []
-    for width in (0.30, 0.24):
+    for width in (0.30, 0.22):
         result = dl.rescore(h, rule(), width=width, into=tmp_path / str(width))
         product = dl.compare(result.history).product
-        assert 0.8 * width < product.high - product.low <= width and "within width" in repr(result)
+        assert 0.7 * width < product.high - product.low <= width and "within width" in repr(result)
         sizes.append(len(stored(tmp_path / str(width))))
     assert sizes[0] < sizes[1] < 1500
 
