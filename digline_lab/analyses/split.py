@@ -24,7 +24,7 @@ from digline_lab.stats.intervals import Estimate, difference_interval
 
 _FURTHER = 400  # outputs to advise, where those re-scored so far do not suffice
 _PILOT = 200  # a smaller first wave is expected to be topped up
-_OTHER_LOOK = 0.1  # the part of the error rate that a pilot, or a wave after the second, is given
+OTHER_LOOK = 0.1  # the part of the error rate that a pilot, or a wave after the second, is given
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,7 @@ class Split:
         drawn = sum(draw.drawn for design in self._designs for draw in design.draws)
         pilot = self.waves == 1 and 0 < drawn < _PILOT and ESTIMATED in {r.basis for r in self.rows}
         if pilot or self.waves > 2:
-            return 1 - (1 - self.confidence) * _OTHER_LOOK
+            return 1 - (1 - self.confidence) * OTHER_LOOK
         return self.confidence
 
     @cached_property

@@ -15,12 +15,14 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 import pyarrow as pa
+from scipy import special
 
 from digline_lab import hashing, records
 from digline_lab.analyses.arguments import whole_number
 from digline_lab.analyses.compare import Comparison, compare
 from digline_lab.analyses.plan import Plan, plan
 from digline_lab.analyses.rescore_set import rescore_set
+from digline_lab.analyses.split import OTHER_LOOK
 from digline_lab.errors import ArgumentError, NotComparableError
 from digline_lab.fingerprints import digest
 from digline_lab.history import History
@@ -31,8 +33,9 @@ from digline_lab.judging.judge_identity import Identity, rows_by
 _FIRST_SHARE = 1 / 3  # of n
 _FEWEST_FIRST = 30  # a smaller first wave shows too little to steer a second
 _FIRST_FOR_WIDTH = 100
-_LEAST_GROWTH, _MOST_GROWTH = 1.2, 4.0  # from one wave's set to the next, toward a width
-_AIM = 0.9  # of the re-score's allowed width, since each further wave widens the interval
+_LEAST_GROWTH, _MOST_GROWTH = 1.2, 20.0  # from one wave's set to the next, toward a width
+_BLIND_GROWTH = 4  # where no forecast reaches the width
+_AIM = 0.8  # of the width that the re-score may have, since a third wave costs precision
 
 
 class _Wave(records.Record):
@@ -171,20 +174,22 @@ class Waves:
             headline = compare(history, **self._options)
         except NotComparableError:
             if can_grow:
-                return self._bounded(2 * size)
+                return self._bounded(size * _BLIND_GROWTH)
             self.notes.append("The last two periods still cannot be compared. See compare().")
             return None
-        parts = _Widths.of(headline, now)
-        # While the re-score's part is large, the traffic's is poorly known.
-        is_hopeless = parts.traffic >= width and parts.rescore < parts.whole / 2
-        if parts.whole <= width or is_hopeless or not can_grow or not parts.rescore:
-            self.notes.append(_width_note(headline, parts, width))
+        # `compare` widens the interval of any wave but the second, which is the usual last.
+        waves = len(self.sizes)
+        widening = _widening(headline.confidence)
+        parts = _Widths.of(headline, now, widened_by=1.0 if waves == 2 else widening)
+        target = width if waves == 1 else width / widening
+        is_in_reach = parts.traffic < target
+        is_worth_a_wave = can_grow and parts.rescore > 0 and (is_in_reach or waves == 1)
+        if parts.whole <= width or not is_worth_a_wave:
+            self.notes.append(_width_note(headline, parts, width, is_in_reach=is_in_reach))
             return None
-        if parts.traffic >= width:
-            return self._bounded(2 * size)
-        # A first wave's own interval is too rough to correct the forecast by.
-        to_narrow = parts.rescore if len(self.sizes) == 1 else _rest(parts.whole, parts.traffic)
-        factor = _AIM * _rest(width, parts.traffic) / to_narrow
+        if not is_in_reach:  # as far as a first wave can tell
+            return self._bounded(size * _BLIND_GROWTH)
+        factor = _AIM * _rest(target, parts.traffic) / parts.rescore
         return self._bounded(self._plan(history, width=now.width * factor).n)
 
     def _bounded(self, wanted: int) -> int:
@@ -201,16 +206,22 @@ class _Widths(NamedTuple):
     traffic: float
 
     @classmethod
-    def of(cls, headline: Comparison, now: Plan) -> _Widths:
+    def of(cls, headline: Comparison, now: Plan, *, widened_by: float) -> _Widths:
         whole = headline.product.high - headline.product.low
         periods = [headline.before, headline.after]
         unfinished = now.table[now.table["period"].isin(periods)].set_index("period")
         rescore = math.hypot(*unfinished["width"])
         levels = headline.table.groupby("period").last()
         by_period = unfinished["full_width"].combine_first(levels["high"] - levels["low"])
-        # The first is too high where items recur, the second where the interval was widened.
-        traffic = min(math.hypot(*by_period), _rest(whole, rescore))
+        # The first is too high where items recur, the second where the forecast is too low.
+        traffic = min(math.hypot(*by_period), _rest(whole / widened_by, rescore))
         return cls(whole=whole, rescore=rescore, traffic=traffic)
+
+
+def _widening(confidence: float) -> float:
+    """Return by how much `compare` widens an interval to allow for looking repeatedly."""
+    tail = (1 - confidence) / 2
+    return float(special.ndtri(tail * OTHER_LOOK) / special.ndtri(tail))
 
 
 def _rest(whole: float, part: float) -> float:
@@ -218,7 +229,7 @@ def _rest(whole: float, part: float) -> float:
     return math.sqrt(max(whole**2 - part**2, 0))
 
 
-def _width_note(headline: Comparison, parts: _Widths, width: float) -> str:
+def _width_note(headline: Comparison, parts: _Widths, width: float, *, is_in_reach: bool) -> str:
     opening = (
         f"The interval of the product's change from {headline.before} to {headline.after} is "
         f"{parts.whole:.3g} wide"
@@ -230,7 +241,12 @@ def _width_note(headline: Comparison, parts: _Widths, width: float) -> str:
             f"{opening}, and more calls are unlikely to bring it to width={width:g}: the sampling "
             f"of traffic alone makes it about {parts.traffic:.2g}."
         )
-    advice = "Raise n." if parts.rescore else "Both periods are scored in full."
+    if not parts.rescore:
+        advice = "Both periods are scored in full."
+    elif is_in_reach:
+        advice = "Raise n."
+    else:
+        advice = "A further wave would not reach it, since looking again widens the interval."
     return f"{opening}, which misses width={width:g}. {advice}"
 
 

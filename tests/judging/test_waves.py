@@ -134,9 +134,14 @@ def test_width_stops_soon_after_the_headline_is_that_precise(tmp_path):
     assert sizes[0] < sizes[1] < 1500
 
 
+def test_no_third_wave_is_drawn_that_would_only_widen_the_interval():
+    result = dl.rescore(traffic(), rule(), width=0.18)
+    assert max(rescored(result.history).values()) == 2
+
+
 def test_a_width_that_cannot_be_reached_is_given_up_and_said():
     result = dl.rescore(traffic(), rule(), width=0.01)
-    assert "sampling of traffic" in repr(result) and len(rescored(result.history)) < 3000
+    assert "sampling of traffic" in repr(result) and len(rescored(result.history)) == 400
     capped = dl.rescore(traffic(), rule(), width=0.2, n=150)
     assert "misses width" in repr(capped) and len(rescored(capped.history)) == 150
 
