@@ -17,6 +17,7 @@ from digline_lab.stats.intervals import Estimate
 
 _WAVE = 400  # the further calls that are planned
 _MOST_ROWS = 7
+_BEYOND_RESCORING = (Cause.UNSCORED, Cause.MIX, Cause.OTHER_ITEMS)
 
 
 def checked_price(cost_per_call: object) -> float:
@@ -72,8 +73,9 @@ def cost(evidence: Evidence, price: float | None) -> Page | None:
 def _answer(evidence: Evidence, for_the_two: int, everything: int, price: float | None) -> str:
     comparison, both = evidence.comparison, f"{evidence.before} and {evidence.after}"
     doubts = comparison.doubts if comparison else ()
-    if doubts and doubts[0].cause != Cause.PARTLY_SCORED:
-        return f"Re-scoring {both} with {evidence.under} is not enough: {doubts[0].why}"
+    lasting = [doubt for doubt in doubts if doubt.cause in _BEYOND_RESCORING]
+    if lasting:
+        return f"Re-scoring {both} with {evidence.under} is not enough: {lasting[0].why}"
     if comparison and not doubts:
         if comparison.claim.movement != UNCLEAR:
             firm = f"{_calls(everything, price)} would replace every estimate with scores"

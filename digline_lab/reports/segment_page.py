@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 
-from digline_lab.analyses.claims import FELL, ROSE, UNCLEAR
+from digline_lab.analyses.claims import FELL, ROSE, UNCLEAR, Cause
 from digline_lab.analyses.compare import Comparison
 from digline_lab.charts.descriptions import Bar, Bars
 from digline_lab.charts.differences import bar_of, tone_of
@@ -113,8 +113,10 @@ def _answer(evidence: Evidence, overall: Comparison, flagged: list[_Segment], te
     answer = f"“{flagged[0].bar.name}”, {_by_how_much(flagged[0], overall.units)} {evidence.span}"
     if len(flagged) > 1:
         answer += f", and {count(len(flagged) - 1, 'other segment')}"
-    if overall.doubts:
-        answer += f"; but {overall.doubts[0].why}"
+    # A shift between segments casts no doubt on what happened within one.
+    doubts = [doubt for doubt in overall.doubts if doubt.cause != Cause.MIX]
+    if doubts:
+        answer += f"; but {doubts[0].why}"
     return answer
 
 
