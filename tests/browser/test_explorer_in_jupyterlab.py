@@ -1,3 +1,4 @@
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -30,7 +31,7 @@ def test_an_analyst_goes_from_the_series_to_the_outputs_and_exports(notebook, la
     choose("Period", "quarter")
     shows("'2026Q3', '2026Q4'", "compare")
     expect(cell).to_contain_text("the other 0.24")
-    expect(cell.get_by_label("From", exact=True)).to_have_value("2026Q3")
+    expect(cell.get_by_label("From", exact=True).locator("visible=true")).to_have_value("2026Q3")
 
     tab("What changed")
     shows("dl.judge_changes(h, 'v4', 'v5')", "changed")
@@ -80,7 +81,7 @@ def test_a_refusal_is_a_message_in_the_dark_theme(notebook, tmp_path):
 
 
 def test_the_tabs_work_after_a_reload_with_the_explorer_in_a_late_cell(notebook):
-    from playwright.sync_api import expect
+    from playwright.sync_api import TimeoutError, expect
 
     above = ["import digline_lab as dl\nh = dl.example()", *["print('\\n' * 25)"] * 30]
     cell = notebook("dl.explore(h)", above=above)
@@ -94,7 +95,9 @@ def test_the_tabs_work_after_a_reload_with_the_explorer_in_a_late_cell(notebook)
     page.wait_for_function(
         "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
     )
-    page.locator(".dl-explorer").wait_for(state="attached")
+    # JupyterLab draws cells that are off screen when it is idle, which a busy machine never is.
+    with suppress(TimeoutError):
+        page.locator(".dl-explorer").wait_for(state="attached", timeout=20_000)
     page.evaluate("window.jupyterapp.shell.currentWidget.content.scrollToItem(31)")
     for title, shown in (("Compare", "dl.compare("), ("Plan", "dl.plan(")):
         page.get_by_role("tab", name=title).click()
