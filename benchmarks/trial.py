@@ -1,8 +1,9 @@
 """How often a trial finds where an edit acts, how often it invents a place, and its coverage.
 
-python benchmarks/trial.py [--draws 200] [--only search threshold conclusions]
+python benchmarks/trial.py [--draws 200] [--only search threshold conclusions labels]
 
-Each draw is a synthetic history with eight candidate columns, of which 400 outputs are re-scored.
+Each draw is a synthetic history of which 400 outputs are re-scored. Those for the search have eight
+candidate columns, and no further outputs unless they are drawn by topic.
 """
 
 from __future__ import annotations
@@ -19,11 +20,11 @@ OUTPUTS, CALLS, EFFECT = 4_000, 400, 0.6
 # The noise of one output's move: the chance of a step of 1 either way, or a normal's sd.
 WORLDS = {
     "steps, a value of four": {"where": "topic", "steps": 0.3},
-    "steps, a flag": {"where": "flag", "steps": 0.3},
     "steps, the top of a number": {"where": "turns", "steps": 0.3},
-    "rare steps": {"where": "topic", "steps": 0.04},
+    "rare steps, a flag": {"where": "flag", "steps": 0.04},
     "normal, sd 0.7": {"where": "topic", "sd": 0.7},
     "normal, sd 1.0": {"where": "topic", "sd": 1.0},
+    "drawn by topic from 4,000": {"where": "topic", "steps": 0.3, "by": "topic"},
     "weighted": {"where": "topic", "steps": 0.3, "weighted": True},
     "conversations of 8": {"where": "topic", "sd": 0.7, "turns": 8},
 }
@@ -48,41 +49,43 @@ def columns(rng: np.random.Generator, n: int) -> pd.DataFrame:
     )
 
 
-def tried(outputs: pd.DataFrame, scale: tuple[float, float], seed: int, **options) -> dl.Trial:
+def rescored(outputs: pd.DataFrame, scale: tuple, seed: int, by: str | None = None) -> dl.History:
     rows = outputs.drop(columns=["old", "new"]).assign(score=outputs.old, judge="old")
     history = dl.load(rows, scale=scale)
-    drawn = dl.rescore_set(history, CALLS, seed=seed)
+    if len(outputs) <= CALLS:
+        return history.add(outputs[["item_id"]].assign(score=outputs.new, judge="new"))
+    drawn = dl.rescore_set(history, CALLS, by=by, seed=seed)
     scores = outputs.set_index("item_id").new[drawn.to_pandas().item_id].rename("score")
-    history = history.add(scores.reset_index().assign(judge="new"), drawn=drawn)
-    return dl.trial(history, "new", **options)
+    return history.add(scores.reset_index().assign(judge="new"), drawn=drawn)
 
 
-def searched(world: dict, effect: float, seed: int) -> tuple[pd.DataFrame, float]:
-    """Return the strata that were named, and the true excess of the one that moves."""
+def searched(world: dict, effect: float, seed: int) -> pd.DataFrame:
+    """Return the strata that were named."""
     rng, size = np.random.default_rng(seed), world.get("turns", 1)
-    outputs = columns(rng, OUTPUTS // size).loc[lambda rows: rows.index.repeat(size)]
-    outputs = outputs.reset_index(drop=True).assign(item_id=[f"o{i}" for i in range(OUTPUTS)])
+    n = OUTPUTS if "by" in world else CALLS
+    outputs = columns(rng, n // size).loc[lambda rows: rows.index.repeat(size)]
+    outputs = outputs.reset_index(drop=True).assign(item_id=[f"o{i}" for i in range(n)])
     inside = {
         "topic": outputs.topic == "a",
         "flag": outputs.flag,
         "turns": outputs.turns > outputs.turns.quantile(0.75),
     }[world["where"]].to_numpy()
     if "sd" in world:
-        old = 5 + rng.normal(0, 0.5, OUTPUTS)
-        move = rng.normal(0, world["sd"], OUTPUTS)
+        old = 5 + rng.normal(0, 0.5, n)
+        move = rng.normal(0, world["sd"], n)
         if size > 1:
-            outputs["conversation_id"] = [f"c{i // size}" for i in range(OUTPUTS)]
-            shared = rng.normal(0, world["sd"], (2, OUTPUTS // size)).repeat(size, axis=1)
+            outputs["conversation_id"] = [f"c{i // size}" for i in range(n)]
+            shared = rng.normal(0, world["sd"], (2, n // size)).repeat(size, axis=1)
             old, move = old + shared[0], (move + shared[1]) / 2**0.5
         move += effect * inside
     else:
-        old, chance = rng.integers(2, 8, OUTPUTS), world["steps"]
-        move = rng.choice([-1, 0, 1], OUTPUTS, p=[chance / 2, 1 - chance, chance / 2])
-        move += inside & (rng.random(OUTPUTS) < effect)
+        old, chance = rng.integers(2, 8, n), world["steps"]
+        move = rng.choice([-1, 0, 1], n, p=[chance / 2, 1 - chance, chance / 2])
+        move += inside & (rng.random(n) < effect)
     if world.get("weighted"):
-        outputs["weight"] = rng.lognormal(0, 0.7, OUTPUTS)
+        outputs["weight"] = rng.lognormal(0, 0.7, n)
     outputs = outputs.assign(old=np.clip(old, 0, 10), new=np.clip(old + move, 0, 10))
-    return tried(outputs, (0, 10), seed).where, effect
+    return dl.trial(rescored(outputs, (0, 10), seed, world.get("by"))).where
 
 
 def search(draws: int) -> None:
@@ -90,11 +93,11 @@ def search(draws: int) -> None:
     for name, world in WORLDS.items():
         alone = covered = invented = 0
         for seed in range(draws):
-            where, truth = searched(world, EFFECT, seed)
+            where = searched(world, EFFECT, seed)
             if len(where) == 1 and _is_right(where.iloc[0], world["where"]):
                 alone += 1
-                covered += where.low[0] <= truth <= where.high[0]
-            invented += len(searched(world, 0.0, draws + seed)[0]) > 0
+                covered += where.low[0] <= EFFECT <= where.high[0]
+            invented += len(searched(world, 0.0, draws + seed)) > 0
         shares = alone / draws, covered / max(alone, 1), invented / draws
         print("{:28} {:11.1%} {:8.1%} {:21.1%}".format(name, *shares), flush=True)
     print("bundled history:", dl.trial(dl.example(), "v5").where.stratum.tolist())
@@ -117,10 +120,10 @@ def threshold(draws: int) -> None:
     for bar in (0.6, 0.3):
         truth, covered, widths = np.quantile(new, (old < bar).mean()), 0, []
         for seed in range(draws):
-            before, after = scores(np.random.default_rng(seed + 1), OUTPUTS)
-            outputs = pd.DataFrame({"item_id": range(OUTPUTS), "old": before, "new": after})
+            before, after = scores(np.random.default_rng(seed + 1), CALLS)
+            outputs = pd.DataFrame({"item_id": range(CALLS), "old": before, "new": after})
             outputs = outputs.astype({"item_id": str})
-            matched = tried(outputs, (0, 1), seed, pass_at=bar).threshold
+            matched = dl.trial(rescored(outputs, (0, 1), seed), pass_at=bar).threshold
             covered += matched.low <= truth <= matched.high
             widths.append(matched.high - matched.low)
         print(
@@ -148,12 +151,53 @@ def conclusions(draws: int) -> None:
             outputs["new"] = old + move
             outputs["item_id"] = [f"o{i}" for i in range(OUTPUTS)]
             outputs["period"] = [f"2026Q{i + 1}" for i in quarter]
-            statuses[tried(outputs, (1, 7), seed).status] += 1
+            statuses[dl.trial(rescored(outputs, (1, 7), seed)).status] += 1
         print(f"{name}:", "; ".join(f"{status} {n / draws:.1%}" for status, n in statuses.items()))
 
 
+def labels(draws: int) -> None:
+    """Sixty labels, drawn by the trial or at random. The old judge is right 78% of the time."""
+
+    def verdicts(rng: np.random.Generator, n: int, mends: bool) -> pd.DataFrame:
+        good = rng.random(n) < 0.7
+        old = np.where(good, rng.random(n) > 0.2, rng.random(n) < 0.25)
+        new = old ^ (rng.random(n) < 0.12)
+        if mends:
+            new = np.where(rng.random(n) < 0.4, good, old) ^ (rng.random(n) < 0.02)
+        return pd.DataFrame({"old": old, "new": new, "truth": good}).astype(int)
+
+    for name, mends in (("an edit that mends", True), ("an edit that adds noise", False)):
+        everything = verdicts(np.random.default_rng(0), 2_000_000, mends)
+        right = everything[["old", "new"]].eq(everything.truth, axis=0).mean()
+        youden = everything.groupby("truth").mean().diff().iloc[1]
+        truths, results = (right.new - right.old, youden.new - youden.old), {}
+        for seed in range(draws):
+            outputs = verdicts(np.random.default_rng(seed + 1), CALLS, mends)
+            outputs["item_id"] = [f"o{i}" for i in range(CALLS)]
+            history = rescored(outputs.drop(columns="truth"), (0, 1), seed)
+            ways = {
+                "drawn": dl.trial(history).to_label(60, seed=seed),
+                "at random": outputs[["item_id"]].sample(60, random_state=seed),
+            }
+            for way, chosen in ways.items():
+                truth = outputs.set_index("item_id").truth[chosen.item_id].to_numpy()
+                given = history.add(chosen.assign(score=truth, judge="rater-1", kind="human"))
+                versions = dl.trial(given).people.versions
+                gains = zip((versions.closer, versions.sharper), truths, strict=True)
+                results.setdefault(way, []).append(
+                    [
+                        versions.verdict == ("more right" if mends else "less right"),
+                        versions.closer.estimate - truths[0],
+                        *(gain.low <= true <= gain.high for gain, true in gains),
+                    ]
+                )
+        for way, rows in results.items():
+            text = "named {:.0%}, bias {:+.3f}, closeness covered {:.0%}, discrimination {:.0%}"
+            print(f"{name}, {way}:", text.format(*np.mean(rows, axis=0)), flush=True)
+
+
 def main() -> None:
-    parts = {part.__name__: part for part in (search, threshold, conclusions)}
+    parts = {part.__name__: part for part in (search, threshold, conclusions, labels)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--draws", type=int, default=200)
     parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))

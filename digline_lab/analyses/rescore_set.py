@@ -159,7 +159,7 @@ def _drawn(pool: Pool, n: int, seed: int) -> RescoreSet:
     drawn = pool.draw(counts, seed)
     design = _design(pool, counts, seed)
 
-    keys, order = _keys(scope, drawn["output"], traffic.period[drawn["home"]], design)
+    keys, order = keys_of(scope, drawn["output"], traffic.period[drawn["home"]], design)
     outputs, home = drawn["output"][order], drawn["home"][order]
     facts = fetch_outputs(scope.readings, outputs, ["item_id", "has_text", "output_ref", "weight"])
     has_text = columns.among(facts, "has_text", True) | columns.present(facts, "output_ref")
@@ -244,7 +244,7 @@ def _design(pool: Pool, counts: Ints, seed: int) -> Design:
     return Design(by=tuple(named), wave=pool.wave, seed=seed, draws=tuple(draws))
 
 
-def _keys(scope: Scope, outputs: Ints, period: Ints, design: Design) -> tuple[pa.Table, Ints]:
+def keys_of(scope: Scope, outputs: Ints, period: Ints, design: object) -> tuple[pa.Table, Ints]:
     """Return the columns that identify the drawn outputs, sorted, and the order that sorts them."""
     # Times and digests suffer in a spreadsheet, so they leave only where nothing else would do.
     needed = scope.readings.items_recur and (

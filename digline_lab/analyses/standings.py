@@ -145,13 +145,17 @@ class Gap:
         On an interval that holds for all pairs at once.
     rescore_error
         How far re-scoring every output could move the estimate.
+    worst_case
+        The interval, widened by the worst that unscored outputs could do.
     """
 
     claim: Claim
     rescore_error: Estimate
+    worst_case: Estimate
 
     def __neg__(self) -> Gap:
-        return Gap(replace(self.claim, change=-self.claim.change), -self.rescore_error)
+        claim = replace(self.claim, change=-self.claim.change)
+        return Gap(claim, -self.rescore_error, -self.worst_case)
 
 
 @dataclass(frozen=True)
@@ -218,7 +222,7 @@ class Standings:
                 difference=difference,
                 error_of=error_of,
             )
-            gap = Gap(self._claim(pair), pair.rescore_error)
+            gap = Gap(self._claim(pair), pair.rescore_error, pair.product_worst_case)
             self._gaps[b, a], self._gaps[a, b] = gap, -gap
 
     @property

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from dataclasses import dataclass
 
 from digline_lab.errors import ReadError
@@ -52,3 +53,33 @@ class Design:
             )
         except (ValueError, KeyError, TypeError):
             return None
+
+
+@dataclass(frozen=True)
+class TrialDraw:
+    """The design of an output that was drawn for people because of how two judges scored it.
+
+    Such labels are rich in disagreements, and mean nothing without their weights.
+
+    Attributes
+    ----------
+    draw, weight
+        Names the draw, and gives the traffic that the output stands for, over the draw's average.
+    """
+
+    draw: str
+    weight: float
+
+    def __str__(self) -> str:
+        weight = float(f"{self.weight:.6g}")
+        return json.dumps({"version": _VERSION, "trial": self.draw, "weight": weight})
+
+    @classmethod
+    def read(cls, text: str) -> TrialDraw | None:
+        """Return None for any other design."""
+        try:
+            fields = json.loads(text)
+            draw = cls(str(fields["trial"]), float(fields["weight"]))
+        except (ValueError, KeyError, TypeError):
+            return None
+        return draw if 0 < draw.weight < math.inf else None

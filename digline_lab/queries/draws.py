@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from digline_lab import columns
-from digline_lab.columns import NEVER, Ints
+from digline_lab.columns import NEVER, Floats, Ints
 from digline_lab.history import History
 from digline_lab.history.identity import KEYS
 from digline_lab.history.lookup import sharing_keys
@@ -239,6 +239,11 @@ def needs_time_or_text(readings: Readings, outputs: Ints) -> bool:
     table = columns.take(columns.only(readings.outputs, ITEM, *KEYS), related)
     sharing = sharing_keys(table, apart_from=["produced_at", "output_digest"])
     return bool(sharing[np.searchsorted(related, outputs)].any())
+
+
+def fetch_lots(readings: Readings, outputs: Ints, seed: int) -> Floats:
+    """Fetch a few outputs' lots."""
+    return readings.lots(seed)[outputs]
 
 
 def fetch_periods(history: History, outputs: Ints) -> Ints:

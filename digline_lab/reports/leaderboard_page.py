@@ -82,13 +82,17 @@ def _points(board: Leaderboard) -> tuple[str, ...]:
         pairs = count(len(board.flips) - len(points), f"{more}pair changes", f"{more}pairs change")
         by_chance = len(board.flips) - len(sure)
         chance = f"; for {by_chance:,} that may be chance" if by_chance else ""
+        chance = chance if len(sure) > len(points) else ", which may be chance"
         points.append(f"{pairs} places between the two judges{chance}.")
     elif board.against and not points:
         points.append(f"No pair changes places between {board.against} and {board.to}.")
     if unranked := board.table["variant"][board.table["rank"].isna()].tolist():
         points.insert(0, f"Not ranked, for want of scores by {board.to}: {joined(unranked, 4)}.")
     told_apart, pairs = int(board.pairs["sure"].sum()), count(len(board.pairs), "pair")
-    return (*points, f"Under {board.to}, the order is clear in {told_apart:,} of {pairs}.")[:3]
+    clear = f"Under {board.to}, the order is clear in {told_apart:,} of {pairs}."
+    if doubts := board.pairs["doubt"][board.pairs["doubt"] != ""].tolist():
+        clear += f" {count(len(doubts), 'more is', 'more are')} in doubt: {doubts[0]}."
+    return (*points[:2], clear)
 
 
 def _footnote(board: Leaderboard) -> str:

@@ -206,10 +206,47 @@ def review(
 
     design = str(Design(strata.names, 1, int(seed))) if strata.names else None
     blinding = _Blinding(scope, name, names_of(show), ref_root, contest)
-    table, entries = blinding.blinded(np.array(fresh + again, int), fresh=len(fresh), design=design)
-    judges = [j for j in history.versions() if j.kind != "human"]
+    table, entries = blinding.blinded(np.array(fresh + again, int), [design] * len(fresh))
+    parts = [f"{len(fresh):,} drawn at random"] if n else []
+    parts += [f"{len(again):,} to label again from {earlier!r}"] if again else []
+    finding = f"{count(len(table), 'output')} for the round {name!r}: {', and '.join(parts)}."
+    sample = Result(finding, table, tuple(notes))
+    return _with_key(sample, blinding, entries, pass_at, instructions, drawn_from=window.when)
+
+
+def review_of(
+    scope: Scope,
+    outputs: Ints,
+    designs: Sequence[str],
+    *,
+    round: str,
+    pass_at: float | None,
+    show: By,
+    anchor_texts: Mapping[str, str] | None,
+    instructions: str,
+    ref_root: str | Path | None,
+) -> Review:
+    """Blind some outputs that were drawn elsewhere, each with its own design."""
+    name, contest = _name(round, {}), _Contest.of(scope, anchor_texts)
+    blinding = _Blinding(scope, name, names_of(show), ref_root, contest)
+    table, entries = blinding.blinded(outputs, designs)
+    sample = Result(f"{count(len(table), 'output')} for the round {name!r}.", table, ())
+    return _with_key(sample, blinding, entries, pass_at, instructions, drawn_from="the re-scores")
+
+
+def _with_key(
+    sample: Result,
+    blinding: _Blinding,
+    entries: dict[str, Entry],
+    pass_at: float | None,
+    instructions: str,
+    *,
+    drawn_from: str,
+) -> Review:
+    scope, contest = blinding.scope, blinding.contest
+    judges = [j for j in scope.history.versions() if j.kind != "human"]
     key = Key(
-        name,
+        blinding.round,
         datetime.now(UTC),
         scope.criterion,
         *_labels(scope, pass_at),
@@ -217,18 +254,15 @@ def review(
         entries,
         contest.tie_policy if contest else None,
     )
-    parts = [f"{len(fresh):,} drawn at random"] if n else []
-    parts += [f"{len(again):,} to label again from {earlier!r}"] if again else []
-    finding = f"{count(len(table), 'output')} for the round {name!r}: {', and '.join(parts)}."
-    notes.append(f"A label is {key.expected}. Use write() for a sheet, or widget() to label here.")
+    how = f"A label is {key.expected}. Use write() for a sheet, or widget() to label here."
     ask = f"Label each output on {scope.criterion!r}: {key.expected}. Skip what you cannot judge."
     return Review(
-        finding=finding,
-        table=table,
-        notes=tuple(notes),
+        finding=sample.finding,
+        table=sample.table,
+        notes=(*sample.notes, how),
         key=key,
         instructions=f"{instructions}\n\n{ask}".strip(),
-        drawn_from=window.when,
+        drawn_from=drawn_from,
         _table_for=blinding.table_for,
     )
 
@@ -299,16 +333,16 @@ class _Blinding:
     contest: _Contest | None
 
     def blinded(
-        self, outputs: Ints, *, fresh: int, design: str | None
+        self, outputs: Ints, designs: Sequence[str | None]
     ) -> tuple[pd.DataFrame, dict[str, Entry]]:
         """Give each output a code, and sort by it: it is a hash, so its order says nothing.
 
-        The first `fresh` outputs are the recent ones, and the rest are labelled again.
+        The first outputs are new, and each has one of `designs`. The rest are labelled again.
         """
-        rows, entries = {}, {}
+        rows, entries, fresh = {}, {}, len(designs)
         for i, (case, row) in enumerate(self._rows(self.scope.history, outputs)):
             code = "".join(_LETTERS[int(d, 16)] for d in digest({self.round: case.fields})[:10])
-            fields = case.fields | ({"design": design} if design and i < fresh else {})
+            fields = case.fields | ({"design": designs[i]} if i < fresh and designs[i] else {})
             is_answer_b = bool(self.contest and int(digest({code: case.fields}), 16) % 2)
             if self.contest and self.contest.anchor:
                 fields |= {"anchor": self.contest.anchor}

@@ -115,3 +115,16 @@ def _round(amounts: Floats, groups: Ints, totals: Ints) -> Ints:
     part *= (spare / np.maximum(np.bincount(groups, part), 1e-300))[groups]
     whole[order] += np.diff(np.floor(np.cumsum(part[order]) + 0.499), prepend=0).astype(np.int64)
     return whole
+
+
+def inclusion_chances(need: Floats, n: int) -> Floats:
+    """Give each unit a chance in proportion to its `need`, at most 1, so that `n` are drawn."""
+    if n >= len(need):
+        return np.ones(len(need))
+    return _level(need, np.zeros(len(need), int), np.ones(len(need), int), n) * (n > 0)
+
+
+def systematic_draw(chance: Floats, rng: np.random.Generator) -> Ints:
+    """Draw each unit with its chance, at even steps along their order from a random start."""
+    reached = np.floor(np.cumsum(chance) + rng.random())
+    return np.flatnonzero(np.diff(reached, prepend=0))

@@ -84,6 +84,11 @@ def recall(ratings: Ratings, confidence: float) -> Estimate:
     return _bounded(_recall, _powers, ratings, confidence)
 
 
+def discrimination(ratings: Ratings, verdicts: bool, confidence: float) -> Estimate:
+    """How well a judge tells good outputs from bad, as `discrimination_gain` measures it."""
+    return _bounded(_youden if verdicts else _correlation, _powers, ratings, confidence)
+
+
 def kappas(judges: Sequence[Ratings]) -> tuple[Floats, Floats]:
     """Return several judges' kappas, and paired draws of them: a row per draw."""
     return _together(_kappa, judges)

@@ -14,16 +14,16 @@ from digline_lab.analyses.people.labels import Labels, People, Raters
 from digline_lab.analyses.people.outputs import Outputs, Stretch
 from digline_lab.analyses.scope import Scope, scope_of
 from digline_lab.columns import Bools, Floats
-from digline_lab.errors import ArgumentError
+from digline_lab.errors import ArgumentError, NotComparableError
 from digline_lab.history import History, pass_fail
 from digline_lab.history.covariates import TIME, covariates
 from digline_lab.history.criteria import Criterion
-from digline_lab.history.design import Design
+from digline_lab.history.design import Design, TrialDraw
 from digline_lab.history.scales import UNIT
 from digline_lab.history.strata import VARIANT, WEIGHT_CLASS, By, has_few_values, names_of
 from digline_lab.queries.cube import Strata
 from digline_lab.queries.raters import WATCHING, has_grades, without_judges
-from digline_lab.queries.scores import ScoreRows, fetch_rows, fetch_scores
+from digline_lab.queries.scores import ScoreRows, drawn_for_trial, fetch_rows, fetch_scores
 from digline_lab.results import Units, count, joined
 
 _ENOUGH = 20  # labels of 0 and 1 before one rater among graders is taken to give verdicts
@@ -40,6 +40,8 @@ class Reviews:
         The labelled outputs.
     pass_at
         The bar that turned the judges' grades into verdicts, if one did.
+    trial_draws
+        In place of `designs`, where the labels are those that were drawn for a trial.
     """
 
     scope: Scope
@@ -51,6 +53,7 @@ class Reviews:
     units: Units
     pass_at: float | None
     notes: tuple[str, ...]
+    trial_draws: list[TrialDraw | None]
 
     @classmethod
     def of(
@@ -64,8 +67,12 @@ class Reviews:
         period: str | None,
         tz: str | None,
         confidence: float,
+        for_trial: bool = False,
     ) -> Reviews:
-        """Check an analysis's keywords, and fetch the labels that they name."""
+        """Check an analysis's keywords, and fetch the labels that they name.
+
+        Labels that were drawn for a trial are kept apart: `for_trial` takes those, and no others.
+        """
         if not isinstance(pass_at, int | float | np.number | None):
             raise ArgumentError(f"pass_at is the lowest passing score; got {pass_at!r}.")
         history = checked_history(history).with_period(period, tz=tz)
@@ -73,7 +80,15 @@ class Reviews:
         scores, raters = chosen.criterion, np.flatnonzero(chosen.heeded).tolist()
         rows = fetch_scores(scores, judges=raters)
         aside = columns.among(rows.table, "purpose", *WATCHING, "excluded")
-        rows = fetch_rows(scores, rows.rows[~aside])
+        of_trial = drawn_for_trial(rows) & ~aside
+        if of_trial.any() and (of_trial | aside).all() and not for_trial:
+            raise NotComparableError(
+                "The only labels were drawn for a trial, where two judges disagree: trial() "
+                "weighs them. For the rest of the traffic, draw a sample with review()."
+            )
+        apart = [f"Left to trial(), which they were drawn for: {count(of_trial.sum(), 'label')}."]
+        apart = apart if of_trial.any() and not for_trial else []
+        rows = fetch_rows(scores, rows.rows[~aside & (of_trial == for_trial)])
         value, graded = _read(scores, rows)
 
         models = without_judges(history, scores, chosen.human)
@@ -118,7 +133,8 @@ class Reviews:
             designs=[Design.read(text) for text in designs],
             units=units,
             pass_at=bar,
-            notes=(*_notes(scope, units, rows, graded, given), *scope.interval_notes),
+            notes=(*_notes(scope, units, rows, graded, given), *apart, *scope.interval_notes),
+            trial_draws=[TrialDraw.read(text) for text in designs] if for_trial else [],
         )
 
     @cached_property

@@ -48,11 +48,33 @@ class Succession:
         old, new = old.among(new.outputs), new.among(old.outputs)
         if not len(new.outputs):
             return None
+        verdicts = new.reviews.units.rate
+        return cls.of_gains(
+            old,
+            new,
+            direction,
+            confidence,
+            offset=paired_difference(old.sample(old.scores), new.scores, confidence),
+            closer=-further(old, new, confidence),
+            sharper=discrimination_gain(
+                old.ratings(), new.ratings(), verdicts, one_sided(confidence)
+            ),
+        )
+
+    @classmethod
+    def of_gains(
+        cls,
+        old: Matched,
+        new: Matched,
+        direction: int,
+        confidence: float,
+        *,
+        offset: Estimate,
+        closer: Estimate,
+        sharper: Estimate,
+    ) -> Succession:
+        """Give the verdict on differences that have been estimated."""
         units, span = new.reviews.units, new.reviews.span
-        offset = paired_difference(old.sample(old.scores), new.scores, confidence)
-        closer = -further(old, new, confidence)
-        one_sided = round(max(2 * confidence - 1, confidence / 2), 9)
-        sharper = discrimination_gain(old.ratings(), new.ratings(), units.rate, one_sided)
         way = "kinder" if offset.estimate * direction > 0 else "stricter"
         verdict, claim = _verdict(
             old.name, way, span, offset=offset, closer=closer, sharper=sharper
@@ -68,7 +90,7 @@ class Succession:
         if not math.isnan(sharper.estimate):
             changes.append(
                 f"its skill at telling good from bad moves by {sharper.estimate:+.2f} "
-                f"({percent(one_sided)}: {sharper.low:+.2f} to {sharper.high:+.2f})"
+                f"({percent(one_sided(confidence))}: {sharper.low:+.2f} to {sharper.high:+.2f})"
             )
         return cls(
             old=old.name,
@@ -82,6 +104,11 @@ class Succession:
             f"{'; '.join(changes)}; and its {units.name} moves by "
             f"{units.stated(offset, confidence)}.",
         )
+
+
+def one_sided(confidence: float) -> float:
+    """Return the level of an interval of which each bound holds with this confidence."""
+    return round(max(2 * confidence - 1, confidence / 2), 9)
 
 
 def further(old: Matched, new: Matched, confidence: float) -> Estimate:

@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from digline_lab.analyses.claims import FELL, ROSE, Cause, Claim, Doubt
+from digline_lab.analyses.claims import FELL, MARGIN, ROSE, UNSCORED_DOUBT, Cause, Claim, Doubt
 from digline_lab.analyses.compare import Comparison, comparison_of
 from digline_lab.analyses.figures import Publication, publications
 from digline_lab.analyses.restate import restatement_of
@@ -70,9 +70,8 @@ class Conclusions:
             elif pd.isna(tried["estimate"]):
                 yield replace(row, why=tried["reason"])
             else:
-                yield replace(
-                    row, candidate=self._against_target(tried, self.new, levels[self.new])
-                )
+                now = self._against_target(tried, self.new, levels[self.new])
+                yield self._level_unless_unscored(replace(row, candidate=now), today, tried)
 
     def figures(self, path: str | Path) -> Iterator[Conclusion]:
         """Say whether each published figure of this criterion would be written differently."""
@@ -96,8 +95,8 @@ class Conclusions:
         )
 
         def change(standings: Standings, a: int, b: int) -> _Change:
-            gap = standings.gap(a, b)
-            return _Change(gap.claim, gap.rescore_error, self.scope.units(standings.judge))
+            gap, units = standings.gap(a, b), self.scope.units(standings.judge)
+            return _Change(gap.claim, gap.rescore_error, gap.worst_case, units)
 
         for a, b in combinations(today.ranked, 2):
             if today.gap(a, b).claim.change.estimate < 0:
@@ -152,6 +151,16 @@ class Conclusions:
         written = self.scope.units(judge).level(row["estimate"])
         return Outlook.of_verdict(_level(row), _level_error(row), standing, written)
 
+    def _level_unless_unscored(self, row: Conclusion, today: _Row, tried: _Row) -> Conclusion:
+        was, now = (
+            _Unscored(
+                Estimate(level["estimate"], level["worst_low"], level["worst_high"]).error,
+                self.scope.units(judge),
+            )
+            for level, judge in ((today, self.old), (tried, self.new))
+        )
+        return _unless_unscored(row, was, now)
+
     def _published_levels(self, publication: Publication) -> Iterator[Conclusion]:
         """Start from today's figure, so that what has moved already is not laid to the edit."""
 
@@ -171,7 +180,8 @@ class Conclusions:
             if pd.isna(tried["estimate"]):
                 yield replace(row, why=tried["reason"])
             else:
-                yield replace(row, candidate=figure(tried, self.new))
+                now = figure(tried, self.new)
+                yield self._level_unless_unscored(replace(row, candidate=now), today, tried)
 
     def _published_change(self, publication: Publication) -> Iterator[Conclusion]:
         """Take the product's part. What was reported stays, and the judge's part is the rest."""
@@ -187,12 +197,36 @@ class Conclusions:
         periods = labels.index(before), labels.index(after)
         if today := self._as_said(periods):
             row = Conclusion(FIGURE, f"{before} to {after} in {publication.name}", figure(today))
-            tried = self._compared(periods, self.new)
-            yield (
-                replace(row, candidate=figure(tried))
-                if tried
-                else replace(row, why=self._unsampled)
-            )
+            if (tried := self._compared(periods, self.new)) is None:
+                yield replace(row, why=self._unsampled)
+            else:
+                was, now = _Change.of(today).unscored, _Change.of(tried).unscored
+                yield _unless_unscored(replace(row, candidate=figure(tried)), was, now)
+
+
+@dataclass(frozen=True)
+class _Unscored:
+    """How far the outputs without a score could move a figure, either way."""
+
+    reach: Estimate
+    units: Units
+
+    @property
+    def share(self) -> float:
+        return (self.reach.high - self.reach.low) / (self.units.scale[1] - self.units.scale[0])
+
+
+def _unless_unscored(row: Conclusion, today: _Unscored, tried: _Unscored) -> Conclusion:
+    """Leave a conclusion open where the candidate's own failures may be all that moved it."""
+    shift, error = (
+        row.today.value.estimate - row.candidate.value.estimate,
+        row.candidate.rescore_error,
+    )
+    within_reach = tried.reach.low + error.low <= shift <= tried.reach.high + error.high
+    fails_more = tried.share > today.share + MARGIN
+    if fails_more and (within_reach or not row.one_scale) and row.candidate.said != row.today.said:
+        return _doubted(row, UNSCORED_DOUBT)
+    return row
 
 
 @dataclass(frozen=True)
@@ -201,11 +235,19 @@ class _Change:
 
     claim: Claim
     rescore_error: Estimate
+    worst_case: Estimate
     units: Units
 
     @classmethod
-    def of(cls, comparison: Comparison) -> _Change:
-        return cls(comparison.claim, _rescore_error(comparison), comparison.units)
+    def of(cls, split: Comparison) -> _Change:
+        return cls(split.claim, _rescore_error(split), split.product_worst_case, split.units)
+
+    @property
+    def unscored(self) -> _Unscored:
+        change, worst = self.claim.change, self.worst_case
+        return _Unscored(
+            Estimate(0.0, worst.low - change.low, worst.high - change.high), self.units
+        )
 
     @property
     def doubts(self) -> tuple[Doubt, ...]:
@@ -241,12 +283,15 @@ def _of_change(kind: str, about: str, today: _Change, tried: _Change | str) -> C
         return Conclusion(kind, about, was, why=tried)
     # A sample may be too small to show a mix that today's scores do.
     now = tried.outlook(tried.mix or (today.mix if tried.rescore_error.high > 0 else None))
-    if was.said == now.said or not (today.doubts or tried.doubts):
-        return Conclusion(kind, about, was, now)
-    # A doubt may be all that sets the two apart.
-    doubt = (today.doubts or tried.doubts)[0]
-    unknown = replace(now, likeliest=now.said, possible=frozenset())
-    return Conclusion(kind, about, was, unknown, why=f"{doubt.why}; {doubt.remedy}")
+    row, doubts = Conclusion(kind, about, was, now), today.doubts + tried.doubts
+    if doubts and was.said != now.said:  # a doubt may be all that sets the two apart
+        return _doubted(row, doubts[0])
+    return _unless_unscored(row, today.unscored, tried.unscored)
+
+
+def _doubted(row: Conclusion, doubt: Doubt) -> Conclusion:
+    unknown = replace(row.candidate, likeliest=row.candidate.said, possible=frozenset())
+    return replace(row, candidate=unknown, why=f"{doubt.why}; {doubt.remedy}")
 
 
 def check_target(scope: Scope, judge: int, level: object) -> None:

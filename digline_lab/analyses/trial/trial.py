@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import pkgutil
+from collections.abc import Iterator, Mapping
 from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,21 +12,26 @@ import numpy as np
 import pandas as pd
 
 from digline_lab.analyses.judge_pairs import JudgePairs
+from digline_lab.analyses.people.labels import People
+from digline_lab.analyses.rescore_set import keys_of
 from digline_lab.analyses.scope import Scope, scope_of
 from digline_lab.analyses.standings import variant_column
-from digline_lab.analyses.trial import write_up
+from digline_lab.analyses.trial import worth_labelling, write_up
+from digline_lab.analyses.trial.against_people import AgainstPeople, against_people
 from digline_lab.analyses.trial.conclusions import Conclusions, Target
 from digline_lab.analyses.trial.outlook import HOLDS, Conclusion, allowing_for_all
 from digline_lab.analyses.trial.paired_outputs import PairedOutputs
 from digline_lab.analyses.trial.threshold import Threshold, matching_threshold, recorded_threshold
 from digline_lab.analyses.trial.where import where_it_acts
 from digline_lab.errors import ArgumentError
+from digline_lab.fingerprints import digest
 from digline_lab.history import History
 from digline_lab.history.pass_fail import without_threshold
 from digline_lab.history.strata import NONE, VARIANT, By
 from digline_lab.results import Pictured, Units, count, joined
 from digline_lab.stats.intervals import Estimate
 
+_REVIEW = "digline_lab.reviewing.review:review_of"  # found by name, as a result's chart is
 _MOVED_MOST = 10
 _HEADERS = ["kind", "about", "today", "candidate", "status", "why"]
 _FIGURES = ["today_estimate", "today_low", "today_high", "estimate", "low", "high"]
@@ -59,6 +65,8 @@ class Trial(Pictured):
         The outputs that moved furthest. `History.texts` takes their `output_id`.
     threshold
         The candidate's threshold that keeps today's pass rate; None where there is no threshold.
+    people
+        Both judges against people's labels, with a `verdict`; None without labels.
     """
 
     old: str
@@ -71,9 +79,12 @@ class Trial(Pictured):
     searched: tuple[str, ...]
     moved_most: pd.DataFrame
     threshold: Threshold | None
+    people: AgainstPeople | None
     units: Units
     confidence: float
     cluster: str | None
+    _paired: PairedOutputs
+    _pass_at: float | None
     _conclusions: tuple[Conclusion, ...]
     _sections: tuple[write_up.Section, ...]
 
@@ -83,6 +94,46 @@ class Trial(Pictured):
     def to_markdown(self) -> str:
         """Write the trial for a pull request. It holds no output's text."""
         return write_up.as_markdown(self.finding, self._sections, self.notes)
+
+    def review(
+        self,
+        n: int = 60,
+        *,
+        round: str | None = None,
+        seed: int = 0,
+        show: By = None,
+        anchor_texts: Mapping[str, str] | None = None,
+        instructions: str = "",
+        ref_root: str | Path | None = None,
+    ) -> Any:
+        """Draw the outputs that are most worth labelling, as a blinded `Review`.
+
+        Three in four are disagreements. Each label records its output's chance of being drawn,
+        which the next `trial` undoes. The keywords are as for `review`.
+        """
+        outputs, designs = worth_labelling.draw(self._paired, n, seed, readable=True)
+        return pkgutil.resolve_name(_REVIEW)(
+            self._paired.pairs.scope,
+            outputs,
+            designs,
+            round=f"trial {digest({'judge': self.new})[:4]}" if round is None else round,
+            pass_at=self._pass_at,
+            show=show,
+            anchor_texts=anchor_texts,
+            instructions=instructions,
+            ref_root=ref_root,
+        )
+
+    def to_label(self, n: int = 60, *, seed: int = 0) -> pd.DataFrame:
+        """List such a draw without text, to be labelled elsewhere.
+
+        Keep its columns, add ``score``, ``judge`` and ``kind="human"``, and `History.add` it.
+        """
+        paired = self._paired
+        outputs, designs = worth_labelling.draw(paired, n, seed, readable=False)
+        periods = paired.period[np.searchsorted(paired.ids, outputs)]
+        keys, order = keys_of(paired.pairs.scope, outputs, periods, design="")
+        return keys.to_pandas().assign(design=[designs[at] for at in order])
 
     def __repr__(self) -> str:
         return write_up.as_text(self.finding, self._sections, self.notes)
@@ -99,6 +150,7 @@ def trial(
     by: By = None,
     target: Target | None = None,
     published: str | Path | None = None,
+    people: People = None,
     criterion: str | None = None,
     measure: str = "mean",
     pass_at: float | None = None,
@@ -123,6 +175,8 @@ def trial(
         A level that each period should reach, as for `report`.
     published
         A file from `freeze_figures`, to see which of its figures the candidate would rewrite.
+    people
+        The raters to heed, as for `agreement`.
     pass_at
         Today's threshold. Conclusions are then about the pass rate, with that threshold left as
         it is. Without it, the threshold that the rows record is the one that is matched.
@@ -154,6 +208,7 @@ def trial(
     rows = allowing_for_all(rows, confidence)
     where, moved_most = where_it_acts(paired, confidence), paired.moved_most(_MOVED_MOST)
     threshold = _threshold(paired, by, pass_at, confidence)
+    labelled, on_labels = against_people(paired, people, keywords)
     edit = write_up.Edit(
         old=old,
         new=new,
@@ -170,10 +225,11 @@ def trial(
         write_up.conclusions_section(rows, new),
         write_up.where_section(edit),
         write_up.Section("The threshold", (threshold.finding,)) if threshold else None,
+        on_labels,
         write_up.moved_most_section(edit),
     ]
     return Trial(
-        finding=write_up.finding(edit, rows),
+        finding=write_up.finding(edit, rows, labelled.verdict if labelled else None),
         table=_table(rows),
         notes=(*where.notes, *_notes(paired), *pairs.support.notes, *scope.interval_notes),
         old=old,
@@ -186,9 +242,12 @@ def trial(
         searched=where.searched,
         moved_most=moved_most,
         threshold=threshold,
+        people=labelled,
         units=edit.units,
         confidence=confidence,
         cluster=scope.cluster,
+        _paired=paired,
+        _pass_at=pass_at,
         _conclusions=tuple(rows),
         _sections=tuple(filter(None, sections)),
     )

@@ -58,9 +58,15 @@ class Section:
     table: pd.DataFrame = field(default_factory=pd.DataFrame)
 
 
-def finding(edit: Edit, rows: Sequence[Conclusion]) -> str:
-    """Say what changes, and then where the edit acts. The gravest of `rows` comes first."""
-    return f"In place of {edit.old}, {edit.new} {_outcome(rows)}; {_action(edit)}{edit.gap}."
+def finding(edit: Edit, rows: Sequence[Conclusion], by_people: str | None) -> str:
+    """Say what changes, where the edit acts, and what people's labels show, if anything.
+
+    The gravest of `rows` comes first.
+    """
+    text = f"In place of {edit.old}, {edit.new} {_outcome(rows)}; {_action(edit)}{edit.gap}"
+    if by_people not in (None, "inconclusive", "alike"):
+        text += f"; by people's labels it is {by_people}"
+    return f"{text}."
 
 
 def _outcome(rows: Sequence[Conclusion]) -> str:
@@ -68,7 +74,7 @@ def _outcome(rows: Sequence[Conclusion]) -> str:
         return "has no conclusion to change"
     first, total = rows[0], count(len(rows), "conclusion")
     alike = sum(row.status == first.status for row in rows)
-    some = f"{alike:,} of {total}"
+    some = f"{alike:,} of {total}" if len(rows) > 1 else "the only conclusion"
     none = f"none of {total}" if len(rows) > 1 else "no conclusion"
     becomes = first.becomes if first.status == CHANGES else first.candidate.likeliest
     example = f"({first.about}: from {first.today.said!r} to {becomes!r})"

@@ -202,6 +202,17 @@ def test_targets_follow_the_direction():
         dl.trial(history, target=90)
 
 
+def test_a_candidates_failures_are_no_change_in_a_target_or_a_figure(tmp_path):
+    outputs, path = traffic(), tmp_path / "published.json"
+    outputs["v6"] = outputs.v6.where(outputs.v6 > 2)
+    history = tried(outputs)
+    dl.freeze_figures(history, path, name="the deck")
+    result = dl.trial(history, target=3.7, published=path)
+    assert statuses(result)["2026Q2 in the deck"] == "not known"
+    assert statuses(result)["target of 3.70 in 2026Q2"] == "not known"
+    assert result.status == "not known"
+
+
 def test_without_a_direction_a_score_only_rises_or_falls():
     result = dl.trial(tried(traffic().assign(criterion="toxicity"), "mended"))
     assert result.to_pandas().today.tolist() == ["fell"]
