@@ -17,7 +17,6 @@ from digline_lab.analyses.card_rows import CardRow, Obstacle
 from digline_lab.analyses.claims import MARGIN, WORSE
 from digline_lab.analyses.compare import Comparison
 from digline_lab.analyses.scorecard import Scorecard, scorecard
-from digline_lab.analyses.sentences import sentence
 from digline_lab.analyses.targets import Standing, Targets
 from digline_lab.errors import ArgumentError
 from digline_lab.history import History
@@ -175,7 +174,7 @@ def _objections(card: Scorecard, tolerance: float) -> list[_Objection]:
     for (status, why, note), rows in stopped.items():
         names = card.named(rows)
         clause = f"{why} ({names}, {card.span})"
-        objections.append(_Objection(status, clause, note and f"{sentence(names)}: {note}"))
+        objections.append(_Objection(status, clause, note and f"For {names}: {note}"))
     return objections
 
 
@@ -211,7 +210,7 @@ def _finding(card: Scorecard, status: int, objections: Sequence[_Objection]) -> 
 
 
 def _standing_in_words(standing: Standing) -> str:
-    opening = f"{sentence(standing.row.cell.name)} against {standing.goal}: {standing.outcome}"
+    opening = f"For {standing.row.cell.name}, {standing.goal} is {standing.outcome}"
     if standing.outcome == targets.NOT_KNOWN:
         return f"{opening} under {standing.judge}."
     level, units = standing.level, standing.units

@@ -19,7 +19,6 @@ from digline_lab.analyses.card_cells import Criteria, PassAt, default_cells, nam
 from digline_lab.analyses.card_pools import SharedPool
 from digline_lab.analyses.pool import Pool
 from digline_lab.analyses.scope import Scope
-from digline_lab.analyses.sentences import sentence
 from digline_lab.columns import Floats, Ints
 from digline_lab.errors import ArgumentError
 from digline_lab.history import History
@@ -213,7 +212,7 @@ def _joined(shared: list[SharedPool], parts: list[RescoreSet]) -> RescoreSet:
         f"{count(len(table), further)} from {origin}, for {judges} to score on {joined(criteria)}."
     )
     notes = [
-        f"{sentence(place)}: {note}" if place and not all(note in p.notes for p in parts) else note
+        f"For {place}: {note}" if place and not all(note in p.notes for p in parts) else note
         for place, part in zip(places, parts, strict=True)
         for note in part.notes
     ]

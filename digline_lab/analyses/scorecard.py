@@ -241,7 +241,7 @@ def _notes(rows: Sequence[CardRow], confidence: float, level: float) -> list[str
         for note in _shared_notes(row):
             about.setdefault(note, []).append(row)
     for note, theirs in about.items():
-        whose = "" if len(theirs) == len(rows) else f"{sentence(_named(theirs, rows))}: "
+        whose = "" if len(theirs) == len(rows) else f"For {_named(theirs, rows)}: "
         notes.append(whose + note)
     return notes
 

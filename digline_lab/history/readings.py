@@ -51,7 +51,7 @@ class Readings:
     verdicts
         The history's other criteria, whose routine verdicts can serve as strata.
     own_periods
-        Where a span holds several periods, the labels of the codes in `routine`'s `own_period`.
+        Where a span holds several periods, a code for each output's own, and their labels.
         Each may have been sampled at its own rate.
     window
         The first and last date, in microseconds, of the outputs to keep.
@@ -71,7 +71,7 @@ class Readings:
     notes: tuple[str, ...]
     left_out: tuple[str, ...]
     window: tuple[int, int] | None = None
-    own_periods: tuple[str, ...] = ()
+    own_periods: tuple[Any, list[str]] | None = None
     _kept: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
     def kept(self, key: Hashable, make: Callable[[], T]) -> T:

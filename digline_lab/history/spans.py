@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from digline_lab import columns
 from digline_lab.columns import NEVER, Ints
@@ -235,7 +234,7 @@ def _regrouped(readings: Readings, spans: Sequence[Span]) -> Readings:
     """Put each output into its span, or into what is left of its period."""
     pieces = [_pieces(period, spans, readings.calendar) for period in readings.periods]
     starts = [[piece.start for piece in own] for own in pieces]
-    extents = extents_of(readings, starts)
+    extents = _extents(readings, starts)
     sources: dict[Period, list[int]] = {}
     for position, (period, own) in enumerate(zip(readings.periods, pieces, strict=True)):
         if len(own) > 1:
@@ -247,7 +246,7 @@ def _regrouped(readings: Readings, spans: Sequence[Span]) -> Readings:
     if not spans[0].members:
         periods.sort(key=lambda period: (period.start is not None, period.start))
     place = {period: position for position, period in enumerate(periods)}
-    group = coded(
+    group = _coded(
         readings, starts, [[place.get(p.within, _LEFT_OUT) for p in own] for own in pieces]
     )
 
@@ -258,13 +257,11 @@ def _regrouped(readings: Readings, spans: Sequence[Span]) -> Readings:
     if not merged:
         return regrouped
     codes = [merged.index(at) if at in merged else len(merged) for at in range(len(pieces))]
-    own_period = coded(readings, [own[:1] for own in starts], [[code] for code in codes])
-    labels = (*(readings.periods[at].label for at in merged), "the other periods")
-    return with_own_periods(regrouped, own_period, labels)
+    labels = [*(readings.periods[at].label for at in merged), "the other periods"]
+    return replace(regrouped, own_periods=(coded_by_period(readings, codes), labels))
 
 
-@singledispatch
-def extents_of(readings: Readings, starts: Starts) -> list[list[Extent]]:
+def _extents(readings: Readings, starts: Starts) -> list[list[Extent]]:
     """Return the first and last date in each piece of each period. NEVER is an undated output."""
     dates, (piece, firsts) = columns.times(readings.routine, "at"), _numbered(readings, starts)
     earliest, latest = np.full(firsts[-1] + 1, NEVER), np.full(firsts[-1] + 1, -NEVER)
@@ -277,17 +274,16 @@ def extents_of(readings: Readings, starts: Starts) -> list[list[Extent]]:
     return [extents[first:end] for first, end in pairwise(firsts)]
 
 
-@singledispatch
-def coded(readings: Readings, starts: Starts, codes: list[list[int]]) -> Any:
+def _coded(readings: Readings, starts: Starts, codes: list[list[int]]) -> Any:
     """Give each output the code of its piece."""
     by_piece = np.array([*chain.from_iterable(codes), _LEFT_OUT], np.int16)
     return pa.chunked_array([by_piece[_numbered(readings, starts)[0]]])
 
 
 @singledispatch
-def with_own_periods(readings: Readings, codes: Any, labels: tuple[str, ...]) -> Readings:
-    routine = columns.put(readings.routine, "own_period", pc.max_element_wise(codes, 0))
-    return replace(readings, routine=routine, own_periods=labels)
+def coded_by_period(readings: Readings, codes: list[int]) -> Any:
+    """Give each output the code of its period."""
+    return pa.array(np.array(codes, np.int16)[readings.routine["period"].to_numpy()])
 
 
 def _numbered(readings: Readings, starts: Starts) -> tuple[Ints, list[int]]:

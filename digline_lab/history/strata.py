@@ -67,7 +67,7 @@ def within_periods(by: By) -> tuple[str, ...]:
 def column(readings: Readings, name: str) -> Column:
     """Code a column of the outputs, or the routine verdicts on another criterion."""
     if name == OWN_PERIOD and readings.own_periods:
-        return Column(name, readings.routine["own_period"], [*readings.own_periods], derived=True)
+        return Column(name, *readings.own_periods, derived=True)
     return readings.kept(("column", name), lambda: Column(name, *_coded(readings, name)))
 
 

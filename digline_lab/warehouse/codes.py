@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from digline_lab.history import strata
+from digline_lab.history import spans, strata
 from digline_lab.history.readings import Readings
 from digline_lab.periods import Period
 from digline_lab.queries import draws, timeline, traffic
@@ -150,3 +150,9 @@ def _legibility(readings: EngineReadings) -> dict[str, Codes]:
 def _needs_time_or_text(readings: EngineReadings, outputs: Any) -> bool:
     """Telling that a time is not needed would take a scan, and stating it does no harm."""
     return "produced_at" in readings.store.keys and "run" not in readings.store.keys
+
+
+@spans.coded_by_period.register
+def _coded_by_period(readings: EngineReadings, codes: list[int]) -> Codes:
+    choices = " ".join(f"when {period} then {code}" for period, code in enumerate(codes))
+    return of_criterion(readings, f"case period {choices} end", max(codes))

@@ -91,6 +91,12 @@ def test_report_without_arguments_rebuilds_what_the_nearest_file_describes(folde
     assert "toxicity" in (folder / "out/q.md").read_text(encoding="utf-8").splitlines()[0]
 
 
+def test_a_report_written_among_the_sources_does_not_stop_the_next(folder):
+    formats = ["data/q.xlsx", "data/q.pptx", "data/q.md"]
+    path = project(folder, LOAD.replace("/*.csv", "") + f"[report]\npath = {formats}")
+    assert [main(["report", path]), main(["report", path])] == [0, 0]
+
+
 def test_without_a_file_or_a_source_the_commands_say_how_to_begin(folder, capsys):
     assert [main(["report"]), main(["check"])] == [2, 2]
     assert capsys.readouterr().err.count("digline-lab init SOURCE") == 2

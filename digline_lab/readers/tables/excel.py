@@ -24,6 +24,7 @@ from digline_lab.readers.tables.raw_batches import Fault, OnBatch
 from digline_lab.schema import ReadOptions
 
 _BATCH = 2**16
+_REPORT_HEADER = ["finding", "sheets", "footnote", "method"]
 _CELL = re.compile(rb"""<(?:\w+:)?c\s[^>]*?\br=["']([A-Za-z]+)(\d+)["'][^>]*(?<!/)>""")
 
 
@@ -37,6 +38,8 @@ def choose(file: File, options: ReadOptions) -> list[str]:
             if missing:
                 raise Fault(f"it has no sheet {listing(missing)}, only {listing(names)}.")
             return list(dict.fromkeys(asked))
+        if names[0] == "Findings" and _top(book, names[0])[:1] == [_REPORT_HEADER]:
+            return names[:1]  # a report's workbook, whose other sheets only look like scores
         if len(names) == 1:
             return names
         ranks = {name: header_row.find_header(_top(book, name), options)[1] for name in names}
