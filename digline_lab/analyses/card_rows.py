@@ -35,7 +35,7 @@ class Obstacle(Enum):
     """Why a cell has no verdict."""
 
     ABSENT = "it has no outputs in one of the two"
-    UNSCORED = "the judge scored none of the outputs of one"
+    UNSCORED = "the judge scored none of the later outputs"
     JUDGE = "nothing bridges its judges"
     QUESTION = "the analyst has something to settle"
 
@@ -215,6 +215,9 @@ def _compared(row: CardRow, by: By, confidence: float) -> CardRow:
     for period in periods:
         if not cube.scored[cube.in_period(period)].any():
             label = scope.periods[period].label
+            if period == periods[0]:  # a new criterion, whose column was blank until now
+                why = f"It has no scores in {label}."
+                return row.stopped(Obstacle.ABSENT, why, f"no scores in {label}")
             why = f"The judge gave no output of {label} a score. Score them again."
             return row.stopped(Obstacle.UNSCORED, why, f"the judge failed on all of {label}")
     strata = strata_for(row.cell, by)

@@ -82,7 +82,8 @@ def choose_periods(
     """
     labels = list(dict.fromkeys(period.label for scope in scopes for period in scope.periods))
     if len(scopes) > 1:
-        labels.sort(key=history.periods.index)
+        place = {label: position for position, label in enumerate(history.periods)}
+        labels.sort(key=lambda label: place.get(label, -1))  # a suite may be undated
     _refuse_one_period(labels, scopes)
     if not history.periods_ordered and len(labels) > 1 and (before is None or after is None):
         raise AmbiguousError(

@@ -155,3 +155,10 @@ def test_a_release_is_checked_by_its_name():
     assert dl.check(as_periods, "candidate", "prod").status == 0
     as_variants = cards.load(table, columns={"variant": "release"})
     assert dl.check(as_variants, variants=("prod", "candidate")).status == 1
+
+
+def test_a_criterion_that_was_blank_until_now_blocks_nothing():
+    table = cards.reported(cards.outputs(100, **TWO))
+    table.loc[(table.criterion == "tone") & (table.produced_at < "2026-10-01"), "score"] = np.nan
+    result = dl.check(cards.load(table))
+    assert result.status == 0 and result.finding.endswith("for want of scores: tone.")

@@ -168,3 +168,14 @@ def test_the_chart_writes_every_row(rescored):
     assert texts.count("worse") == 2 and texts.count("toxicity (lower is better)") == 3
     for column in ("reported", "judge", "product"):
         assert set(card.shown()[column]) <= set(texts)
+
+
+def test_suites_that_are_dated_in_other_ways_share_the_cards_periods(outputs):
+    table = cards.reported(outputs)
+    dates = table.pop("produced_at")
+    table["period"] = dates.dt.to_period("Q").astype(str)
+    table.loc[table.suite == "support", "period"] = dates.dt.to_period("M").astype(str)
+    table.loc[table.suite == "search", "period"] = None
+    rows = rows_of(dl.scorecard(cards.load(table)))
+    assert rows.verdict["support", "tone"] == "worse"
+    assert rows.why["search", "tone"] == "It has no scores in 2026Q3 and 2026Q4."
