@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Callable
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -67,9 +69,16 @@ def tidy(text: pa.Array) -> pa.Array:
     if data is None or np.frombuffer(data, np.int8).min(initial=127) <= ord(" "):
         text = pc.utf8_trim_whitespace(text)
         if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
-            text = pc.utf8_normalize(pc.replace_substring(text, "\xa0", " "), "NFC")
+            text = normalised(pc.replace_substring(text, "\xa0", " "), "NFC")
     lengths = pc.binary_length(text)
     return pc.if_else(pc.equal(lengths, 0), _NULL, text) if pc.min(lengths).as_py() == 0 else text
+
+
+def normalised(text: pa.Array, form: Literal["NFC", "NFKC"]) -> pa.Array:
+    """Give text a Unicode normal form. Before version 26, Arrow's own leaves accents apart."""
+    encoded = text.dictionary_encode()
+    spellings = [unicodedata.normalize(form, each) for each in encoded.dictionary.to_pylist()]
+    return pa.array(spellings, text.type).take(encoded.indices)
 
 
 def without_nothing(text: pa.Array) -> pa.Array:

@@ -178,7 +178,7 @@ def read_scores(column: pa.ChunkedArray, name: str, rows: pa.ChunkedArray) -> Sc
 def _from_text(text: pa.Array) -> tuple[Floats, Ints, int | None]:
     """Return each text's value and form, and the position of one that is ambiguous."""
     if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
-        text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "\u2212", "-")
+        text = pc.replace_substring(cell_text.normalised(text, "NFKC"), "\u2212", "-")
     text = pc.utf8_rtrim(pc.utf8_lower(text), ".")
     word = pc.index_in(text, _SPELLINGS).fill_null(-1).to_numpy()
     values = _VALUES[word]
