@@ -93,7 +93,7 @@ def translator() -> Any:
     try:
         import sqlglot
     except ImportError:
-        raise Error("connect() needs an extra: pip install 'digline-lab[warehouse]'.") from None
+        raise Error("connect() needs sqlglot: pip install sqlglot.") from None
     return sqlglot
 
 

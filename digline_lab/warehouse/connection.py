@@ -80,6 +80,7 @@ def connect(
         variant_columns=opened.variant_columns,
         score_column=roles.score,
         columns=roles.for_readers,
+        values=opened.options.values,
     )
     history = _surveyed(opened, settings)
     settings = declared(

@@ -51,6 +51,6 @@ def _engine(path: Path, written: str) -> Any:
         try:
             from pyspark.sql import SparkSession
         except ImportError:
-            raise Error("Spark needs pyspark: pip install 'digline-lab[spark]'.") from None
+            raise Error("Spark needs pyspark: pip install pyspark.") from None
         return SparkSession.builder.getOrCreate()
     return engine if "://" in engine else str(path.parent / os.path.expanduser(engine))

@@ -1,6 +1,8 @@
 """What `connect` takes, what it refuses, and how it treats a connection."""
 
 import _thread
+import re
+import signal
 import threading
 import time
 import traceback
@@ -107,14 +109,11 @@ SLOW = {
 
 def test_a_long_query_shows_progress_and_an_interrupt_cancels_it(warehouse, monkeypatch, capsys):
     monkeypatch.setattr(base, "DELAY", 0)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would ignore it
 
     def interrupt_once_it_runs():
         shown, deadline = "", time.monotonic() + 300
-        while (
-            "is at work: 3 s" not in shown
-            and "is at work: 4 s" not in shown
-            and time.monotonic() < deadline
-        ):
+        while not re.search(r"at work: ([3-9]|\d\d+) s", shown) and time.monotonic() < deadline:
             shown += capsys.readouterr().err
             time.sleep(0.05)
         seen.append(shown)

@@ -54,7 +54,7 @@ class PostgreSQL(Engine):
         try:
             import psycopg
         except ImportError:
-            raise Error("A URL needs psycopg: pip install 'digline-lab[postgres]'.") from None
+            raise Error("A URL needs psycopg: pip install 'psycopg[binary]'.") from None
         try:
             connection = psycopg.connect(url, autocommit=True)
         except (psycopg.Error, UnicodeError) as error:
