@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
+import numpy as np
 import pandas as pd
 
 from digline_lab.analyses.card_cells import (
@@ -39,6 +40,7 @@ from digline_lab.stats.intervals import UNKNOWN, z_value
 _QUOTED = ("model", "resolved_model", "effort", "temperature", "max_tokens", "scale", "threshold")
 
 
+_JUDGES_BACK = 4  # whose periods an entry restates along a chain; `restate` goes all the way
 _POOLED = (
     "These offsets cover every re-scored period together. Each period moves by its own mix of "
     "outputs, so its change below can differ."
@@ -58,7 +60,8 @@ class Entry:
     offsets
         Per stratum; None where no offset can be measured.
     restated
-        The earlier periods under the new judge, as `restate` displays them.
+        The earlier periods under the new judge, as `restate` displays them: those of the last four
+        judges, and of any that it re-scored.
     product
         The product's movement across the change, under one judge; empty where it is unknown.
     about
@@ -317,12 +320,13 @@ def _entry(scope: Scope, step: _Step, by: By, confidence: float) -> tuple[Entry,
         effect, overall = offsets.finding, whole[["n", "estimate", "low", "high"]].to_dict()
     except NotComparableError as error:
         offsets, effect, overall = None, f"Not measured: {error}", {"n": 0, **vars(UNKNOWN)}
-    restated = restatement_of(scope, step.new, by, confidence)
     later_judges = (
         {era.judge for era in scope.eras[scope.eras.index(step.era) :]} if step.era else ()
     )
     earlier_judges = [j for j in scope.routine_judges if j == step.old or j not in later_judges]
-    earlier = scope.coverage[:, earlier_judges].any(axis=1) & (restated.table["basis"] != MEASURED)
+    periods = _periods_within_reach(scope, step, earlier_judges)
+    restated = restatement_of(scope, step.new, by, confidence, only=periods)
+    earlier = restated.table["basis"] != MEASURED
     entry = Entry(
         old=scope.label(step.old),
         new=scope.label(step.new),
@@ -335,6 +339,14 @@ def _entry(scope: Scope, step: _Step, by: By, confidence: float) -> tuple[Entry,
         product=_product(scope, step.era, by, confidence),
     )
     return entry, overall | {"n": int(overall["n"])}
+
+
+def _periods_within_reach(scope: Scope, step: _Step, earlier_judges: list[int]) -> list[int]:
+    """Return the periods of the last few judges, and of any other that the new one re-scored."""
+    cube = scope.cube()
+    rescored = set(cube.routine_judge[cube.rescored_by(step.new)].tolist())
+    near = {step.old, *earlier_judges[-_JUDGES_BACK:], *rescored}.intersection(earlier_judges)
+    return np.flatnonzero(scope.coverage[:, sorted(near) or [step.old]].any(axis=1)).tolist() or [0]
 
 
 def _changed(scope: Scope, old: int, new: int) -> str:

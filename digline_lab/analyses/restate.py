@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -124,21 +125,28 @@ def restate(
 
 
 def restatement_of(
-    scope: Scope, to: int, by: By, confidence: float, mix: FixedMix | None = None
+    scope: Scope,
+    to: int,
+    by: By,
+    confidence: float,
+    mix: FixedMix | None = None,
+    *,
+    only: Sequence[int] | None = None,
 ) -> Restatement:
-    """Restate every period of a scope onto one judge."""
+    """Restate every period of a scope onto one judge, or `only` some."""
     restater = Restater(scope, [to], by)
     reported = scope.readings.kept(
         ("reported", mix and (mix.strata.names, mix.source), confidence),
         lambda: series_of(scope, mix.strata.names if mix else (), mix, confidence),
     )
-    periods = [restater.restate(period, to) for period in range(len(scope.periods))]
+    wanted = list(range(len(scope.periods)) if only is None else only)
+    periods = [restater.restate(period, to) for period in wanted]
     table = _table(scope, periods, reported, mix, confidence)
 
     name, units = scope.label(to), scope.units(to)
     notes = _refusals(table, periods, name)
     if (table["basis"] == ESTIMATED).any():
-        notes += [*_instability(restater, to), *restater.support.notes]
+        notes += [*_instability(restater, to, wanted), *restater.support.notes]
     notes += [
         f"{scope.label(old)} had another scale or anchor, so its periods rest on {name}'s own "
         "scores alone."
@@ -172,7 +180,8 @@ def _table(
         for restated, mean in zip(unreported, moments, strict=True)
     }
     rows = []
-    main = reported.table[reported.table["reported"]].to_dict("records")
+    main = reported.table[reported.table["reported"]]
+    main = main.iloc[[restated.period for restated in periods]].to_dict("records")
     for restated, row in zip(periods, main, strict=True):
         as_reported = Estimate(row["estimate"], row["low"], row["high"])
         true, stored = intervals.get(
@@ -226,12 +235,12 @@ def _refusals(table: pd.DataFrame, periods: list[Restated], judge: str) -> list[
     return [*notes[:_MOST_NOTES], *assumed, *(remedy if notes else [])]
 
 
-def _instability(restater: Restater, to: int) -> list[str]:
+def _instability(restater: Restater, to: int, periods: list[int]) -> list[str]:
     scope = restater.scope
     return [
         f"The offsets from {scope.label(old)} to {scope.label(route.judges[1])} differ between "
         "periods, so each period leans on its own re-scored outputs."
-        for old in scope.routine_judges
+        for old in np.flatnonzero(scope.coverage[periods].any(axis=0)).tolist()
         if old != to
         for route in restater.routes(old, to)[:1]
         if route.stability == "unstable"

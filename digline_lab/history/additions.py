@@ -14,7 +14,7 @@ import pyarrow as pa
 from digline_lab import columns, readers
 from digline_lab.columns import Ints
 from digline_lab.errors import ArgumentError, listing
-from digline_lab.history import merge, storage, weights
+from digline_lab.history import merge, storage, table_sets, weights
 from digline_lab.history.contents import Contents
 from digline_lab.history.declarations import ColumnRoles
 from digline_lab.history.hidden_outputs import with_rescores_labelled
@@ -148,7 +148,7 @@ def extend(
         score_column=settings.score_column if had_score else roles.score,
     )
     tables = weights.moved_to_outputs(Contents(merged.tables, settings), settled=held_outputs)
-    return Contents(tables, settings)
+    return Contents(table_sets.compacted(tables), settings)
 
 
 def _own_designs(tables: Tables, keys: pa.Table, outputs: Ints) -> Tables:

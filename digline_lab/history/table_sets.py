@@ -16,6 +16,7 @@ from digline_lab.periods import Calendar
 from digline_lab.schema import ITEM, JudgeVersion, Tables
 
 T = TypeVar("T")
+_MOST_PIECES, _SMALL_PIECE = 8, 50_000
 
 
 def stack(parts: Sequence[Tables], calendar: Calendar) -> Tables:
@@ -61,6 +62,18 @@ def _directions(parts: Sequence[Tables]) -> dict[str, bool]:
                     "their scores are not one series. Load them apart."
                 )
     return directions
+
+
+def compacted(tables: Tables) -> Tables:
+    """Join the small pieces that many additions leave, as every pass pays for each piece."""
+
+    def joined(table: pa.Table) -> pa.Table:
+        pieces = table.column(0).num_chunks
+        is_scattered = pieces > _MOST_PIECES and len(table) < pieces * _SMALL_PIECE
+        return columns.widen(table).unify_dictionaries().combine_chunks() if is_scattered else table
+
+    scores = {name: joined(block) for name, block in tables.scores.items()}
+    return replace(tables, outputs=joined(tables.outputs), scores=scores)
 
 
 def select(tables: Tables, kept: Bools) -> Tables:
