@@ -5,14 +5,17 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+import numpy as np
 import pyarrow as pa
 from scipy import special
 
 from digline_lab.history.readings import SHARED_CALL, Readings
-from digline_lab.history.strata import VARIANT, column, has_few_values
+from digline_lab.history.strata import NONE, VARIANT, column, has_few_values
 from digline_lab.queries import clusters as query
+from digline_lab.queries.cube import cube
 from digline_lab.queries.relations import CALENDAR
 from digline_lab.schema import stratum_columns
+from digline_lab.stats.groups import number
 from digline_lab.stats.moments import Clustering
 
 _FALSE_FIND = 0.01  # the chance that independent outputs are taken to cluster
@@ -75,6 +78,18 @@ def _search(readings: Readings) -> str | None:
     return max(sorted(supported), key=supported.__getitem__, default=None)
 
 
+def _periods_share(readings: Readings, name: str) -> bool:
+    """Whether most outputs have a value of a column that occurs in another period too."""
+    if len(readings.periods) == 1:
+        return True
+    cells = cube(readings, (name,))
+    traffic = cells.traffic
+    _, example = number(traffic.stratum, traffic.period)
+    shared = (np.bincount(traffic.stratum[example]) > 1)[traffic.stratum]
+    stated = np.array([value != (NONE,) for value in cells.strata.values])[traffic.stratum]
+    return bool(traffic.n[shared & stated].sum() > traffic.n[stated].sum() / 2)
+
+
 def _candidates(readings: Readings) -> Iterator[tuple[str, query.Variation]]:
     """Measure the calendar, the runs, and each column that is neither stratum nor version."""
     outputs = readings.outputs
@@ -99,10 +114,9 @@ def _candidates(readings: Readings) -> Iterator[tuple[str, query.Variation]]:
             continue
         if has_few_values(readings, name, _FEWEST - 1):
             continue
-        if has_few_values(readings, name, _FEW_VALUES) and not _ACTOR.search(name):
-            variation = query.between_periods(readings, name)
-            if len(readings.periods) == 1 or variation.shared > 0.5:
-                continue
+        few = has_few_values(readings, name, _FEW_VALUES) and not _ACTOR.search(name)
+        if few and _periods_share(readings, name):
+            continue
         if pa.types.is_integer(kind) or name in CALENDAR:  # a length, say, is only a trend
             yield name, query.between_neighbours(readings, name, within)
         else:

@@ -303,8 +303,15 @@ class History(Contents):
             meaning=self.meaning(scores.name),
             measure=measure,
             pass_at=pass_at,
-            verdicts={name: partial(self.readings, name) for name in others},
+            verdicts={name: partial(self._in_passing, name) for name in others},
         )
+
+    def _in_passing(self, criterion: str) -> Readings:
+        """Return another criterion's readings. A very large history does not keep them."""
+        key = criterion, "mean", None
+        if key in self._readings or len(self.tables.outputs) <= columns.ROWS_IN_MEMORY:
+            return self.readings(criterion)
+        return self._resolved(*key)
 
     def __repr__(self) -> str:
         periods, judges = self.periods, [judge.label for judge in self.versions()]

@@ -22,7 +22,7 @@ from digline_lab.columns import Floats
 from digline_lab.errors import Error
 from digline_lab.history.criteria import Criterion
 from digline_lab.history.readings import Readings
-from digline_lab.history.strata import NONE, Column, column, has_few_values
+from digline_lab.history.strata import NONE, Column, column, has_few_values, verdict_column
 from digline_lab.schema import stratum_columns
 from digline_lab.stats.cells import BANDS
 
@@ -187,7 +187,7 @@ def _other_criterion(readings: Readings, name: str) -> Covariate | None:
     except Error:  # it has no routine scores to be chosen by
         return None
     if other.measure in ("pass rate", "rate") and {j.scale for j in other.judges} == {(0, 1)}:
-        return Covariate(column(readings, name))
+        return Covariate(verdict_column(readings, other))
     low, high = other.judges[-1].scale or (0, 1)
     levels = [f"{score:.3g}" for score in np.linspace(low, high, BANDS)]
     return _ordered(name, band_codes(other), list(zip(levels, levels, strict=True)))

@@ -71,6 +71,12 @@ def column(readings: Readings, name: str) -> Column:
     return readings.kept(("column", name), lambda: Column(name, *_coded(readings, name)))
 
 
+def verdict_column(readings: Readings, other: Readings) -> Column:
+    """Return what `column` does for another criterion, whose readings are at hand."""
+    name = other.criterion
+    return readings.kept(("column", name), lambda: Column(name, *_verdicts(other)))
+
+
 @singledispatch
 def has_few_values(readings: Readings, name: str, most: int) -> bool:
     """Whether a column of the outputs has at most this many values."""

@@ -54,15 +54,12 @@ class Variation:
         squares of that.
     per_period
         The mean number of clusters in a period.
-    shared
-        The share of the outputs whose cluster occurs in another period too.
     """
 
     observed: float
     expected: float
     expected_squares: float
     per_period: float
-    shared: float = 0.0
 
 
 def between_periods(readings: Readings, name: str) -> Variation:
@@ -81,7 +78,7 @@ def between_periods(readings: Readings, name: str) -> Variation:
         ), scaled as (
             select *, 1e0 / sum(n) over (partition by period) as share from by_period
         ), by_cluster as (
-            select count(*) as periods, sum(n) as n,
+            select count(*) as periods,
                 sum(total * share) as total,
                 sum(total * total * share * share) as observed,
                 sum(squares * share * share) as expected,
@@ -93,8 +90,7 @@ def between_periods(readings: Readings, name: str) -> Variation:
             sum(expected) * (1 - $centre) as expected,
             sum(expected_squares + power($centre, 2) * expected * expected
                 - 2 * $centre * expected_squares) as expected_squares,
-            sum(periods) / $periods as per_period,
-            1e0 * sum(case when periods > 1 then n else 0 end) / sum(n) as shared
+            sum(periods) / $periods as per_period
         from by_cluster
         """,
         cluster=name,
