@@ -25,25 +25,21 @@ def balance(cube: Cube, judge: int, parts: Bools, columns: Sequence[Column]) -> 
     levels = {f"level_{number}": column.codes for number, column in enumerate(columns)}
     cell = "period, routine_judge, stratum, routine_band"
     which = " + ".join(f"{number} * (1 - grouping({name}))" for number, name in enumerate(levels))
-    sets = ", ".join(f"({cell}, {name})" for name in levels)
-    # Where the levels combine in few ways, counting those first spares a pass for each column.
-    counts, first = "case when judge = routine_judge then 1 else 0 end as n, 1 as readings", ""
+    names = ", ".join(levels)
+    n, taken = (f"count(case when judge {same} routine_judge then 1 end)" for same in ("=", "<>"))
+    source = """readings join parts using (period, routine_judge)
+        where judge = routine_judge or judge = $judge"""
     if math.prod(len(column.values) for column in columns) <= _FEW_COMBINATIONS:
-        counts = "count(case when judge = routine_judge then 1 end) as n, count(*) as readings"
-        first = f"group by {cell}, {', '.join(levels)}"
+        # Counting the combinations first spares a pass over the outputs for each column.
+        counts = f"select {cell}, {names}, {n} as n, {taken} as taken"
+        source = f"({counts} from {source} group by {cell}, {names}) as combinations"
+        n, taken = "cast(sum(n) as bigint)", "cast(sum(taken) as bigint)"
     rows = run(
         cube.readings,
-        f""",
-        counted as (
-            select {cell}, {", ".join(levels)}, {counts}
-            from readings join parts using (period, routine_judge)
-            where judge = routine_judge or judge = $judge
-            {first}
-        )
-        select {cell}, {which} as which, coalesce({", ".join(levels)}) as level,
-            cast(sum(n) as bigint) as n, cast(sum(readings - n) as bigint) as taken
-        from counted
-        group by grouping sets ({sets})
+        f"""
+        select {cell}, {which} as which, coalesce({names}) as level, {n} as n, {taken} as taken
+        from {source}
+        group by grouping sets ({", ".join(f"({cell}, {name})" for name in levels)})
         """,
         strata=cube.strata.columns,
         per_output=levels,
