@@ -40,6 +40,7 @@ def balance(cube: Cube, judge: int, parts: Bools, columns: Sequence[Column]) -> 
         select {cell}, {which} as which, coalesce({names}) as level, {n} as n, {taken} as taken
         from {source}
         group by grouping sets ({", ".join(f"({cell}, {name})" for name in levels)})
+        order by {cell}, which, level
         """,
         strata=cube.strata.columns,
         per_output=levels,

@@ -80,7 +80,8 @@ def oddest_stretch(
     runs = np.count_nonzero(summed[2, :, -1])
     searched = runs * np.where(reaches_end, run, run**2 / 4)
     log_p = special.log_ndtr(-np.sqrt(np.maximum(deviance, 0))) + np.log(2 * searched)
-    which, best = np.unravel_index(log_p.argmin(), log_p.shape)
+    # A stretch ties with its complement, and rounding errors must not choose between them.
+    which, best = np.unravel_index(log_p.round(6).argmin(), log_p.shape)
     start = int(which) * run
     return (
         float(np.exp(min(log_p.min(), 0))),

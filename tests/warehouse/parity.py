@@ -66,7 +66,7 @@ def assert_same(loaded, connected, *, notes=True):
     """Two results have the same words, and the same numbers to 1e-9."""
     assert connected.finding == loaded.finding
     if notes:
-        assert connected.notes == loaded.notes
+        assert connected.notes == loaded.notes, set(connected.notes) ^ set(loaded.notes)
     pd.testing.assert_frame_equal(connected.to_pandas(), loaded.to_pandas(), rtol=0, atol=1e-9)
 
 
