@@ -239,7 +239,7 @@ def main(draws: int, intervals: int, seed: int, words: list[str]) -> None:
         for place, (name, world) in enumerate(worlds.items()):
             if words and not any(word in f"{group}: {name}" for word in words):
                 continue
-            rng, truth = np.random.default_rng([seed, place]), world.truth()
+            rng, truth = np.random.default_rng([seed, place]), world.truth() if intervals else None
             truths = [truth if turn < intervals else None for turn in range(draws)]
             rates = pd.DataFrame(draw(world, one, rng) for one in truths).mean()
             cells = ["" if np.isnan(rate) else f"{100 * rate:.1f}" for rate in rates]

@@ -69,7 +69,7 @@ class _Signs:
 
     code: int
     name: str
-    outputs: Ints
+    outputs: frozenset[int]
     given: int
     ages: Ints
     reach: int
@@ -85,7 +85,7 @@ class _Signs:
         return self.given, bool(_AGAIN.search(self.name)), self.rater_reach, -len(self.outputs)
 
     def repeats(self, other: _Signs) -> bool:
-        return bool(np.isin(self.outputs, other.outputs).all())
+        return self.outputs <= other.outputs
 
     def moves_on_from(self, other: _Signs) -> bool:
         """Whether it samples outputs that are clearly newer than the other's."""
@@ -132,11 +132,12 @@ def _signs(reviews: Reviews, labels: Labels, names: list[str]) -> list[_Signs]:
         age = reviews.outputs.history_period * reviews.scope.history.periods_ordered
     timed = labels.at.max() != NEVER
     own = {int(code): labels.where(labels.round == code) for code in np.unique(labels.round)}
-    outputs = {code: np.unique(one.output) for code, one in own.items()}
+    outputs = {code: frozenset(one.output.tolist()) for code, one in own.items()}
+    ages = {code: age[np.unique(one.output)] for code, one in own.items()}
 
     def reach(code: int) -> int:
-        newest = age[outputs[code]].max()
-        wholes = [age[other] for other in outputs.values() if np.isin(outputs[code], other).all()]
+        newest = ages[code].max()
+        wholes = [ages[other] for other in own if outputs[code] <= outputs[other]]
         return int(max(whole.max() for whole in wholes if (whole > newest).mean() < NEW_SHARE))
 
     return [
@@ -145,7 +146,7 @@ def _signs(reviews: Reviews, labels: Labels, names: list[str]) -> list[_Signs]:
             name=names[code],
             outputs=outputs[code],
             given=int(np.median(one.at)) if timed else 0,
-            ages=age[outputs[code]],
+            ages=ages[code],
             reach=reach(code),
             rater_reach=int(age[labels.output[np.isin(labels.rater, one.rater)]].max()),
         )
