@@ -86,11 +86,10 @@ def test_the_tabs_work_after_a_reload_with_the_explorer_in_a_late_cell(notebook)
     above = ["import digline_lab as dl\nh = dl.example()", *["print('\\n' * 25)"] * 30]
     cell = notebook("dl.explore(h)", above=above)
     page = cell.page
-    run = "name => window.jupyterapp.commands.execute(name)"
     expect(page.locator(".dl-code")).to_contain_text("dl.restate(")
     page.evaluate("() => { window.jupyterapp.shell.currentWidget.content.activeCellIndex = 0 }")
     page.evaluate("window.jupyterapp.shell.currentWidget.content.scrollToItem(0)")
-    page.evaluate(run, "docmanager:save")
+    page.evaluate("window.jupyterapp.shell.currentWidget.context.save()")  # waits for the file
     page.reload()
     page.wait_for_function(
         "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
