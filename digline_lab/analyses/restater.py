@@ -96,8 +96,9 @@ class Restater:
 
     def routes(self, old: int, to: int, period: int | None = None) -> list[Route]:
         """Return the routes between two judges, the shortest first."""
-        alone = None if self.pooled else period
+        alone = None if self.pooled or period is None else range(period, period + 1)
         routes = [Route.along(self.scope, self.cube, p, alone) for p in paths(self.cube, old, to)]
+        routes = routes if period is None else [route.around(period) for route in routes]
         return [route for route in routes if len(route.pairs.n)]
 
     def _predict(

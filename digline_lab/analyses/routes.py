@@ -19,6 +19,9 @@ from digline_lab.stats.cells import Cells, Pairs, bands
 from digline_lab.stats.groups import number
 from digline_lab.stats.intervals import Estimate
 
+_STRETCH = 183  # periods
+_AMPLE_PAIRS = 1_000
+
 
 def describe(cube: Cube, cells: Ints | Bools) -> tuple[Cells, Ints]:
     """Describe some scored routine cells to the estimator, by their cell of the traffic.
@@ -51,32 +54,45 @@ class Route:
 
     Attributes
     ----------
-    period
-        The one period that it learns from and speaks for; None for all.
+    periods
+        Those that it learns from and speaks for; None for all.
     """
 
     scope: Scope
     cube: Cube
     judges: tuple[int, ...]
-    period: int | None
+    periods: range | None
     onward: Route | None
 
     @classmethod
     def along(
-        cls, scope: Scope, cube: Cube, judges: tuple[int, ...], period: int | None = None
+        cls, scope: Scope, cube: Cube, judges: tuple[int, ...], periods: range | None = None
     ) -> Route:
         def make() -> Route:
             onward = cls.along(scope, cube, judges[1:]) if len(judges) > 2 else None
-            return cls(scope, cube, judges, period, onward)
+            return cls(scope, cube, judges, periods, onward)
 
-        return scope.readings.kept(("route", cube.strata.names, judges, period), make)
+        return scope.readings.kept(("route", cube.strata.names, judges, periods), make)
 
     @cached_property
     def homes(self) -> Bools:
         """Mark the cells of the traffic that it speaks for."""
         traffic = self.cube.traffic
         theirs = (traffic.judge == self.judges[0]) & (traffic.band != UNSCORED)
-        return theirs if self.period is None else theirs & (traffic.period == self.period)
+        if self.periods is None:
+            return theirs
+        return (
+            theirs & (traffic.period >= self.periods.start) & (traffic.period < self.periods.stop)
+        )
+
+    def around(self, period: int) -> Route:
+        """Return the route for one period. In a long history with many pairs, it learns only from
+        the period's own stretch, since each estimate costs as much as all that it learns from."""
+        if self.periods or len(self.scope.periods) <= 2 * _STRETCH:
+            return self
+        start = period - period % _STRETCH
+        near = Route.along(self.scope, self.cube, self.judges, range(start, start + _STRETCH))
+        return near if len(near.pairs.n) >= _AMPLE_PAIRS else self
 
     @cached_property
     def pairs(self) -> PairCounts:

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import digline_lab as dl
+from digline_lab.analyses import routes
 from tests import worlds
 
 
@@ -160,3 +161,15 @@ def test_a_band_with_no_pairs_costs_no_more_than_its_share_of_the_scale():
         history.add(table[200:260].assign(judge="v5", score=[1] * 52 + [0] * 8)), "v5"
     )
     assert 0.65 < found.table.low[0] < 52 / 60 < found.table.high[0] < 0.98
+
+
+def test_a_long_history_learns_from_each_stretch_alone(monkeypatch):
+    monkeypatch.setattr(routes, "_STRETCH", 1)
+    monkeypatch.setattr(routes, "_AMPLE_PAIRS", 1)
+    outputs = worlds.world()
+    history = worlds.as_reported(outputs)
+    history = worlds.rescored(history, outputs, dl.rescore_set(history, 600, by="topic"))
+    restated = dl.restate(history, by="topic").to_pandas()
+    truth = outputs.groupby("period")["v5"].mean().to_numpy()
+    assert restated["basis"].tolist() == ["estimated"] * 3 + ["measured"]
+    assert restated["estimate"].to_numpy() == pytest.approx(truth, abs=0.08)
