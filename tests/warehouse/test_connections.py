@@ -1,6 +1,7 @@
 """What `connect` takes, what it refuses, and how it treats a connection."""
 
 import _thread
+import contextlib
 import re
 import signal
 import threading
@@ -186,3 +187,12 @@ def test_a_project_file_names_a_duckdb_file_beside_it(tmp_path):
     project = tmp_path / "digline-lab.toml"
     project.write_text('[load]\nengine = "scores.duckdb"\ntable = "scores"\nscale = [1, 5]\n')
     assert mean(dl.load(project)) == 3
+
+
+def test_psycopg2_serves_too(postgres, postgres_folder):
+    psycopg2 = pytest.importorskip("psycopg2")
+    rows = as_reported(traffic(300))
+    login = {"dbname": "postgres", "user": "reader", "password": "only-reads"}
+    with contextlib.closing(psycopg2.connect(host=postgres_folder, **login)) as connection:
+        connected = dl.connect(connection, postgres.store(rows), scale=SCALE)
+        agree([dl.load(rows, scale=SCALE), connected], dl.series, by="topic")
