@@ -150,6 +150,8 @@ class Calendar:
         stated, labels = columns.codes(outputs, "period")
         if labels:
             by_label = stated >= 0
+            if UNDATED in labels:  # as a drawn set writes it, which dates nothing
+                by_label &= stated != labels.index(UNDATED)
             if self.length:  # periods of another length are cut from the dates of production
                 by_label &= ~columns.present(outputs, "produced_at")
             used = set(pc.unique(stated[by_label]).to_pylist())

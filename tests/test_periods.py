@@ -64,3 +64,10 @@ def test_partial_periods_are_marked(days, partial):
 def test_bad_calendars_are_refused(options):
     with pytest.raises(dl.ArgumentError):
         dl.load(rows(("a", 1)), **options)
+
+
+def test_a_set_drawn_from_undated_outputs_leaves_the_others_in_when_it_comes_back():
+    rows = pd.DataFrame({"item_id": list("abcdefghij"), "score": [1, 2, 3, 4, 5] * 2, "judge": "a"})
+    history = dl.load(rows, scale=(1, 5))
+    drawn = dl.rescore_set(history, 4).to_pandas()[["item_id", "period", "design"]]
+    assert dl.series(history.add(drawn.assign(score=3, judge="b"))).to_pandas().n.tolist() == [10]
