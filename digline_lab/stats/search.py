@@ -14,6 +14,7 @@ from digline_lab.stats.samples import Sample, difference
 
 FEWEST = 8  # outputs in a stratum, and outside it
 _MOST_NAMED = 8
+_SPENT = 0.4  # of the chance of error: so far out in the tails, a rare move's interval runs short
 _RIVAL_STRENGTH, _RIVAL_SIZE = 0.7, 1.5
 
 
@@ -92,9 +93,8 @@ class _Contrasts:
         # A stratum and its opposite are one test.
         tests = {(one.column, _split_key(one.inside)) for one in candidates}
         per_column = Counter(column for column, _ in tests)
-        self.level = {
-            column: 1 - (1 - confidence) / len(per_column) / n for column, n in per_column.items()
-        }
+        error = _SPENT * (1 - confidence)
+        self.level = {column: 1 - error / len(per_column) / n for column, n in per_column.items()}
 
     def excess(self, stratum: Candidate, inside: Bools, outside: Bools) -> Estimate:
         rest, own = part(self.sample, outside), part(self.sample, inside)

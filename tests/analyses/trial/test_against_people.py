@@ -92,6 +92,16 @@ def test_drawn_labels_are_weighted_back_to_the_traffic():
     assert np.mean(leans) == pytest.approx((outputs.v5 - outputs.truth).mean(), abs=0.05)
 
 
+def test_the_gain_is_that_of_all_outputs_and_not_of_the_disagreements():
+    outputs = world("mends").assign(period=None)
+    history = tried(outputs)
+    closer = dl.trial(
+        labelled(history, outputs, dl.trial(history).to_label())
+    ).people.versions.closer
+    gain = (outputs.v6 == outputs.truth).mean() - (outputs.v5 == outputs.truth).mean()
+    assert closer.estimate == pytest.approx(gain)  # every disagreement is a correction
+
+
 def test_a_review_goes_round_through_a_sheet_and_settles_the_question(tmp_path):
     outputs = world("mends")
     history = tried(outputs)
