@@ -18,7 +18,8 @@ MARGIN = 0.01  # of the scale: a change that is known to be smaller is none
 class Cause(Enum):
     """What a doubt is about."""
 
-    OTHER_ITEMS = "two variants answered different items"
+    OTHER_ITEMS = "the two sides answered different items"
+    OTHER_DAYS = "the two periods hold different weekdays, or different parts of a period"
     UNSCORED = "unscored outputs"
     NOT_RETURNED = "part of a set has not been re-scored"
     SOME_RUNS = "only some runs of a suite were judged again"
@@ -66,7 +67,8 @@ class Claim:
     def doubted(self, doubt: Doubt, at_worst: Estimate = UNKNOWN) -> Claim:
         """Add a doubt, unless the interval that allows for it would say the same."""
         alone = replace(self, doubts=()).movement
-        if alone in (UNCLEAR, replace(self, change=at_worst, doubts=()).movement):
+        is_known = any(one.cause is doubt.cause for one in self.doubts)
+        if is_known or alone in (UNCLEAR, replace(self, change=at_worst, doubts=()).movement):
             return self
         return replace(self, doubts=(*self.doubts, doubt))
 

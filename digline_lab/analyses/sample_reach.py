@@ -19,6 +19,7 @@ from digline_lab.stats.cells import Cells
 # Outputs unlike any that were re-scored may make up this share of a period. They are bounded by
 # the ends of the scale, which costs little width; a larger share makes it not restatable.
 TOLERATED = 0.05
+_TELLING = 5  # moves each way
 _UNLUCKY = 3.0  # a stratum that is due fewer re-scores than this may get none by chance
 
 
@@ -56,6 +57,9 @@ def reach(
     if broken := _broken_link(route, [*np.flatnonzero(here), *cells.stratum]):
         return broken
 
+    if _only_changes(route, period):
+        return Refusal("its re-scores seem to be only those that differ from the old score")
+
     blind = _unsampled(route, support, period, cells)
     what = named(strata, cells.stratum[blind], np.flatnonzero(here))
     if support.hand_picked_scores and not blind.any():
@@ -79,6 +83,17 @@ def reach(
         )
     not_returned = _against_designs(route, period)
     return not_returned if isinstance(not_returned, Refusal) else Reach(blind, not_returned, notes)
+
+
+def _only_changes(route: Route, period: int) -> bool:
+    """Whether whole grades went one step up, and one step down, but never stayed as they were."""
+    pairs = route.pairs.where(route.cube.traffic.period[route.pairs.home] == period)
+    if not route.scope.comparable(*route.judges[:2]):
+        return False
+    if by_design(route.scope.readings, route.judges[1], period):
+        return False
+    down, same, up = (pairs.n[pairs.new - pairs.old == step].sum() for step in (-1, 0, 1))
+    return bool(not same and min(down, up) >= _TELLING)
 
 
 def _unsampled(route: Route, support: Support, period: int, cells: Cells) -> Bools:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import suppress
 
-from digline_lab.analyses import claims
+from digline_lab.analyses import claims, common_ground
 from digline_lab.analyses.claims import FELL, ROSE, Cause, Claim, Doubt
 from digline_lab.analyses.restated import Restated
 from digline_lab.analyses.segments import traffic_columns
@@ -27,6 +27,9 @@ def claim_of(split: Split) -> Claim:
         names = joined(list(by_strata.strata.names))
         why = f"the mix of {names} shifted, and like for like the change is {within}"
         claim = claim.doubted(Doubt(Cause.MIX, why, f"follow each {names} by itself"))
+    if claim.movement in (ROSE, FELL):
+        for doubt, on_common_ground in common_ground.doubts(split):
+            claim = claim.doubted(doubt, on_common_ground)
     return claim
 
 

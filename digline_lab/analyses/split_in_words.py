@@ -134,7 +134,7 @@ class Wording:
         effect = f"; the {which} judge {moved(-judge, 'takes off', 'adds')} {size}"
         judges = f"({scope.label(old)} to {scope.label(new)})"
         return (
-            f"{effect} {judges}, which makes the {whole} {units.change(total)}"
+            f"{effect} {judges}, which makes the {whole} change {units.change(total)}"
             if in_full
             else effect
         )

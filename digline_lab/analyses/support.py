@@ -166,7 +166,7 @@ class _Sample:
         if not has_few_values(readings, "run", MOST_STRATA):
             return False
         rows = self._balance(Covariate(column(readings, "run")), cube)
-        size, taken = (np.bincount(rows["level"], rows[name]) for name in ("n", "taken"))
+        size, taken = (np.bincount(rows["level"], rows[name]) for name in ("n", "asked"))
         return bool(taken[taken >= _WHOLE * size].sum() >= _WHOLE * taken.sum())
 
     def came_with_it(self, check: Covariate, cube: Cube) -> bool:
@@ -175,7 +175,7 @@ class _Sample:
             return False
         rows = self._balance(check, cube)
         stated = rows["level"] != len(check.column.values) - 1
-        return bool(0 < rows["n"][stated].sum() == rows["taken"][stated].sum())
+        return bool(0 < rows["n"][stated].sum() == rows["asked"][stated].sum())
 
     def most_uneven(
         self, checks: list[Covariate], cube: Cube, bar: float

@@ -13,31 +13,37 @@ from digline_lab.queries.cube import Cube
 from digline_lab.queries.relations import Rows, run
 
 _FEW_COMBINATIONS = 100_000
+_COUNTED = {
+    "n": "judge = routine_judge",
+    "asked": "judge <> routine_judge",
+    "taken": "judge <> routine_judge and band >= 0",
+}
 
 
 def balance(cube: Cube, judge: int, parts: Bools, columns: Sequence[Column]) -> list[Rows]:
     """Count the outputs, and those that a judge re-scored, by the levels of each of some columns.
 
-    The query returns one row per column, `level` and cell of the traffic (`home`), with `n` and
-    `taken`. `parts` marks the periods (rows) and routine judges (columns) to count.
+    The query returns one row per column, `level` and cell of the traffic (`home`), with `n`,
+    `asked` and, of those, `taken`: the ones that got a score. `parts` marks the periods (rows) and
+    routine judges (columns) to count.
     """
     period, routine_judge = np.nonzero(parts)
     levels = {f"level_{number}": column.codes for number, column in enumerate(columns)}
     cell = "period, routine_judge, stratum, routine_band"
     which = " + ".join(f"{number} * (1 - grouping({name}))" for number, name in enumerate(levels))
     names = ", ".join(levels)
-    n, taken = (f"count(case when judge {same} routine_judge then 1 end)" for same in ("=", "<>"))
+    counts = {name: f"count(case when {rows} then 1 end)" for name, rows in _COUNTED.items()}
     source = """readings join parts using (period, routine_judge)
         where judge = routine_judge or judge = $judge"""
     if math.prod(len(column.values) for column in columns) <= _FEW_COMBINATIONS:
         # Counting the combinations first spares a pass over the outputs for each column.
-        counts = f"select {cell}, {names}, {n} as n, {taken} as taken"
-        source = f"({counts} from {source} group by {cell}, {names}) as combinations"
-        n, taken = "cast(sum(n) as bigint)", "cast(sum(taken) as bigint)"
+        grain = f"{cell}, {names}"
+        source = f"(select {grain}, {_listed(counts)} from {source} group by {grain}) as combined"
+        counts = {name: f"cast(sum({name}) as bigint)" for name in counts}
     rows = run(
         cube.readings,
         f"""
-        select {cell}, {which} as which, coalesce({names}) as level, {n} as n, {taken} as taken
+        select {cell}, {which} as which, coalesce({names}) as level, {_listed(counts)}
         from {source}
         group by grouping sets ({", ".join(f"({cell}, {name})" for name in levels)})
         order by {cell}, which, level
@@ -52,3 +58,7 @@ def balance(cube: Cube, judge: int, parts: Bools, columns: Sequence[Column]) -> 
         {name: values[rows["which"] == number] for name, values in rows.items()}
         for number in range(len(columns))
     ]
+
+
+def _listed(expressions: dict[str, str]) -> str:
+    return ", ".join(f"{expression} as {name}" for name, expression in expressions.items())

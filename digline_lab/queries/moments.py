@@ -225,13 +225,6 @@ def _sum(contrasts: Sequence[Contrast], unit: str, cluster: str | None = None) -
     if not contrasts:
         return []
     cube = contrasts[0][1].cube
-    sides = [
-        _terms(number, side, scores)
-        for number, pair in enumerate(contrasts)
-        for side, scores in enumerate(pair)
-        if scores is not None
-    ]
-    terms = {name: np.concatenate([side[name] for side in sides]) for name in sides[0]}
     own_unit = "true" if unit == "item" else "cluster is null"
     rows = run(
         cube.readings,
@@ -267,7 +260,7 @@ def _sum(contrasts: Sequence[Contrast], unit: str, cluster: str | None = None) -
         """,
         strata=cube.strata.columns,
         cluster=cluster,
-        tables={"terms": terms},
+        tables={"terms": terms_of(contrasts)},
         numbered=not cube.readings.items_recur,
         by_cell=True,
     )
@@ -275,6 +268,17 @@ def _sum(contrasts: Sequence[Contrast], unit: str, cluster: str | None = None) -
     for row, number in enumerate(rows.pop("contrast")):
         sums[number] = Sums(**{name: values[row].item() for name, values in rows.items()})
     return sums
+
+
+def terms_of(contrasts: Sequence[Contrast]) -> dict[str, np.ndarray]:
+    """Return a table that gives each cell's readings their share and deviation in each side."""
+    sides = [
+        _terms(number, side, scores)
+        for number, pair in enumerate(contrasts)
+        for side, scores in enumerate(pair)
+        if scores is not None
+    ]
+    return {name: np.concatenate([side[name] for side in sides]) for name in sides[0]}
 
 
 def _terms(contrast: int, side: int, scores: Scores) -> dict[str, np.ndarray]:

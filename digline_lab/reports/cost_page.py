@@ -17,7 +17,7 @@ from digline_lab.stats.intervals import Estimate
 
 _WAVE = 400  # the further calls that are planned
 _MOST_ROWS = 7
-_BEYOND_RESCORING = (Cause.UNSCORED, Cause.MIX, Cause.OTHER_ITEMS)
+_BEYOND_RESCORING = (Cause.UNSCORED, Cause.MIX, Cause.OTHER_ITEMS, Cause.OTHER_DAYS)
 
 
 def checked_price(cost_per_call: object) -> float:

@@ -46,7 +46,7 @@ def again(history, rows, drawn=None):
 @pytest.mark.parametrize(
     ("chosen", "named"),
     [
-        ("day >= 76", "outputs dated before 2026-09-1"),
+        ("day >= 76", "outputs dated up to 2026-09-1"),
         ("day < 75", "outputs dated after 2026-09-1"),
         ("day < 30 or day > 50", "outputs dated from 2026-0"),
         ("length < 800", "outputs with length above"),
@@ -174,3 +174,16 @@ def test_the_call_that_a_refusal_advises_ends_it(rows):
     means = rows.groupby("later").v5.mean()
     product = dl.compare(history).product
     assert product.low < means[True] - means[False] < product.high
+
+
+def test_re_scores_that_failed_on_one_kind_of_output_do_not_speak_for_it(rows):
+    sample = rows[~rows.later].sample(600, random_state=0)
+    history = again(reported(rows), sample.assign(v5=sample.v5.where(sample.length < 800)))
+    first = dl.restate(history).to_pandas().iloc[0]
+    assert first.basis == "not restatable" and "length above" in first.reason
+
+
+def test_a_file_of_only_the_grades_that_changed_is_no_sample(rows):
+    moved = (rows.v4 + np.random.default_rng(0).choice([-1, 0, 0, 1], len(rows))).clip(1, 5)
+    with pytest.raises(dl.NotComparableError, match="only those that differ"):
+        dl.compare(again(reported(rows), rows.assign(v5=moved).query("v5 != v4")))
