@@ -120,10 +120,15 @@ class Split:
         """The level of the product's interval. A set that is topped up is looked at repeatedly,
         so the error rate is kept for the usual two waves, and other looks get a small part."""
         drawn = sum(draw.drawn for design in self._designs for draw in design.draws)
-        pilot = self.waves == 1 and 0 < drawn < _PILOT and ESTIMATED in {r.basis for r in self.rows}
-        if pilot or self.waves > 2:
-            return 1 - (1 - self.confidence) * OTHER_LOOK
-        return self.confidence
+        is_sampled = ESTIMATED in {row.basis for row in self.rows}
+        if not (self.waves > 2 or (self.waves == 1 and is_sampled and 0 < drawn < _PILOT)):
+            return self.confidence
+        strict = 1 - (1 - self.confidence) * OTHER_LOOK
+        if is_sampled:
+            return strict
+        # A full re-score is the last look. It keeps the usual interval, unless that alone claims.
+        usual, wide = (self._change(self.earlier, self.later, c) for c in (self.confidence, strict))
+        return self.confidence if usual.excludes_zero == wide.excludes_zero else strict
 
     @cached_property
     def _designs(self) -> set[Design]:

@@ -61,7 +61,7 @@ def test_moved_outputs_come_with_text_and_both_reasons_when_asked():
 
 def test_a_judges_own_range_comes_with_calibration_and_as_a_lower_bound():
     found = dl.judge_range(dl.example("digline"), criterion="answer_quality")
-    assert "lower bound" in found.finding
+    assert "at least as much" in found.finding
     assert "1 of 1 calibration case" in found.finding
     table = worlds.rows(("a", 3), judge_samples=3, judge_min=2, judge_max=4)
     assert "no calibration case" in dl.judge_range(dl.load(table)).finding
