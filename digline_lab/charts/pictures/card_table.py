@@ -55,12 +55,12 @@ def draw(card: Card, ax: Axes, width: float) -> None:
         opens_suite = y == 0 or (card.names > 1 and row[0] != card.rows[y - 1][0])
         ax.axhline(y - 0.5, color=palette.GREY if opens_suite else palette.FAINT, linewidth=0.7)
     if any(bar.interval for bar in card.bars):
-        _draw_bars(card, ax, left=edges[-1] + 0.01, size=size)
+        _draw_bars(card, ax, left=edges[-1] + 0.01, size=size, narrow=width < _NARROW)
     ax.set(xlim=(0, 1), ylim=(len(card.rows) - 0.5, -1.5), xticks=[], yticks=[])
     ax.spines["bottom"].set_visible(False)
 
 
-def _draw_bars(card: Card, ax: Axes, *, left: float, size: float) -> None:
+def _draw_bars(card: Card, ax: Axes, *, left: float, size: float, narrow: bool) -> None:
     low, high = card.reach
     factor = (1 - left) / (high - low)
     zero = left - low * factor
@@ -77,8 +77,8 @@ def _draw_bars(card: Card, ax: Axes, *, left: float, size: float) -> None:
     if with_judge:
         marks = [Patch(color=COLOURS[tone]) for tone in ("judge", "unclear")]
         ax.legend(
-            marks,
-            ["Judge", "Product"],
+            marks[:1] if narrow else marks,
+            ["Judge"] if narrow else ["Judge", "Product"],
             loc="center right",
             bbox_to_anchor=(1, -1),
             bbox_transform=ax.transData,
