@@ -257,7 +257,8 @@ def _dirichlet(
 
     Each bound is a quantile of the Dirichlet-weighted mean of the items and half a pseudo-item
     at that end of the possible range. The quantile comes from a Pearson type III curve with the
-    same three moments.
+    same three moments. Beyond 95% the pseudo-item grows with the square of the normal quantile,
+    since half of one is too little for the far tail of a few changed verdicts.
 
     Parameters
     ----------
@@ -268,15 +269,15 @@ def _dirichlet(
     unseen
         Variance to add to that of the items.
     """
-    z_value(confidence)
+    pseudo = _PSEUDO * max((z_value(confidence) / z_value(0.95)) ** 2, 1.0)
     n = 1 / share
-    mass = n + _PSEUDO
+    mass = n + pseudo
     second, third = n**2 * max(items.second + unseen, 0.0), n**3 * items.third
     bounds = []
     for extreme, level in zip(reach, ((1 - confidence) / 2, (1 + confidence) / 2), strict=True):
-        shift = _PSEUDO * extreme / mass
-        m2 = second + n * shift**2 + _PSEUDO * (extreme - shift) ** 2
-        m3 = third - 3 * shift * second - n * shift**3 + _PSEUDO * (extreme - shift) ** 3
+        shift = pseudo * extreme / mass
+        m2 = second + n * shift**2 + pseudo * (extreme - shift) ** 2
+        m3 = third - 3 * shift * second - n * shift**3 + pseudo * (extreme - shift) ** 3
         sd = math.sqrt(m2 / (mass * (mass + 1)))
         skew = 2 * m3 / (mass * (mass + 1) * (mass + 2)) / sd**3 if sd > 1e-90 else 0.0
         bounds.append(shift + sd * skewed_quantile(level, skew))

@@ -179,3 +179,12 @@ def test_suites_that_are_dated_in_other_ways_share_the_cards_periods(outputs):
     rows = rows_of(dl.scorecard(cards.load(table)))
     assert rows.verdict["support", "tone"] == "worse"
     assert rows.why["search", "tone"] == "It has no scores in 2026Q3 and 2026Q4."
+
+
+@pytest.mark.parametrize(("failures", "verdict"), [(7, "unclear"), (12, "worse")])
+def test_a_few_flipped_verdicts_are_no_fall_at_the_level_of_a_large_card(failures, verdict):
+    """Seven flips all go one way once in 64 times, far oftener than a card of 18 can allow."""
+    run = pd.DataFrame({"item_id": range(150), "period": "2026Q3", "score": 1, "judge": "v4"})
+    later = run.assign(period="2026Q4", score=(run.item_id >= failures).astype(int))
+    history = dl.load(pd.concat([run, later]), scale=(0, 1))
+    assert dl.compare(history, confidence=each_of(0.95, 18)).verdict == verdict
