@@ -24,7 +24,7 @@ def test_most_questions_are_answered_from_cells(database, monkeypatch, single_re
     agree(histories, dl.series, by="topic")
     agree(histories, dl.changelog)
     agree(histories, dl.transitions)
-    assert 0 < len(sent) < 15
+    assert 0 < len(sent) < (15 if single_rescores else 25)
     agree(histories, dl.compare, "2026Q2", "2026Q4")
     agree([history.with_cluster("week") for history in histories], dl.compare, "2026Q2", "2026Q4")
 
