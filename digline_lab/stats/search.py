@@ -14,7 +14,7 @@ from digline_lab.stats.samples import Sample, difference
 
 FEWEST = 8  # outputs in a stratum, and outside it
 _MOST_NAMED = 8
-_SPENT = 0.4  # of the chance of error: so far out in the tails, a rare move's interval runs short
+_SPENT = 0.2  # of the chance of error: so far out in the tails, a rare move's interval runs short
 _RIVAL_STRENGTH, _RIVAL_SIZE = 0.7, 1.5
 
 
