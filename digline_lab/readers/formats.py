@@ -58,7 +58,8 @@ def identify(candidate: Candidate) -> str | None:
     text = head.removeprefix(codecs.BOM_UTF8).lstrip()
     if head[8:12] == b"DUCK":
         raise ReadError(
-            f"{file.name}: this is a DuckDB database. Load one of its tables, as in "
+            f"{file.name}: this is a DuckDB database. Analyse one of its tables in place with "
+            'dl.connect(path, "scores"), or load it with '
             'dl.load(duckdb.connect(path, read_only=True).table("scores")).'
         )
     if head.startswith(b"PAR1") and stated != "csv":

@@ -171,6 +171,7 @@ def test_a_duckdb_file(tmp_path):
         connection.execute("create table scores as select 'a' item_id, 4 score, 'v4' judge")
     call = re.search(r"dl\.load\(.*\)", refusal(path))[0]
     assert means(eval(call, {"dl": dl, "duckdb": duckdb, "path": path})) == {("score", "v4"): 4}
+    assert 'dl.connect(path, "scores")' in refusal(path)
 
 
 def test_what_a_note_suggests():
