@@ -357,7 +357,7 @@ def _changed(scope: Scope, old: int, new: int) -> str:
         if status == "different" and name in _QUOTED
     )
     summary = summarise(*pair).removeprefix(": ") or "the rows record only the judges' labels"
-    return f"{sentence(summary.replace('_', ' '))}.{values}"
+    return f"{sentence(summary)}.{values}"
 
 
 def _restatement(periods: pd.DataFrame) -> str:

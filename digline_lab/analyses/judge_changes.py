@@ -18,6 +18,14 @@ from digline_lab.results import Result, joined
 from digline_lab.schema import JudgeVersion
 
 _ADDED_LATER = ("resolved_model", "declared_from", "threshold", "anchor")
+_IN_WORDS = {
+    "assertion_id": "the rubric or the check's definition",
+    "resolved_model": "the model behind its name",
+    "declared_from": "something that the analyst declared",
+    "digline_prompt": "digline's own prompt",
+    "base_url": "the provider's address",
+    "max_tokens": "the limit on its reply",
+}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -89,9 +97,17 @@ def _part(judge: JudgeVersion, name: str) -> str | None:
 def summarise(old: JudgeVersion, new: JudgeVersion) -> str:
     """The changes as a clause to follow the judges' names, or nothing where no part is known."""
     rows = fields(old, new)
-    changed, unknown = ([r[0] for r in rows if r[1] == s] for s in ("different", "unknown"))
+    if not rows:
+        return ""
+    changed = [name for name, status, *_ in rows if status == "different"]
+    unknown = [name for name, status, *_ in rows if status == "unknown"]
     if changed == ["declared_from"]:
-        return ": a declared boundary"
-    clauses = [f"{joined(changed)} changed"] if changed else []
-    clauses += [f"{joined(unknown)} may have changed"] if unknown else []
-    return ": " + ("; ".join(clauses) or "no recorded field changed") if rows else ""
+        return ": a boundary that the analyst declared"
+    clauses = [f"{_in_words(changed)} changed"] if changed else []
+    clauses += [f"{_in_words(unknown)} may have changed"] if unknown else []
+    return ": " + ("; ".join(clauses) or "nothing that is recorded changed")
+
+
+def _in_words(names: list[str]) -> str:
+    """List some fields for a reader who does not know their names."""
+    return joined([_IN_WORDS.get(name, f"the {name.replace('_', ' ')}") for name in names])

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from digline_lab.analyses import claims
+from digline_lab.analyses.eras import Era
 from digline_lab.analyses.judge_changes import summarise
 from digline_lab.analyses.mix import FixedMix
 from digline_lab.analyses.scope import Scope, scope_of
@@ -40,7 +41,11 @@ class Series(Pictured):
     Attributes
     ----------
     periods
-        Every period's label, in order.
+        Every period's label, in order if that is known.
+    ordered
+        Whether the order of the periods is known.
+    takeovers
+        Each period in which a judge took over the routine scoring, with that judge, in order.
     units
         By judge, oldest first.
     subject, lower_is_better
@@ -52,6 +57,8 @@ class Series(Pictured):
     criterion: str
     by: tuple[str, ...]
     periods: tuple[str, ...]
+    ordered: bool
+    takeovers: tuple[tuple[str, str], ...]
     units: dict[str, Units]
     confidence: float
     subject: str
@@ -184,6 +191,10 @@ def series_of(
         criterion=scope.criterion,
         by=tuple(table.columns[1 : 1 + len(names)]) if split else (),
         periods=tuple(period.label for period in scope.periods),
+        ordered=scope.ordered,
+        takeovers=tuple(
+            (scope.periods[era.period].label, scope.label(era.judge)) for era in _takeovers(scope)
+        ),
         units=units,
         confidence=confidence,
         subject=scope.subject(scope.in_use),
@@ -313,10 +324,23 @@ def _finding_by_variant(scope: Scope) -> str:
     return f"{sentence(scope.subject(judge))} was {joined(levels) or 'not known'}{when}."
 
 
+def _takeovers(scope: Scope) -> list[Era]:
+    """Return the eras. Of judges that arrive together and go on side by side, only one has one."""
+
+    def goes_on_beside(era: Era, following: Era) -> bool:
+        together = era.day is None and era.period == following.period
+        if not together or era.period + 1 == len(scope.periods):
+            return False
+        return bool(scope.coverage[era.period + 1, [era.judge, following.judge]].all())
+
+    ended = [era for era, following in pairwise(scope.eras) if not goes_on_beside(era, following)]
+    return [*ended, scope.eras[-1]]
+
+
 def _boundaries(scope: Scope, by_stratum: Cube | None) -> list[str]:
     """Name each change of judge, and the strata that it reached where those are not all."""
     notes = []
-    for old, new in pairwise(scope.eras):
+    for old, new in pairwise(_takeovers(scope)):
         where = ""
         if by_stratum is not None:
             traffic = by_stratum.traffic

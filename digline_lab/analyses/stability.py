@@ -25,12 +25,15 @@ class Stability(Offsets):
         ``stable``, ``unstable``, or ``untested`` when the data shows neither.
     spread, spread_high
         The standard deviation of the periods' own effects, and its upper bound.
+    ordered
+        Whether the order of the periods is known.
     """
 
     verdict: str
     p_value: float
     spread: float
     spread_high: float
+    ordered: bool
 
 
 def stability(
@@ -97,6 +100,7 @@ def stability(
         new=pairs.names[1],
         by=tuple(table.columns[: 1 + len(strata.names)]),
         labels=tuple(map(strata.label, stratum[example[sampled]])),
+        ordered=scope.ordered,
         units=units,
         confidence=confidence,
         cluster=scope.cluster,

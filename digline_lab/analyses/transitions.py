@@ -20,7 +20,7 @@ from digline_lab.history.pass_fail import without_threshold
 from digline_lab.history.texts import fetch_reasons
 from digline_lab.queries.draws import fetch_outputs
 from digline_lab.queries.pairs import PairCounts, largest_moves
-from digline_lab.results import Pictured, count
+from digline_lab.results import Pictured, count, joined
 from digline_lab.schema import Scale
 
 _MOST_LEVELS = 11
@@ -156,7 +156,7 @@ def transitions(
     table["share"] = np.bincount(cell, shares, cells)
     matrix = pd.DataFrame(table["n"].to_numpy().reshape(len(rows), -1), index=rows, columns=names)
     return Transitions(
-        finding=_finding(pairs, counts, shares),
+        finding=_finding(pairs, counts, shares, where or {}),
         table=table,
         notes=(*_notes(pairs), *scope.notes),
         old=pairs.names[0],
@@ -180,12 +180,20 @@ def _in_stratum(pairs: JudgePairs, where: Mapping[str, Any]) -> Bools:
     return chosen
 
 
-def _finding(pairs: JudgePairs, counts: PairCounts, shares: Floats) -> str:
+def _opening(where: Mapping[str, Any]) -> str:
+    """Name the stratum that the finding is about, if it is not about all outputs."""
+    conditions = [f"{name} is {value}" for name, value in where.items()]
+    return f"Where {joined(conditions)}: against" if conditions else "Against"
+
+
+def _finding(
+    pairs: JudgePairs, counts: PairCounts, shares: Floats, where: Mapping[str, Any]
+) -> str:
     moves, (old, new) = _moves(pairs, counts), pairs.names
     up, down = shares[moves > MOVED].sum(), shares[moves < -MOVED].sum()
     cancel = abs(shares @ moves) < shares @ np.abs(moves) / 3
     return (
-        f"Against {old}, {new} scores {up:.0%} of outputs higher and {down:.0%} lower, "
+        f"{_opening(where)} {old}, {new} scores {up:.0%} of outputs higher and {down:.0%} lower, "
         f"going by {count(counts.n.sum(), 'output')} that both scored"
         f"{'; these largely cancel in the mean' if cancel else ''}{pairs.gap}."
     )

@@ -110,6 +110,8 @@ class Trend:
         restated.
     signed
         Whether the values are differences, which are drawn against zero.
+    ordered
+        Whether the periods follow one another. If not, no line joins their points.
     """
 
     name: str
@@ -122,6 +124,7 @@ class Trend:
     partial: tuple[int, ...] = ()
     gaps: tuple[int, ...] = ()
     signed: bool = False
+    ordered: bool = True
 
     @property
     def ticks(self) -> list[str]:

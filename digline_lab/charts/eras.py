@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 from digline_lab.analyses.series import Series
 from digline_lab.charts.descriptions import Boundary
-
-Takeover = tuple[str, str]  # a period, and the judge that took over the routine scoring in it
 
 _SHARED_WIDTH = 0.8  # of a period, divided among the judges that took turns in it
 _BESIDE = 0.08
@@ -32,15 +29,13 @@ class Eras:
     boundaries: tuple[Boundary, ...]
 
     @classmethod
-    def of(cls, series: Series, takeovers: Sequence[Takeover] | None = None) -> Eras:
-        """Lay out a series. Without `takeovers`, they are inferred from its rows."""
+    def of(cls, series: Series) -> Eras:
+        """Lay out a series by its takeovers."""
         present = _judges_by_period(series)
-        if takeovers is None:
-            takeovers = _inferred_takeovers(series)
         shifts: dict[tuple[str, str], float] = {}
         turns: list[tuple[float, str]] = []
         for at, period in enumerate(series.periods):
-            in_turn = [judge for when, judge in takeovers if when == period]
+            in_turn = [judge for when, judge in series.takeovers if when == period]
             if turns and turns[-1][1] in present[period] and in_turn[:1] != [turns[-1][1]]:
                 in_turn.insert(0, turns[-1][1])
             for place, judge in enumerate(in_turn):
@@ -62,20 +57,3 @@ def _judges_by_period(series: Series) -> dict[str, set[str]]:
     for period, judge in series.table[["period", "judge"]].to_numpy():
         present[period].add(judge)
     return present
-
-
-def _inferred_takeovers(series: Series) -> list[Takeover]:
-    """A judge takes over where it appears, unless it runs beside the main one in two periods."""
-    present = _judges_by_period(series)
-    reporters = dict(series.table[series.table["reported"]][["period", "judge"]].to_numpy())
-    takeovers: list[Takeover] = []
-    for at, period in enumerate(series.periods):
-        around = series.periods[max(at - 1, 0) : at + 2]
-        neighbours = [present[other] for other in around if other != period]
-        current = takeovers[-1][1] if takeovers else None
-        for judge in series.units:
-            pair = {judge, reporters.get(period, judge)}
-            runs_beside = len(pair) == 2 and any(pair <= judges for judges in neighbours)
-            if judge in present[period] and judge != current and not runs_beside:
-                takeovers.append((period, judge))
-    return takeovers

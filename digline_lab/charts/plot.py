@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-from dataclasses import replace
 from functools import singledispatch
 from typing import cast
 
@@ -62,10 +61,8 @@ def figure(result: Result) -> Figure:
         return cast(Figure, _draw(result, None).figure)
 
 
-def png(result: Result, *, dpi: float = 130, about: str = "") -> bytes:
-    """Return a result's chart as a PNG. `about` goes before the finding in its title."""
-    if about:
-        result = replace(result, finding=about + result.finding)
+def png(result: Result, *, dpi: float = 130) -> bytes:
+    """Return a result's chart as a PNG."""
     file = io.BytesIO()
     # Fitting letters to pixels takes a tenth of the time, and a page rescales the picture anyway.
     with style.applied({"text.hinting": "no_hinting"}):

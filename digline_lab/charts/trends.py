@@ -14,7 +14,7 @@ from digline_lab.analyses.series import Series
 from digline_lab.analyses.stability import Stability
 from digline_lab.charts.descriptions import Line, Panels, Point, Trend
 from digline_lab.charts.differences import offsets_heading
-from digline_lab.charts.eras import Eras, Takeover
+from digline_lab.charts.eras import Eras
 from digline_lab.charts.palette import HUES
 from digline_lab.charts.stratum_names import largest, stratum_names
 from digline_lab.history.strata import VARIANT
@@ -73,7 +73,6 @@ def of_variants(series: Series, variants: Sequence[str]) -> Trend:
 def of_restatement(
     restatement: Restatement,
     *,
-    takeovers: Sequence[Takeover] | None = None,
     stressed: Sequence[str] = (),
     also: Sequence[Restatement] = (),
 ) -> Trend:
@@ -83,15 +82,13 @@ def of_restatement(
 
     Parameters
     ----------
-    takeovers
-        When each judge took over, where that is known apart from the rows.
     stressed
         The periods whose figures are written even on a long axis. By default the last.
     also
         Restatements onto further judges, to draw in grey.
     """
     series, judge = restatement.reported, restatement.to
-    eras = Eras.of(series, takeovers)
+    eras = Eras.of(series)
     written = written_periods(series.periods, stressed)
     known = restatement.table[restatement.table["estimate"].notna()]
     restated_periods = known["period"][known["basis"] != MEASURED]
@@ -126,7 +123,8 @@ def of_stability(stability: Stability) -> Panels:
     for name in names:
         points = points_of(rows[rows["stratum"] == name], periods, units)
         line = Line(name=name, legend="", judge=stability.new, units=units, points=points)
-        trends.append(Trend(name, name, periods, (line,), units, signed=True))
+        trend = Trend(name, name, periods, (line,), units, signed=True, ordered=stability.ordered)
+        trends.append(trend)
     return Panels(offsets_heading(stability) + left_out, tuple(trends))
 
 
@@ -179,6 +177,7 @@ def _empty_trend(series: Series, eras: Eras, units: Units) -> Trend:
         periods=series.periods,
         lines=(),
         units=units,
+        ordered=series.ordered,
         boundaries=eras.boundaries,
         partial=tuple(at for at, period in enumerate(series.periods) if period in partial),
     )

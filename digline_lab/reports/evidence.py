@@ -17,7 +17,7 @@ from digline_lab.analyses.compare import (
     compare,
     variants_scope,
 )
-from digline_lab.analyses.judge_changes import fields
+from digline_lab.analyses.judge_changes import summarise
 from digline_lab.analyses.mix import FixedMix
 from digline_lab.analyses.period_choice import choose_periods, in_periods
 from digline_lab.analyses.restate import Restatement, restatement_of
@@ -28,7 +28,6 @@ from digline_lab.errors import ArgumentError, NotComparableError
 from digline_lab.history import History
 from digline_lab.history.strata import VARIANT, By, names_of
 from digline_lab.queries.timeline import latest_date
-from digline_lab.reports.judge_edits import edits_in_words
 from digline_lab.results import Units, joined, percent
 
 T = TypeVar("T")
@@ -246,11 +245,6 @@ class Evidence:
         judges = self.history.criterion(self._scope.criterion).judges
         return any(judge.kind == "human" for judge in judges)
 
-    @property
-    def takeovers(self) -> list[tuple[str, str]]:
-        """Each period in which a judge took over the routine scoring, with that judge."""
-        return [(self.periods[era.period], self.judges[era.judge]) for era in self._scope.eras]
-
     def judge_named(self, name: object) -> str:
         """Return the label of the judge that a name or a fingerprint stands for."""
         return self._scope.label(self._scope.find_judge(name))
@@ -267,9 +261,7 @@ class Evidence:
     def what_changed(self, old: str, new: str) -> str:
         """Say how one judge differs from another, as a clause to follow their names."""
         scope = self._scope
-        parts = fields(scope.judges[scope.find_judge(old)], scope.judges[scope.find_judge(new)])
-        edits = edits_in_words((name, status) for name, status, *_ in parts)
-        return f": {edits}" if edits else ""
+        return summarise(scope.judges[scope.find_judge(old)], scope.judges[scope.find_judge(new)])
 
     # Words
 

@@ -25,14 +25,8 @@ def history_chart(evidence: Evidence, name: str, also: Sequence[str] = ()) -> tu
     """
     restated = shown_part(evidence, as_compared(evidence, evidence.restated()))
     periods = restated.reported.periods
-    opening = evidence.periods.index(periods[0])
-    takeovers = [each for each in evidence.takeovers if each[0] in periods]
-    earlier = [judge for when, judge in evidence.takeovers if when in evidence.periods[:opening]]
-    if earlier and earlier[-1] in evidence.routine_judges(periods[0]):
-        takeovers.insert(0, (periods[0], earlier[-1]))
     trend = trends.of_restatement(
         restated,
-        takeovers=takeovers,
         stressed=(evidence.before, evidence.after),
         also=[shown_part(evidence, evidence.restated(judge)) for judge in also],
     )
@@ -84,7 +78,17 @@ def shown_part(evidence: Evidence, restatement: Restatement) -> Restatement:
     series = restatement.reported
     keys = pd.MultiIndex.from_frame(series.table[["period", "judge"]])
     units = {judge: evidence.units_of(judge) for judge in series.units}
-    series = replace(series, periods=periods, table=series.table[keys.isin(routine)], units=units)
+    takeovers = [(when, judge) for when, judge in series.takeovers if when in periods]
+    earlier = [judge for when, judge in series.takeovers if when in evidence.periods[:start]]
+    if earlier and earlier[-1] in evidence.routine_judges(periods[0]):
+        takeovers.insert(0, (periods[0], earlier[-1]))
+    series = replace(
+        series,
+        periods=periods,
+        takeovers=tuple(takeovers),
+        table=series.table[keys.isin(routine)],
+        units=units,
+    )
     return replace(
         restatement,
         table=restatement.table[restatement.table["period"].isin(drawn)],

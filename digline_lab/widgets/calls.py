@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -22,19 +22,18 @@ class Call:
 
     code: str
     run: Callable[[], Any]
-    _charts: dict[str, bytes] = field(default_factory=dict, compare=False)
 
     @cached_property
     def result(self) -> Any:
         return self.run()
 
-    def chart(self, about: str = "") -> bytes:
-        """Return the result's chart as a PNG, if it has one. `about` opens its title."""
-        if not isinstance(self.result, Pictured):
-            return b""
-        if about not in self._charts:
-            self._charts[about] = plot.png(self.result, about=about)
-        return self._charts[about]
+    def chart(self) -> bytes:
+        """Return the result's chart as a PNG, if it has one."""
+        return self._png
+
+    @cached_property
+    def _png(self) -> bytes:
+        return plot.png(self.result) if isinstance(self.result, Pictured) else b""
 
     def __repr__(self) -> str:
         return self.code

@@ -8,8 +8,6 @@ from html import escape
 import pandas as pd
 
 from digline_lab.analyses.judge_changes import JudgeChanges
-from digline_lab.analyses.sentences import sentence
-from digline_lab.reports.judge_edits import edits_in_words
 from digline_lab.results import Result
 from digline_lab.widgets.text_blocks import text_block
 
@@ -76,10 +74,10 @@ def pointing_to_tabs(text: str) -> str:
     return text
 
 
-def result(shown: Result, about: str = "") -> str:
+def result(shown: Result) -> str:
     """A result's finding, table and notes. Of a long table over time, the latest rows."""
     table = shown.shown()
-    parts = [f'<p class="dl-finding"><strong>{escape(about + shown.finding)}</strong></p>']
+    parts = [f'<p class="dl-finding"><strong>{escape(shown.finding)}</strong></p>']
     if len(table) > _MOST_ROWS:
         over_time = "period" in table.columns
         which = f"The {'latest' if over_time else 'first'} {_MOST_ROWS} of {len(table):,} rows"
@@ -96,8 +94,7 @@ def result(shown: Result, about: str = "") -> str:
 
 def changes(judges: JudgeChanges) -> str:
     """What differs between two judges: in words, by field, and as a diff of the longer fields."""
-    edits = edits_in_words(judges.table[["field", "status"]].itertuples(index=False))
-    html = result(replace(judges, finding=f"{sentence(edits)}.") if edits else judges)
+    html = result(judges)
     # The table shows a short value whole, and a diff of two hashes says nothing.
     cut_short = (judges.table != judges.shown()).any(axis=1)
     lines = "".join(

@@ -224,10 +224,7 @@ class TransitionsView(View):
         return call
 
     def show(self, call: Call) -> Shown:
-        where = self.choice.stratum.chosen or {}
-        about = joined([f"{name} is {value}" for name, value in where.items()])
-        about = f"Where {about}: " if about else ""
-        return Shown(markup.result(call.result, about), call.chart(about))
+        return Shown(markup.result(call.result), call.chart())
 
 
 def _moves(result: Any) -> list[tuple[str, Any]]:

@@ -53,6 +53,13 @@ def test_transitions_show_changes_that_cancel():
     assert "output" not in found.moved().columns
 
 
+def test_transitions_name_the_stratum_that_they_are_about():
+    history = dl.example()
+    narrowed = dl.transitions(history, where={"topic": "plan limits"})
+    assert narrowed.finding.startswith("Where topic is plan limits: against v4, v5 scores")
+    assert dl.transitions(history).finding.startswith("Against v4, v5 scores")
+
+
 def test_moved_outputs_come_with_text_and_both_reasons_when_asked():
     moved = dl.transitions(dl.example(), where={"topic": "plan limits"}).moved(3, text=True)
     assert moved[["input", "output", "old_reason", "new_reason"]].notna().all(axis=None)

@@ -137,8 +137,25 @@ def test_a_change_within_a_period_splits_that_period():
     assert old[:, 0].max() < boundary[0, 0] == 1 < new[:, 0].min()
 
 
+@pytest.mark.parametrize("analysis", [dl.series, dl.restate])
+def test_periods_are_joined_only_if_their_order_is_known(analysis):
+    assert not lines(axes_of(analysis(untidy.named())), palette.BLUE)
+    ordered = untidy.named(order=["prod", "candidate", "nightly"])
+    (line,) = lines(axes_of(analysis(ordered)), palette.BLUE)
+    assert len(line) == 3
+
+
+@pytest.mark.parametrize("analysis", [dl.series, dl.restate])
+def test_a_rollback_within_the_last_period_has_both_boundaries(analysis):
+    ax = axes_of(analysis(untidy.dated(untidy.BRIEF_ROLLBACK)))
+    there, back = (line[0, 0] for line in lines(ax, palette.MUTED))
+    assert 1.5 < there < 2 < back < 2.5
+
+
 def test_a_judge_beside_the_main_one_makes_no_boundary():
-    ax = axes_of(dl.series(turns("ab", "ab", "ab")))
+    result = dl.series(turns("ab", "ab", "ab"))
+    assert not any("takes over" in note for note in result.notes)
+    ax = axes_of(result)
     assert not lines(ax, palette.MUTED)
     assert "b, as reported" in written(ax)
 

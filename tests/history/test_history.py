@@ -58,7 +58,8 @@ def test_a_new_model_behind_one_configuration_is_a_new_version():
     )
     history = dl.load(table)
     assert dl.series(history).to_pandas().judge.tolist() == ["v4", "v4 (m-october)"]
-    assert "resolved_model changed" in dl.judge_changes(history, "v4", "v4 (m-october)").finding
+    changes = dl.judge_changes(history, "v4", "v4 (m-october)")
+    assert "the model behind its name changed" in changes.finding
 
 
 def test_a_boundary_can_be_declared_where_no_column_names_the_judge():

@@ -144,5 +144,5 @@ def test_a_token_that_an_earlier_release_stored_is_no_change_and_is_not_shown(se
     judge = server.judge(extra_body=body)
     stored_before = dict(judge.parts) | {"extra_body": body, "effort": "low"}
     h = dl.rescore(history(1, judge_parts=stored_before), judge).history
-    assert dl.judge_changes(h, "v4", "v5").finding.startswith("From v4 to v5: effort changed")
+    assert dl.judge_changes(h, "v4", "v5").finding.startswith("From v4 to v5: the effort changed")
     assert "tok-" not in repr(dl.judge_changes(h, "v4", "v5"))

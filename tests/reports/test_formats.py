@@ -171,7 +171,7 @@ def test_the_page_fetches_nothing_and_the_markdown_has_the_changelog(sample):
     assert "<script" not in page
     assert text.startswith(f"# {sample.finding}\n")
     assert "v4 to v5 (2026-10-01)" in text
-    assert "Rubric changed" in text
+    assert "The rubric changed" in text
 
 
 @pytest.mark.parametrize("extension", [".pptx", ".html", ".xlsx", ".md", ".svg"])

@@ -29,7 +29,7 @@ MARKUP = "<img src=x>"
 def charts_by_name(request, monkeypatch):
     """Drawing has its own tests, and would take most of the time here."""
     if "drawn" not in request.node.name:
-        monkeypatch.setattr(plot, "png", lambda result, about: (about + result.finding).encode())
+        monkeypatch.setattr(plot, "png", lambda result: result.finding.encode())
 
 
 def descendants(widget):
@@ -144,7 +144,7 @@ def test_a_refusal_is_a_message_and_the_next_view_works():
 
 def test_an_unexpected_failure_leaves_no_stale_view(monkeypatch):
     explorer = dl.explore(example())
-    monkeypatch.setattr(plot, "png", lambda result, about: 1 / 0)
+    monkeypatch.setattr(plot, "png", lambda result: 1 / 0)
     explorer.go_to("Compare")
     assert "ZeroDivisionError" in page(explorer)
     assert not chart(explorer)
@@ -323,7 +323,7 @@ def test_the_store_opens_on_values_and_says_in_words_what_changed():
     assert "This is under v2" in page(explorer)
     explorer.go_to("What changed")
     control(explorer, "Boundary").index = 0
-    assert "The rubric or the check's definition changed" in html.unescape(page(explorer))
+    assert "the rubric or the check's definition changed" in html.unescape(page(explorer))
     assert 'class="dl-diff"' not in page(explorer)
 
 

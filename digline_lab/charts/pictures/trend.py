@@ -95,7 +95,7 @@ def _draw_marks(trend: Trend, ax: Axes, lanes: Lanes, width: float) -> style.Leg
     size = float(np.clip(width / max(len(trend.periods), 1) / 0.24, 0.36, 1))
     legend: style.Legend = {}
     for line in trend.lines:
-        sample = _draw_line(line, len(trend.periods), ax, lanes, size)
+        sample = _draw_line(line, trend, ax, lanes, size)
         if line.legend:
             legend[line.legend] = sample
     if any(point.basis == ESTIMATED for line in trend.lines for point in line.points):
@@ -115,15 +115,17 @@ def _draw_marks(trend: Trend, ax: Axes, lanes: Lanes, width: float) -> style.Leg
     return legend
 
 
-def _draw_line(line: Line, periods: int, ax: Axes, lanes: Lanes, size: float) -> Line2D:
+def _draw_line(line: Line, trend: Trend, ax: Axes, lanes: Lanes, size: float) -> Line2D:
     """Draw a line with its points, and return a sample of it."""
     colour = GREY if line.grey else HUES[line.hue]
     marker = (
         _GREY_MARKERS[(line.grey - 1) % len(_GREY_MARKERS)] if line.grey else _MARKERS[line.hue]
     )
     dashes: LineStyleType = "--" if line.restated else "-"
+    if not trend.ordered:
+        dashes = "none"
     layer = 3 if line.grey else 5
-    path = line.path(periods)
+    path = line.path(len(trend.periods))
     x = [point.x if point else math.nan for point in path]
     y = lanes.y(line.units, [point.value.estimate if point else math.nan for point in path])
     ax.plot(x, y, color=colour, linestyle=dashes, linewidth=2 * size, zorder=layer)

@@ -104,7 +104,8 @@ def _dress(
         own.sort(key=lambda figure: figure.point.at)
         labels = ml.labels([_label(trend, figure, share_per_value, unit) for figure in own])
         whiskers = data.whiskers(number, colour, marker_size / 7)
-        ml.dress(next(series), *_look(line, colour, marker_size), labels, whiskers)
+        look = _look(line, colour, marker_size, joined=trend.ordered)
+        ml.dress(next(series), *look, labels, whiskers)
     for number in range(len(trend.targets)):
         dashes = ("sysDot", "lgDash")[number % 2]
         ml.dress(next(series), ml.line(ml.TEXT, 1.25 * unit, dashes), ml.marker())
@@ -113,8 +114,8 @@ def _dress(
         ml.dress(centres, ml.line(None), centre)
 
 
-def _look(line: Line, colour: str, size: float) -> list[str]:
-    path = ml.line(colour, size / 3.6, "sysDash" if line.restated else "solid")
+def _look(line: Line, colour: str, size: float, *, joined: bool) -> list[str]:
+    path = ml.line(colour if joined else None, size / 3.6, "sysDash" if line.restated else "solid")
     diamond = ml.marker("diamond", size * 1.6, ml.shape(colour))
     if line.restated:
         unmarked = [ml.point(point.at, ml.marker() + path) for point in line.joins]
