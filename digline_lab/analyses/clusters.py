@@ -48,6 +48,11 @@ def clustering(readings: Readings, declared: str | None) -> Clustering | None:
     return Clustering(name, declared=bool(declared), crosses_items=crosses)
 
 
+def in_words(name: str) -> str:
+    """Name one cluster, as in ``each conversation_id``."""
+    return "repeated request" if name == SHARED_CALL else name
+
+
 def notes(clusters: Clustering | None) -> list[str]:
     if clusters is None:
         return []

@@ -11,6 +11,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from digline_lab.analyses.canary import Canary
+from digline_lab.analyses.clusters import in_words
 from digline_lab.analyses.compare import Comparison
 from digline_lab.analyses.leaderboard import Leaderboard
 from digline_lab.analyses.offsets import Offsets
@@ -135,7 +136,7 @@ def _scorecard(result: Scorecard, ax: Axes | None) -> Axes:
 
 
 def _whiskers(result: Series | Restatement | Offsets | Comparison | Trial) -> str:
-    clusters = f", with each {result.cluster} as a cluster" if result.cluster else ""
+    clusters = f", with each {in_words(result.cluster)} as a cluster" if result.cluster else ""
     return f"Whiskers are {percent(result.confidence)} intervals{clusters}."
 
 

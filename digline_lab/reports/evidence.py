@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
+from digline_lab.analyses.clusters import in_words
 from digline_lab.analyses.compare import (
     Comparison,
     compare,
@@ -306,7 +307,7 @@ class Evidence:
         if self._scope.readings.weighted:
             sentences.append("Means are weighted by the traffic that each output stands for.")
         if self._scope.cluster:
-            sentences.append(f"Intervals treat each {self._scope.cluster} as a cluster.")
+            sentences.append(f"Intervals treat each {in_words(self._scope.cluster)} as a cluster.")
         return sentences
 
     @cached_property
