@@ -189,10 +189,7 @@ def _focus(scope: Scope, target: int, focus: Any) -> list[int]:
     if focus is not None:
         labels = focus if isinstance(focus, list | tuple) else [focus]
         return [scope.find_period(label) for label in labels]
-    if target != scope.in_use or len(scope.eras) < 2:
-        return []
-    first = scope.eras[-1].period
-    return [first - 1, first] if first else [first]
+    return scope.boundary(target)
 
 
 def _target(scope: Scope, to: Any) -> tuple[int | None, str]:

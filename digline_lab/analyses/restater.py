@@ -124,7 +124,8 @@ class Restater:
             if len(unseen):
                 shares = described.weight / described.weight.sum()
                 own = route.bridge.own_estimate(described, shares).plus(dot(shares, put_back), 0.0)
-                wanted = own.limited(dot(shares, mean + put_back))
+                decisive = period in self.scope.boundary(to)
+                wanted = own.limited(dot(shares, mean + put_back), decisive=decisive)
                 mean = _shifted(mean, shares, wanted, self.scope.scale(to))
             prediction = Prediction(
                 route=route,

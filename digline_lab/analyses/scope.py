@@ -145,6 +145,13 @@ class Scope:
         """The judge that did the latest routine scoring."""
         return self.eras[-1].judge
 
+    def boundary(self, judge: int) -> list[int]:
+        """Return the periods at which a judge took over, if it is the one in use."""
+        if judge != self.in_use or len(self.eras) < 2:
+            return []
+        first = self.eras[-1].period
+        return [first - 1, first] if first else [first]
+
     def find_judge(self, wanted: object) -> int:
         return find_judge(self.judges, wanted)
 

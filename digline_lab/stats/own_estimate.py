@@ -13,7 +13,8 @@ from digline_lab.stats.groups import number
 from digline_lab.stats.intervals import Estimate, skewed_quantile
 
 _MISSED = 0.5  # the weight of an extreme output that the sample missed
-_TRANSLATION = 1.0  # standard errors by which other periods may move an estimate
+# Standard errors by which other periods may move an estimate, and one that decides a headline.
+_TRANSLATION, _DECISIVE = 1.0, 0.2
 _FAR_SIDE = 0.2  # the share of the error rate that is spent on the side of a hint
 _BAND_PAIRS, _STRATUM_PAIRS = 1.0, 0.5  # pairs' worth of pull toward the usual weight
 
@@ -51,9 +52,9 @@ class OwnEstimate:
             hint=None if self.hint is None else self.hint + guess,
         )
 
-    def limited(self, pooled: float) -> float:
-        """Return a pooled estimate, moved to within a standard error of this one."""
-        reach = _TRANSLATION * math.sqrt(self.variance)
+    def limited(self, pooled: float, *, decisive: bool = False) -> float:
+        """Return a pooled estimate, moved to near this one."""
+        reach = (_DECISIVE if decisive else _TRANSLATION) * math.sqrt(self.variance)
         near = min(max(pooled, self.value - reach), self.value + reach)
         return min(max(near, self.limits[0]), self.limits[1])
 

@@ -112,3 +112,8 @@ def test_a_noisy_cell_answers_for_its_own_pairs():
     bridge = fit(cells, pairs, old_scale=(1, 5), new_scale=(1, 5))
     variance = bridge.own_estimate(cells, sizes / sizes.sum()).variance
     assert variance >= 0.95 * (sizes[0] / sizes.sum()) ** 2 * 4 / 20
+
+
+def test_other_periods_move_the_decisive_one_least():
+    own = OwnEstimate(3.0, 0.01, 0.0, (0, 0), (1, 5), None)
+    assert [own.limited(4.0, decisive=d) for d in (False, True)] == pytest.approx([3.1, 3.02])
