@@ -33,6 +33,13 @@ class Spark(Engine):
             raise ArgumentError(f"connect() needs Spark 4 or later; this is {session.version}.")
         self._session = session
         self._tag = f"digline_lab_{uuid.uuid4().hex}"
+        # A local session knows a tag only in the thread that added it, so its context is used.
+        # Spark Connect has no context.
+        if (context := getattr(session, "sparkContext", None)) is None:
+            calls = session.addTag, session.removeTag, session.interruptTag
+        else:
+            calls = context.addJobTag, context.removeJobTag, context.cancelJobsWithTag
+        self._add_tag, self._remove_tag, self._cancel_tagged = calls
 
     def marker(self, name: str) -> str:
         return f":{name}"
@@ -46,8 +53,8 @@ class Spark(Engine):
         session = self._session
         views = {name: f"digline_lab_{uuid.uuid4().hex}" for name in tables}
         with ExitStack() as stack:
-            session.addTag(self._tag)  # for this thread's jobs alone
-            stack.callback(session.removeTag, self._tag)
+            self._add_tag(self._tag)  # for this thread's jobs alone
+            stack.callback(self._remove_tag, self._tag)
             for name, view in views.items():
                 session.createDataFrame(tables[name]).createOrReplaceTempView(view)
                 stack.callback(session.catalog.dropTempView, view)
@@ -55,4 +62,4 @@ class Spark(Engine):
             return session.sql(query, args=values).toArrow()
 
     def _cancel(self) -> None:
-        self._session.interruptTag(self._tag)
+        self._cancel_tagged(self._tag)
