@@ -91,7 +91,7 @@ def control(
     Examples
     --------
     >>> import digline_lab as dl
-    >>> dl.control(dl.example("triage")).to_pandas().alert.tolist()
+    >>> dl.control(dl.example("triage"), tolerance=0.03).to_pandas().alert.tolist()
     [False, True]
     """
     reviews = Reviews.of(
