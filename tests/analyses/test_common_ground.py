@@ -22,7 +22,7 @@ def traffic(gain, *, harder, kept):
     rng, times = np.random.default_rng(0), pd.date_range("2026-07-01", "2026-12-31", periods=8000)
     later, age = times.quarter == 4, (times - times.to_period("Q").start_time).days
     rows = pd.DataFrame({"item_id": range(8000), "produced_at": times, "age": age})
-    rows["weekday"] = times.dayofweek
+    rows["weekday"] = times.day_of_week
     rows["score"] = rng.uniform(2.5, 4, 8000) - 0.6 * rows.eval(harder) + gain * later
     return rows[~later | rows.eval(kept)].drop(columns=["age", "weekday"])
 

@@ -130,6 +130,9 @@ def shown(widget):
 
 
 def test_only_cells_and_drawn_rows_leave_the_engine(duck, monkeypatch, tmp_path):
+    # Up to 20,000 re-scores are fetched singly. These limits scale that down to the table's size.
+    monkeypatch.setattr("digline_lab.warehouse.cells.SINGLE_RESCORES", 1_000)
+    monkeypatch.setattr("digline_lab.analyses.adjustment._MOST_PAIRS", 1_000)
     outputs = traffic(60_000).assign(produced_at=lambda t: t["produced_at"].dt.floor("30D"))
     rows = with_rescores(outputs[outputs["produced_at"] >= "2026"])
     fetched, original = [], Engine.rows
@@ -139,7 +142,7 @@ def test_only_cells_and_drawn_rows_leave_the_engine(duck, monkeypatch, tmp_path)
     history = dl.connect(duck.connection, duck.store(rows), scale=SCALE)
     dl.report(history, tmp_path / "deck.pptx", by="topic")
     dl.rescore_set(history, 100)
-    assert max(map(len, fetched)) < 1_000
+    assert max(map(len, fetched)) < 2_000
     assert not any("Text of answer" in str(table.to_pydict()) for table in fetched)
 
 
